@@ -111,6 +111,14 @@ An error is `{{"error": "…"}}`, whose words name the cause and the way out.
 | 421 | Its `Host` is not one that the console answers to |
 | 500, 503 | The daemon, or something that it needs, has failed |
 
+## Approvals
+
+Each [Need](#need) and outbox [Card](#card) has a `version`, an opaque string. Send it back as `version`, in
+the body or the query, to a route that is marked **takes `version`**. If the thing has changed since,
+nothing is done, and the answer is 409 with what changed. Without a version, the request applies to whatever
+is there now. The console and the TUI send the header `Rota-Interactive: 1`, which makes a missing version a
+400.
+
 ## Streams
 
 An answer of **bytes** is sent as it comes. **Events** are server-sent events. A **SOCKET** is a WebSocket
@@ -154,7 +162,8 @@ class ApiReference:
 
     def _route(self, route: Declared) -> str:
         answer = Frame if route.method == "SOCKET" else get_type_hints(route.handler)["return"]
-        cells = f"`{route.method} {route.path}`", route.level.name.lower(), getdoc(route.handler) or ""
+        does = (getdoc(route.handler) or "") + (" **Takes `version`.**" if route.approves else "")
+        cells = f"`{route.method} {route.path}`", route.level.name.lower(), does
         return f"| {' | '.join(cells)} | {self._type(answer)} |"
 
     def _shape(self, shape: type[Struct]) -> str:

@@ -4,12 +4,13 @@ from msgspec import Struct
 
 from rota.api.routing import Call, Routes
 from rota.core.actors import Level
-from rota.core.errors import Forbidden
+from rota.core.errors import Forbidden, NotFound
 from rota.core.text import count
+from rota.core.versions import Current
 from rota.engine.answering import allow_from_now_on, answer, find_question
 from rota.store.questions import Answer
 from rota.views.lines import say_call
-from rota.views.needs import needs
+from rota.views.needs import needs, question_need
 from rota.views.shapes import Done, Need
 
 route = Routes()
@@ -25,13 +26,23 @@ class _No(Struct, forbid_unknown_fields=True):
     comment: str | None = None
 
 
+async def current_need(call: Call, need: str) -> Current:
+    """For any route that settles something in Needs you, by its id."""
+    found = next((each for each in needs(call.engine) if each.id == need), None)
+    if found is None and (need.isdecimal() or need.startswith(("q", "Q"))):
+        found = question_need(call.engine, find_question(call.engine, need))  # The handler says who answered.
+    if found is None:
+        raise NotFound(f"Nothing called {need[:40]!r} waits for you. `rota needs` lists what does.")
+    return Current(found.id, found.version, "Read it again in `rota needs`.")
+
+
 @route("GET", "/needs", Level.INVITED)
 async def read_all(call: Call) -> list[Need]:
     """Everything that waits for the person."""
     return needs(call.engine)
 
 
-@route("POST", "/needs/{need}/allow", Level.INVITED)
+@route("POST", "/needs/{need}/allow", Level.INVITED, approves=current_need)
 async def allow(call: Call, need: str) -> Done:
     """Say yes to a question, a flood or a retry. `always` saves a question's yes in the definition."""
     if need.startswith(("f", "r")):
@@ -44,7 +55,7 @@ async def allow(call: Call, need: str) -> Done:
     return Done(f"Allowed: {say_call(question.about[0])}{saved}")
 
 
-@route("POST", "/needs/{need}/deny", Level.INVITED)
+@route("POST", "/needs/{need}/deny", Level.INVITED, approves=current_need)
 async def deny(call: Call, need: str) -> Done:
     """Say no to a question, a flood or a retry. The owner may add a `comment` for the agent."""
     if need.startswith(("f", "r")):

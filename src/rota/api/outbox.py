@@ -5,10 +5,11 @@ from msgspec import Struct
 from rota.api.routing import Call, Routes
 from rota.core.actors import Level
 from rota.core.errors import Invalid, Refused
+from rota.core.versions import Current
 from rota.delivery import decisions
 from rota.store import outbox
 from rota.store.deliveries import Kind
-from rota.views.outbox import Card, cards
+from rota.views.outbox import Card, cards, message_version
 from rota.views.shapes import Done
 
 route = Routes()
@@ -17,6 +18,16 @@ route = Routes()
 class _Edit(Struct, forbid_unknown_fields=True):
     body: str | None = None
     latest: bool = False
+
+
+async def _current(call: Call, ref: str) -> Current:
+    found = decisions.find(call.engine.store.db, ref, Kind.LETTER, Kind.MESSAGE)
+    if found.kind is Kind.MESSAGE:
+        return Current(f"o{found.id}", message_version(found), "`rota needs` shows it.")
+    (card,) = cards(call.engine, [found])
+    news = [] if card.state == "held" else [card.words]
+    advice = f"Read it again with `rota outbox show {card.ref}`."
+    return Current(card.ref, card.version, " ".join([*news, *card.remarks, advice]))
 
 
 @route("GET", "/outbox", Level.INVITED)
@@ -31,7 +42,7 @@ async def read(call: Call, ref: str) -> Card:
     return cards(call.engine, [decisions.find(call.engine.store.db, ref)])[0]
 
 
-@route("PATCH", "/outbox/{ref}", Level.OWNER)
+@route("PATCH", "/outbox/{ref}", Level.OWNER, approves=_current)
 async def edit(call: Call, ref: str) -> Card:
     """Replace its text with `body`, or with the task's newest reply if `latest` is true."""
     asked = call.body(_Edit)
@@ -44,7 +55,7 @@ async def edit(call: Call, ref: str) -> Card:
     return await read(call, ref)
 
 
-@route("POST", "/outbox/{ref}/post", Level.INVITED)
+@route("POST", "/outbox/{ref}/post", Level.INVITED, approves=_current)
 async def post(call: Call, ref: str) -> Card:
     """Send it, and answer when that has worked or failed."""
     (card,) = cards(call.engine, [await decisions.post(call.engine.backstage, ref, call.actor)])
@@ -54,7 +65,7 @@ async def post(call: Call, ref: str) -> Card:
     return card
 
 
-@route("POST", "/outbox/{ref}/discard", Level.INVITED)
+@route("POST", "/outbox/{ref}/discard", Level.INVITED, approves=_current)
 async def discard(call: Call, ref: str) -> Done:
     """Drop it without sending it."""
     discarded = decisions.discard(call.engine.backstage, ref, call.actor)

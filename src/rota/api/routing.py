@@ -13,6 +13,7 @@ from starlette.websockets import WebSocket
 from rota.access.attempts import TooManyAttempts
 from rota.core.actors import Actor, Level
 from rota.core.errors import Forbidden, Invalid, NotFound, Refused, RotaError
+from rota.core.versions import Current
 from rota.engine.engine import Engine
 from rota.store.devices import Device
 from rota.store.rows import NO_END
@@ -36,6 +37,7 @@ class Call:
     actor: Actor
     request: HTTPConnection
     raw_body: bytes
+    version: str | None = None  # Of what the person saw, on a route that approves something.
 
     @property
     def is_owner(self) -> bool:
@@ -75,6 +77,7 @@ def whole_number(name: str, text: str, most: int = NO_END) -> int:
 
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
+Approves = Callable[..., Awaitable[Current]]
 
 
 class Declared(NamedTuple):
@@ -82,6 +85,7 @@ class Declared(NamedTuple):
     path: str
     level: Level
     handler: Callable[..., Awaitable[Any]]
+    approves: Approves | None = None
 
 
 class Routes:
@@ -94,20 +98,30 @@ class Routes:
     def refusal(self, connection: HTTPConnection, error: RotaError) -> Response:
         return error_response(status_of(error), str(error))
 
-    def __call__(self, method: str, path: str, level: Level) -> Callable[[Handler], Handler]:
-        """The handler takes a `Call` and the path's parameters, and returns a value or a stream of bytes."""
+    def __call__(
+        self, method: str, path: str, level: Level, *, approves: Approves | None = None
+    ) -> Callable[[Handler], Handler]:
+        """The handler takes a `Call` and the path's parameters, and returns a value or a stream of bytes.
+
+        `approves` takes the same, and returns what the request says yes or no to. The handler runs only
+        if that has the request's `version`. One that waits before it acts must check `call.version` again.
+        """
 
         def register(handler: Handler) -> Handler:
             async def endpoint(request: Request) -> Response:
                 try:
                     call = await _admit(request, level)
                     with call.engine.store.minding_damage():
+                        if approves:
+                            _take_version(call)
+                            if call.version is not None:
+                                (await approves(call, **request.path_params)).require(call.version)
                         return _respond(await handler(call, **request.path_params))
                 except RotaError as error:
                     return self.refusal(request, error)
 
             self.all.append(Route(self.prefix + path, endpoint, methods=[method], name=handler.__name__))
-            self.declared.append(Declared(method, self.prefix + path, level, handler))
+            self.declared.append(Declared(method, self.prefix + path, level, handler, approves))
             return handler
 
         return register
@@ -153,6 +167,21 @@ async def _admit(request: Request, level: Level) -> Call:
     if (body := await read_body(request, LARGEST_REQUEST)) is None:
         raise TooLarge
     return Call(engine, actor, request, body)
+
+
+def _take_version(call: Call) -> None:
+    """Move it out of the body, so that no handler's shape needs the field."""
+    fields = decoded(call.raw_body, dict[str, msgspec.Raw])
+    if "version" in fields:
+        call.version = decoded(bytes(fields.pop("version")), str | None)
+        call.raw_body = msgspec.json.encode(fields)
+    if call.version is None:
+        call.version = call.text("version")
+    # A script may approve what it has not read. The console and the TUI never may.
+    if call.version is None and "rota-interactive" in call.request.headers:
+        raise Invalid(
+            "The request does not say which version you saw, so nothing was done. Reload and retry."
+        )
 
 
 async def read_body(request: Request, largest: int) -> bytes | None:

@@ -13,6 +13,7 @@ from rota.client.http import exchange
 from rota.core import places
 
 _MOST_AT_ONCE = 32
+_HEADERS = "Rota-Interactive: 1\r\n"  # The daemon then takes no approval without a version.
 
 
 class BackgroundClient:
@@ -47,7 +48,7 @@ class BackgroundClient:
         loop, connection = asyncio.get_running_loop(), socket.socket(socket.AF_UNIX)
         try:
             status, pieces = await loop.run_in_executor(
-                self._threads, exchange, self._socket_path, method, path, body, patience, connection
+                self._threads, exchange, self._socket_path, method, path, body, patience, connection, _HEADERS
             )
             if status >= 300:
                 raise error_for(status, await loop.run_in_executor(self._threads, b"".join, pieces))

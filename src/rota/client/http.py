@@ -28,13 +28,14 @@ def exchange(
     body: bytes,
     patience: float | None,
     connection: socket.socket | None = None,
+    headers: str = "",
 ) -> tuple[int, Iterator[bytes]]:
     """Return the status, and the body piece by piece as it arrives. Patience is seconds of silence.
 
     Whoever supplies the unconnected `connection` can end the exchange from another thread.
     """
     head = (
-        f"{method} {target} HTTP/1.1\r\nHost: rota\r\nConnection: close\r\n"
+        f"{method} {target} HTTP/1.1\r\nHost: rota\r\nConnection: close\r\n{headers}"
         f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
     )
     pieces = _converse(

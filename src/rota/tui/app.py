@@ -193,7 +193,7 @@ class Cockpit(App[None]):
         reason = f"reason to deny {post.route[1]}"
 
         async def deny(words: str) -> None:
-            await self._post(post.route, {"comment": words})
+            await self._post(post.route, post.body | {"comment": words})
             self.forget_sent(reason, words)
 
         def answered(words: str | None) -> None:

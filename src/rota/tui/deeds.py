@@ -14,7 +14,7 @@ class Post:
     confirm: str = ""  # The question to ask first.
     asks_why: bool = False
     leaves_out: str = ""  # The unsent text, if there is any, that this would go without.
-    approves: object = None  # What the person says yes to, which must be what they were shown.
+    approves: bool = False  # Whether it is a yes, for which the person should have read to the end.
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class EditLetter:
     ref: str
     words: str
     body: str
+    version: str
 
 
 @dataclass(frozen=True)
@@ -72,25 +73,26 @@ def edit_of(ref: str) -> str:
 
 def for_need(need: Any) -> list[Deed]:
     kind, reference, task = need["kind"], need["id"], need["task"]
-    asked, deeds = (need["words"], need["detail"], need["always"]), []
+    seen, deeds = {"version": need["version"]}, []
     if kind in ("question", "flood", "retry"):
         allow, deny = ("needs", reference, "allow"), ("needs", reference, "deny")
-        deeds = [Deed("a", "allow", Post(allow, approves=asked)), Deed("d", "deny", Post(deny))]
+        deeds = [Deed("a", "allow", Post(allow, seen, approves=True)), Deed("d", "deny", Post(deny, seen))]
         if need["always"]:
-            always = Post(allow, {"always": True}, f"Allow {need['always']} from now on?", approves=asked)
+            question = f"Allow {need['always']} from now on?"
+            always = Post(allow, seen | {"always": True}, question, approves=True)
             deeds.append(Deed("A", "always", always))
         if kind == "question":
-            deeds.append(Deed("w", "deny with why", Post(deny, asks_why=True)))
+            deeds.append(Deed("w", "deny with why", Post(deny, seen, asks_why=True)))
     elif kind == "outbox":
-        discard = Post(("outbox", reference, "discard"), confirm=f"Discard {reference} without posting it?")
-        post = Post(("outbox", reference, "post"), approves=asked, leaves_out=edit_of(reference))
-        edit = EditLetter(reference, need["words"], need["detail"])
+        discard = Post(("outbox", reference, "discard"), seen, f"Discard {reference} without posting it?")
+        post = Post(("outbox", reference, "post"), seen, approves=True, leaves_out=edit_of(reference))
+        edit = EditLetter(reference, need["words"], need["detail"], need["version"])
         # A message that its channel will not take can only be discarded.
         deeds = [Deed("P", "post", post), Deed("e", "edit", edit)] if need["can_post"] else []
         deeds.append(Deed("D", "discard", discard))
     elif kind == "changes":
-        land = Post(("tasks", task, "land"), confirm=f"Land the changes of task {task}?", approves=asked)
-        discard = Post(("tasks", task, "discard"), confirm=f"Throw away the changes of task {task}?")
+        land = Post(("tasks", task, "land"), seen, f"Land the changes of task {task}?", approves=True)
+        discard = Post(("tasks", task, "discard"), seen, f"Throw away the changes of task {task}?")
         deeds = [Deed("L", "land", land), Deed("D", "discard", discard)]
     return [*deeds, Deed("enter", "task", OpenTask(task))] if task else deeds
 

@@ -48,15 +48,15 @@ class WritingScreen(View):
 class LetterScreen(WritingScreen):
     def __init__(self, letter: EditLetter) -> None:
         super().__init__(letter.words, TypingBox(edit_of(letter.ref), letter.body))
-        self._ref = letter.ref
+        self._ref, self._version = letter.ref, letter.version
 
     def deeds(self) -> list[Deed]:
         return [Deed("ctrl+s", "save", OnScreen("send"))]
 
     async def _send(self, text: str) -> None:
         cockpit, box = self.cockpit, self._box
-        card = await cockpit.client.patch("outbox", self._ref, body=text)
-        box.original = text
+        card = await cockpit.client.patch("outbox", self._ref, body=text, version=self._version)
+        box.original, self._version = text, card["version"]
         if cockpit.unsent.get(box.what) == text:  # Otherwise the person has typed on.
             del cockpit.unsent[box.what]
             await cockpit.close(self)

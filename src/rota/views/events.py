@@ -7,6 +7,7 @@ from rota.config.sources import SourceTable, Webhook, say_source
 from rota.core.durations import say_duration
 from rota.core.redaction import Redactor
 from rota.core.text import count, listed
+from rota.core.versions import version_of
 from rota.definitions.catalog import Definition
 from rota.definitions.sourcing import gathering_key
 from rota.engine.engine import Engine
@@ -100,6 +101,7 @@ def event_needs(engine: Engine) -> Iterator[Need]:
                 f"{count(len(held), 'new item')} came at one check. Handle them all, or pass over them?",
                 detail="\n".join(event.title for event in held[:_TITLES_SHOWN]),
                 hint=f"rota allow f{flood}, or rota deny f{flood}",
+                version=version_of(items=[event.id for event in held]),
             )
     for event in unsettled:
         if event.failed:

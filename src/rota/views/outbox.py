@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from rota.core.actors import ROTA
 from rota.core.text import one_line
+from rota.core.versions import version_of
 from rota.delivery.decisions import later_turn, obstacle
 from rota.delivery.posting import title_of
 from rota.engine.engine import Engine
@@ -56,6 +57,7 @@ class Card(Struct):
     edited_by: str | None
     decided_by: str | None
     decided_at: str | None
+    version: str  # Sent back to post, edit or discard it.
 
 
 def cards(engine: Engine, letters: list[Delivery]) -> list[Card]:
@@ -85,6 +87,7 @@ def outbox_needs(engine: Engine) -> list[Need]:
             detail=card.body,
             hint=f"rota outbox show|post|edit|discard {card.ref}",
             can_post=True,
+            version=card.version,
         )
         for card in cards(engine, outbox.unsettled(engine.store.db))
         if card.state in ("held", "failed")
@@ -128,6 +131,7 @@ def _card(engine: Engine, moment: Moment, letter: Delivery, envelope: Envelope, 
         edited_by=envelope.edited_by,
         decided_by=letter.decided_by,
         decided_at=moment.iso_or_none(letter.decided_at),
+        version=version_of(text=letter.body, commits=envelope.change, subject=moved_on),
     )
 
 
@@ -156,6 +160,10 @@ def _say(state: State, what: str, envelope: Envelope, actor: str | None) -> str:
     return f"The {what} {fate}."
 
 
+def message_version(message: Delivery) -> str:
+    return version_of(text=message.body)
+
+
 def _stuck_channels(engine: Engine) -> Iterator[Need]:
     db = engine.store.db
     for kind, channel in deliveries.pending_targets(db):
@@ -169,4 +177,5 @@ def _stuck_channels(engine: Engine) -> Iterator[Need]:
                 why=first.error or "",
                 detail=first.body,
                 hint=f"rota channel test {channel}, or rota outbox discard o{first.id}",
+                version=message_version(first),
             )

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from rota.core.outcomes import Outcome, Trigger
+from rota.core.versions import version_of
 
 Colour = Literal["green", "red", "yellow", "blue", "grey"]
 State = Literal[
@@ -206,6 +207,10 @@ class Need(Struct):
     always_words: str = ""
     call: AskedCall | None = None  # Of a question.
     can_post: bool = False  # In the outbox, but not a message that is waiting for its channel.
+    version: str = ""  # Sent back with an answer. Set it where a yes covers more than the text shown.
+
+    def __post_init__(self) -> None:
+        self.version = self.version or version_of(text=(self.words, self.detail), allow_entry=self.always)
 
 
 class Totals(Struct):

@@ -7,6 +7,7 @@ from argparse import Namespace
 from rota.cli.command import JSON, argument, command
 from rota.cli.output import report, say
 from rota.cli.quoting import print_quoted
+from rota.cli.shown import last_shown, remember
 from rota.cli.tables import print_rows
 from rota.client import Client
 
@@ -24,7 +25,9 @@ def needs(args: Namespace) -> None:
     A question comes with its exact call or diff, and a flood with its titles. An agent or a stranger wrote
     that, so each line is behind a bar, and an arrow marks a line that is only folded to fit.
     """
-    report(args, Client().get("needs"), _show_needs)
+    waiting = Client().get("needs")
+    remember({need["id"]: need["version"] for need in waiting})
+    report(args, waiting, _show_needs)
 
 
 @command(
@@ -36,9 +39,11 @@ def needs(args: Namespace) -> None:
 def allow(args: Namespace) -> None:
     """Say yes to a question, to a flood of events, or to trying an event again.
 
-    A question's call happens once.
+    A question's call happens once. It is refused if it has changed since `rota needs` last showed it.
     """
-    report(args, Client().post("needs", args.id, "allow", always=args.always))
+    report(
+        args, Client().post("needs", args.id, "allow", always=args.always, version=last_shown(args.id, "q"))
+    )
 
 
 @command(
@@ -52,7 +57,9 @@ def deny(args: Namespace) -> None:
 
     After a question, the agent goes on without the call.
     """
-    report(args, Client().post("needs", args.id, "deny", comment=args.because))
+    report(
+        args, Client().post("needs", args.id, "deny", comment=args.because, version=last_shown(args.id, "q"))
+    )
 
 
 def _show_needs(needs: Any) -> None:

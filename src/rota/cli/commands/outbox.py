@@ -7,6 +7,7 @@ from argparse import Namespace
 from rota.cli.command import JSON, argument, command
 from rota.cli.output import report, say, wrapped
 from rota.cli.quoting import print_quoted
+from rota.cli.shown import last_shown, remember
 from rota.cli.tables import print_rows
 from rota.client import Client
 
@@ -22,13 +23,15 @@ _PATIENCE = 11 * 60  # The daemon gives up on an attempt first.
 @command(JSON, examples=("rota outbox",))
 def outbox(args: Namespace) -> None:
     """List the reviews, drafts and pull requests that wait to go out."""
-    report(args, Client().get("outbox"), _show_all)
+    cards = Client().get("outbox")
+    remember({card["ref"]: card["version"] for card in cards})
+    report(args, cards, _show_all)
 
 
 @command(_REF, JSON, examples=("rota outbox show o12",))
 def outbox_show(args: Namespace) -> None:
     """Show one in full or, if it has left the outbox, what became of it."""
-    report(args, Client().get("outbox", args.ref), _show)
+    _report_card(args, Client().get("outbox", args.ref))
 
 
 @command(
@@ -48,29 +51,36 @@ def outbox_edit(args: Namespace) -> None:
 
     client = Client(patience=_PATIENCE)
 
+    version = last_shown(args.ref, "o")
+
     def save(text: str) -> Any:
-        return client.patch("outbox", args.ref, body=text)
+        return client.patch("outbox", args.ref, body=text, version=version)
 
     if args.latest:
-        card = client.patch("outbox", args.ref, latest=True)
+        card = client.patch("outbox", args.ref, latest=True, version=version)
     elif args.stdin:
         card = save(read_input())
     else:
         card = client.get("outbox", args.ref)
+        version = card["version"]
         card = edit_text(card["body"] + "\n", f"{card['ref']}.md", save) or card
-    report(args, card, _show)
+    _report_card(args, card)
 
 
 @command(_REF, JSON, examples=("rota outbox post o12",))
 def outbox_post(args: Namespace) -> None:
-    """Post it, and wait to hear how that went. If it fails, it stays in the outbox with the reason."""
-    report(args, Client(patience=_PATIENCE).post("outbox", args.ref, "post"), _show_result)
+    """Post it, and wait to hear how that went. If it fails, it stays in the outbox with the reason.
+
+    It is refused if it has changed since `rota outbox` or `rota needs` last showed it.
+    """
+    posted = Client(patience=_PATIENCE).post("outbox", args.ref, "post", version=last_shown(args.ref, "o"))
+    report(args, posted, _show_result)
 
 
 @command(_REF, JSON, examples=("rota outbox discard o12",))
 def outbox_discard(args: Namespace) -> None:
     """Take it out of the outbox without posting it."""
-    report(args, Client().post("outbox", args.ref, "discard"))
+    report(args, Client().post("outbox", args.ref, "discard", version=last_shown(args.ref, "o")))
 
 
 @command(
@@ -88,6 +98,11 @@ def _declare_text(group: Any) -> None:
     group.add_argument(
         "--latest", action="store_true", help="Take the answer to your latest reply in its task."
     )
+
+
+def _report_card(args: Namespace, card: Any) -> None:
+    remember({card["ref"]: card["version"]})
+    report(args, card, _show)
 
 
 def _show_all(cards: Any) -> None:

@@ -2,6 +2,7 @@
 //   data-call="POST /api/…"  the request           data-body      a button's JSON
 //   data-confirm             asked first           data-done      said in place of the answer's words
 //   data-go="/tasks/{task}"  where to go after     data-open      the id of a dialog to show
+//   data-version             of what is approved, here or on an ancestor; sent as it was at the press
 // A form's fields become the body: "keys.model" nests, and data-optional leaves out what is empty.
 // "hosts[]" is a list, of the words in a field or of the values of ticked boxes.
 // Success sends a "done" event from the element, with the answer as its detail.
@@ -54,6 +55,8 @@ const busy = new WeakSet();
 
 async function perform(element, body, onFailure) {
   const { call: request, confirm, done, go: next } = element.dataset;
+  const version = element.closest("[data-version]")?.dataset.version;
+  if (version) body = { ...body, version };
   if (busy.has(element) || (confirm && !(await confirmed(confirm, element.textContent)))) return;
   const row = element.parentElement;
   const neighbours = [...row.children];

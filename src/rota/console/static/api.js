@@ -25,7 +25,7 @@ const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 /** Make a request such as "POST /api/tasks", and return its JSON. */
 export async function call(line, body, signal) {
   const [method, path] = line.split(" ");
-  const headers = { "Rota-Proof": proof(), "Content-Type": "application/json" };
+  const headers = { "Rota-Proof": proof(), "Rota-Interactive": "1", "Content-Type": "application/json" };
   return (await request(path, { method, headers, signal, body: body && JSON.stringify(body) })).json();
 }
 
