@@ -185,7 +185,7 @@ def test_held_reviews_are_posted_once_or_give_way_to_a_newer(released, upgrade, 
     assert "nothing new" in rota("poll", "reviews").stdout
     rota("outbox", "post", refs["1"])
     [review] = repo.call("GET", "/pulls/1/reviews")
-    assert review["body"].startswith("Fine, and thank you.")
+    assert review["body"].endswith("Fine, and thank you.")
 
     repo.push("two", "echo again > README")
     until(lambda: "1 new item" in rota("poll", "reviews").stdout)
