@@ -63,6 +63,13 @@ def test_only_a_new_signed_delivery_starts_a_run(rota):
     assert post(port, body) == 404
 
 
+def test_a_delivery_nested_900_deep_is_refused_and_cannot_slip_past_the_filter(rota):
+    rota.write(config())
+    deep = b'{"alert": {"state": "resolved"}, "more": ' + b"[" * 900 + b"]" * 900 + b"}"
+    assert [post(port_of(rota), each) for each in (deep, b"payload=" + deep, b"[" * 5000)] == [400] * 3
+    assert rota.json("runs") == []
+
+
 def test_a_forge_s_delivery_has_the_forge_checked_and_starts_no_run(rota):
     with socket.create_server(("127.0.0.1", 0)) as forge:
         url = f"http://127.0.0.1:{forge.getsockname()[1]}"

@@ -69,6 +69,23 @@ def test_a_task_goes_on_after_its_runner_is_killed_or_frozen_and_its_model_stall
         assert outcome(rota, start(rota, "agent")) == "success"  # So its one slot came back.
 
 
+def test_forty_git_remotes_that_hang_hold_up_only_their_own_workflows(rota):
+    with socket.create_server(("127.0.0.1", 0), backlog=64) as remote, ExitStack() as connections:
+        remote.settimeout(DEADLINE)
+        url = f"git://127.0.0.1:{remote.getsockname()[1]}"
+        watching = '[workflow.w{0}]\ncommand = "true"\nwatch = {{ source = "git", repo = "{1}/{0}" }}\n'
+        rota.write(SETTINGS + "".join(watching.format(number, url) for number in range(40)))
+        rota.start()
+        for _ in range(40):
+            connections.enter_context(remote.accept()[0])
+
+        keys = {"command": "true", "watch": {"source": "command", "command": ["true"]}}
+        rota.client.post("workflows", name="added", keys=keys)
+        assert "nothing new" in rota("poll", "added").stdout
+        assert outcome(rota, start(rota, "added")) == "success"
+        assert rota.stop() == 0
+
+
 def deaf_clients(rota, run, connections):
     """Each stream of a run, asked for on the socket and on the port, and never read."""
     signed_in = httpx2.get(rota.client.post("links")["link"], trust_env=False)

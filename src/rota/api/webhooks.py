@@ -12,6 +12,7 @@ from rota.config.sources import Forge, Webhook
 from rota.config.tables import Workflow
 from rota.core.deadlines import within
 from rota.core.errors import RotaError
+from rota.core.nesting import TooDeep
 from rota.engine.engine import Engine
 from rota.sources.source import Item
 from rota.sources.webhook import delivered, is_signed
@@ -58,6 +59,8 @@ async def _take(request: Request) -> Response:
             engine.watcher.check_soon(definition.id)
         elif not item.fields.keys() >= {"zen", "hook_id"}:  # GitHub's greeting to a new webhook.
             await engine.watcher.receive(definition, table, item)
+    except TooDeep as error:
+        return error_response(400, f"{error}.")
     except RotaError as error:
         log.warning("A webhook for %s was turned away. %s", definition.name, error)
         return error_response(503, "Rota cannot take it now; its log says why. Send it again later.")

@@ -15,6 +15,7 @@ from websockets.exceptions import ConnectionClosed
 
 from rota.cli.painting import Painter
 from rota.client.terminals import attached
+from rota.core import threads
 from rota.core.clock import Clock
 
 _HINT_TIME = 5
@@ -52,7 +53,7 @@ def attach(route: tuple[str, str | int], chord: Chord, *, read_only: bool) -> bo
         async with attached(*route, "screen" if read_only else "terminal", query=_size()) as connection:
             return await _Visit(connection, chord, read_only).stay()
 
-    return asyncio.run(visit())
+    return threads.run(visit())
 
 
 class _Visit:

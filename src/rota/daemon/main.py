@@ -7,6 +7,7 @@ import os
 import signal
 
 from rota import __version__
+from rota.core import threads
 from rota.core.background import Background
 from rota.core.clock import Clock
 from rota.core.errors import RotaError
@@ -34,7 +35,7 @@ def main() -> int:
         with holding(paths.lock):
             raise_descriptor_limit()
             os.chdir("/")  # So that it keeps no disk from being unmounted.
-            asyncio.run(_run(Engine(paths, Clock())))
+            threads.run(_run(Engine(paths, Clock())))
     except (RotaError, OSError) as error:
         log.error("%s", error)
         return 1

@@ -5,6 +5,7 @@ import os
 import socket
 import sys
 
+from rota.core import threads
 from rota.core.clock import Clock
 from rota.protocol.channel import to_daemon
 from rota.runner.serving import serve
@@ -22,4 +23,4 @@ async def main() -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    threads.run(main())

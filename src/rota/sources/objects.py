@@ -6,27 +6,22 @@ from typing import Any
 from msgspec import MsgspecError, json
 
 from rota.core.errors import Invalid
-
-DEEPEST = 50  # Filters and redaction walk an object by recursion.
+from rota.core.nesting import check_nesting
 
 
 def decode_object(text: str) -> dict[str, Any]:
     """An error's words go on from a subject, such as "Line 3"."""
+    check_nesting(text)
     try:
         found = json.decode(text)
-    except (MsgspecError, RecursionError) as error:
+    except MsgspecError as error:
         at = re.search(r"\(byte (\d+)\)", str(error))
         if at and text.encode()[int(at[1]) :].startswith((b"NaN", b"Infinity")):
             raise Invalid("is not JSON, which has null in place of NaN and Infinity") from None
         raise Invalid("is not JSON") from None
     if not isinstance(found, dict):
         raise Invalid("is not a JSON object")
-    level: list[Any] = [found]
-    for _ in range(DEEPEST):
-        inside = (each for outer in level for each in (outer.values() if isinstance(outer, dict) else outer))
-        if not (level := [each for each in inside if isinstance(each, dict | list)]):
-            return found
-    raise Invalid(f"is nested more than {DEEPEST} deep")
+    return found
 
 
 def as_words(value: Any) -> str:

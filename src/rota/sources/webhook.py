@@ -9,6 +9,7 @@ from urllib.parse import unquote_plus
 
 from rota.config.sources import Webhook
 from rota.core.errors import Invalid
+from rota.core.nesting import check_nesting
 from rota.protocol.entries import Attachment
 from rota.sources.objects import as_words, decode_object
 from rota.sources.source import Item, Listing, Reading, Source
@@ -35,6 +36,7 @@ def delivered(body: bytes) -> Item:
     text, fields = body.decode("utf-8-sig", errors="replace"), {}
     if text.startswith("payload="):  # A forge's form encoding, which is GitHub's default.
         text = unquote_plus(text.removeprefix("payload="))
+    check_nesting(text, "The delivery")  # Taken as plain text, it would slip past an "is not" filter.
     with suppress(Invalid):  # Any other text is an item with no fields.
         fields = decode_object(text)
     digest = sha256(body).hexdigest()[:32]

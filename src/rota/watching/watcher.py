@@ -16,6 +16,7 @@ from rota.core.background import Background
 from rota.core.durations import HOUR
 from rota.core.errors import RotaError
 from rota.core.outcomes import surprise
+from rota.core.pacing import Pacer
 from rota.core.redaction import Redactor
 from rota.core.text import one_line
 from rota.definitions.catalog import Definition
@@ -31,7 +32,8 @@ from rota.watching.intake import Intake
 
 log = logging.getLogger(__name__)
 
-AT_ONCE = 8
+AT_ONCE = 8  # So that a start with many sources does not swamp the computer.
+SLOW_CHECK = 1  # Seconds after which a check is taken to be waiting for a server, and lets another begin.
 
 
 class _Feed(NamedTuple):
@@ -65,7 +67,7 @@ class Watcher:
         self._absent: dict[tuple[int, str], list[str]] = {}
         self._locks: dict[tuple[int, str], asyncio.Lock] = defaultdict(asyncio.Lock)
         self._waiting_to_check: set[tuple[int, str]] = set()
-        self._room = asyncio.Semaphore(AT_ONCE)
+        self._room = Pacer(self._clock, AT_ONCE, SLOW_CHECK)
         self._background = Background()
         self._closed = False
         dispatcher.run_ended.listen(self._check_chains)
@@ -148,7 +150,7 @@ class Watcher:
             await self._check(feed)
 
     async def _check(self, feed: _Feed) -> Found:
-        async with self._locks[feed.key], self._room:
+        async with self._locks[feed.key], self._room.turn():
             self._waiting_to_check.discard(feed.key)
             watch = watches.find(self._store.db, *feed.key)
             cursor = json.decode(watch.cursor) if watch and watch.cursor else None

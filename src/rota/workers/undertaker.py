@@ -1,10 +1,10 @@
 """Ending what a worker leaves running, however it dies. The daemon counts those runs as over at once."""
 
-import asyncio
 import subprocess
 import sys
 from pathlib import Path
 
+from rota.core import threads
 from rota.core.clock import Clock
 from rota.process.survivors import end_survivors
 
@@ -25,4 +25,4 @@ async def end_marked(clock: Clock, marks: Path) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(end_marked(Clock(), Path(sys.argv[1])))
+    threads.run(end_marked(Clock(), Path(sys.argv[1])))

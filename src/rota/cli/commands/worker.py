@@ -31,9 +31,9 @@ def worker(args: Namespace) -> None:
     It needs a [temporal] table in this computer's rota.toml, and uses this computer's folders and keys.
     Stopping it interrupts its runs.
     """
-    import asyncio
+    from rota.core import threads
 
-    asyncio.run(_work(args))
+    threads.run(_work(args))
 
 
 async def _work(args: Namespace) -> None:

@@ -5,7 +5,6 @@ import shlex
 import socket
 import ssl
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from hashlib import sha256
 from typing import Any, NamedTuple, TypeVar
@@ -52,18 +51,14 @@ class Mailbox:
         self._folder, self._size, self._abandoned = "", 0, False
 
     async def use(self, password: str, work: Callable[["Mailbox"], T]) -> T:
-        """In a thread of its own, so that a silent server holds up nothing else."""
-        thread = ThreadPoolExecutor(1, "imap")
         try:
-            return await asyncio.wrap_future(thread.submit(self._use, password, work))
+            return await asyncio.to_thread(self._use, password, work)
         except asyncio.CancelledError:
             self._abandoned = True
             if self._client:
                 with suppress(OSError):
                     self._client.socket().shutdown(socket.SHUT_RDWR)
             raise
-        finally:
-            thread.shutdown(wait=False)
 
     def open(self, folder: str) -> int:
         """Returns its UIDVALIDITY."""
