@@ -1,10 +1,12 @@
 import os
 import signal
+import sys
 
 import pytest
 from hypothesis import settings
 
 from tests.support import computer
+from tests.support.counter import STAND_IN, Counter
 from tests.support.model_server import ModelServer
 from tests.support.world import World
 
@@ -51,4 +53,11 @@ async def world(anyio_backend, tmp_path):
 @pytest.fixture
 def model():
     with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def counter(monkeypatch):
+    monkeypatch.setitem(sys.modules, *STAND_IN)
+    with Counter() as server:
         yield server

@@ -6,7 +6,7 @@ from contextlib import suppress
 from msgspec import Struct
 
 from rota.config.key_uses import server_of
-from rota.config.sources import Forge, GitHub, Gmail, Imap, SourceTable, Webhook
+from rota.config.sources import Forge, GitHub, Gmail, Imap, Mail, SourceTable, Webhook
 from rota.config.tables import Workflow
 from rota.core.errors import NotFound, RotaError
 from rota.core.text import did_you_mean
@@ -37,6 +37,12 @@ def require_key(keychain: Keychain, workflow: Workflow, source: SourceTable) -> 
     for key in sorted(source_keys(workflow), key=lambda key: not key.posts):
         if isinstance(source, Forge | Imap) and key.name == source.key and not keychain.has(key.name):
             raise NotFound(key.words + did_you_mean(key.name, keychain.bindings()) + key.advice)
+
+
+def reads_with_a_key(workflow: Workflow, *, for_event: bool) -> bool:
+    """Whether a run needs a key to read its event, or else what it gathers."""
+    sources = workflow.watch if for_event else workflow.gather
+    return any(isinstance(each, Forge | Mail) and each.key for each in sources)
 
 
 def source_keys(workflow: Workflow) -> Iterator[MissingKey]:

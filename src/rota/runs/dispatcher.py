@@ -16,6 +16,7 @@ from rota.core.errors import Refused
 from rota.core.outcomes import SHUTDOWN, Ending, Outcome, Reason, Trigger, surprise
 from rota.core.signal import Signal
 from rota.definitions.catalog import PLACE_KEPT, Definition
+from rota.definitions.missing_keys import reads_with_a_key
 from rota.runs.admission import FRONT, Action, Candidate, Decision, admit
 from rota.runs.aftermath import backoff
 from rota.runs.execution import Executor
@@ -23,7 +24,7 @@ from rota.runs.flight import Flight
 from rota.runs.following_up import follow_up
 from rota.runs.history import History
 from rota.spend.treasury import OVERALL_CAP_REACHED, day_cap
-from rota.store import deliveries, events, positions, runs, tasks, workflows
+from rota.store import deliveries, events, positions, runs, tasks, turns, workflows
 from rota.store.database import StoreError
 from rota.store.deliveries import Notice
 from rota.store.runs import Lane, Request, Run
@@ -101,10 +102,10 @@ class Dispatcher:
         ending = Ending(Outcome.CANCELLED, reason, actor.name)
         with self._store.transaction() as db:
             stopped = [run for run in runs.still_open(db, workflow) if only in (None, run.id)]
+            # Whoever names a run, or removes its workflow, means that event to go.
+            self._cancel_queued(db, stopped, ending, hold_events=only is None and reason is Reason.STOPPED)
             for run in stopped:
-                if run.outcome is Outcome.QUEUED:
-                    self.record(run.request, ending)
-                else:
+                if run.outcome is not Outcome.QUEUED:
                     self._store.after_commit(partial(self._halt, run.request.lane, ending))
         return stopped
 
@@ -161,33 +162,44 @@ class Dispatcher:
         front = runs.front_of_queue(db, FRONT, {each.topic for each in newcomers}, only)
         for workflow in {run.workflow for run in front if run.workflow not in self._catalog.by_id}:
             if self._clock.now() - (workflows.get(db, workflow).gone_at or 0) > PLACE_KEPT:
-                for run in runs.still_open(db, workflow):
-                    if run.outcome is Outcome.QUEUED:
-                        self.record(run.request, Ending(Outcome.CANCELLED, Reason.REMOVED))
+                removed = Ending(Outcome.CANCELLED, Reason.REMOVED)
+                self._cancel_queued(db, runs.still_open(db, workflow), removed, hold_events=True)
         return [run.request for run in front if run.workflow in self._catalog.by_id]
 
-    def _candidate(self, request: Request, obstacles: dict[int, Reason | None]) -> Candidate:
+    def _cancel_queued(self, db: Connection, among: list[Run], ending: Ending, *, hold_events: bool) -> None:
+        """A due time comes again but an event does not, so those are held for the person's yes."""
+        queued = [run.request for run in among if run.outcome is Outcome.QUEUED]
+        waiting = [each.event for each in queued if each.event and each.trigger is not Trigger.MANUAL]
+        if waiting and hold_events:
+            events.hold(db, waiting)  # First, or pruning their records would take them too.
+        for request in queued:
+            self.record(request, ending)
+
+    def _candidate(self, request: Request, obstacles: dict[tuple[int, bool], Reason | None]) -> Candidate:
         definition = self._catalog.by_id[request.workflow]
         workflow = definition.workflow
-        if definition.id not in obstacles:
-            obstacles[definition.id] = self._obstacle(definition) if workflow.is_agent else None
+        if (kind := (definition.id, bool(request.event))) not in obstacles:
+            obstacles[kind] = self._obstacle(definition, for_event=bool(request.event))
         backing_off = request.run in self._backing_off
         candidate = Candidate(
             request,
             workflow.on_overlap,
             _needs_slot(definition),
             backing_off,
-            obstacles[definition.id],
+            obstacles[kind],
             workflow.max_runs,
             needs_worker=bool(workflow.run_on) and not self._fleet.worker_of(request.run),
         )
         paused = candidate.is_event and workflows.get(self._store.db, definition.id).paused_by
         return candidate._replace(obstacle=Reason.PAUSED) if paused else candidate
 
-    def _obstacle(self, definition: Definition) -> Reason | None:
-        reached = self._treasury.reached(definition.id, day_cap(definition.workflow))
-        locked_out = reached is not Reason.TOTAL_COST and self._catalog.is_locked_out(definition.workflow)
-        return Reason.LOCKED if locked_out else reached
+    def _obstacle(self, definition: Definition, *, for_event: bool) -> Reason | None:
+        workflow = definition.workflow
+        reached = self._treasury.reached(definition.id, day_cap(workflow)) if workflow.is_agent else None
+        locked_out = self._catalog.keychain.locked and (
+            self._catalog.is_locked_out(workflow) or reads_with_a_key(workflow, for_event=for_event)
+        )
+        return Reason.LOCKED if locked_out and reached is not Reason.TOTAL_COST else reached
 
     def _occupied(self, db: Connection) -> dict[Lane, Reason]:
         occupied = runs.occupied_lanes(db)
@@ -238,7 +250,11 @@ class Dispatcher:
             run = runs.create(db, request, definition.revision, task, Outcome.RUNNING, None, now)
         else:
             runs.start(db, run, definition.revision, task, now, self._fleet.worker_of(run))
-        self._store.after_commit(partial(self.launch, Flight(run, request, definition, task)))
+        flight = Flight(run, request, definition, task)
+        if _needs_slot(definition):
+            self._slots.take(flight.halt)
+            self._store.on_rollback(partial(self._slots.put_back, flight.halt))
+        self._store.after_commit(partial(self.launch, flight))
         return run
 
     def _task(self, db: Connection, definition: Definition, request: Request) -> int | None:
@@ -253,8 +269,6 @@ class Dispatcher:
 
     def launch(self, flight: Flight) -> None:
         self._flights[flight.request.lane] = flight
-        if _needs_slot(flight.definition) and flight.turn is None:
-            self._slots.take(flight.halt)
         self._fleet.take(flight.run, flight.halt)
         self._background.start(self._see_through(flight))
 
@@ -268,6 +282,12 @@ class Dispatcher:
             await self._store.soon(partial(self._finish, flight, ending, self._clock.now()))
 
     def _finish(self, flight: Flight, ending: Ending, at: float, db: Connection) -> None:
+        self._store.after_commit(partial(self._forget, flight))
+        if cap := self._cap_met_before_any_request(db, flight, ending):
+            assert flight.turn
+            turns.withdraw(db, flight.turn)
+            runs.put_back_in_queue(db, flight.run, cap)
+            return
         self._executor.conclude(db, flight, ending, at)
         self._history.close(flight.run, ending, at)
         # What it started under decides only if the workflow has gone meanwhile.
@@ -278,13 +298,25 @@ class Dispatcher:
         if then.retry and definition:
             self._queue_retry(db, flight.request)
         self._history.prune(definition or flight.definition)
-        self._store.after_commit(partial(self._forget, flight))
+
+    def _cap_met_before_any_request(self, db: Connection, flight: Flight, ending: Ending) -> Reason | None:
+        """That what is left of a day's cap is too little shows only once a request has been weighed."""
+        request, definition = flight.request, self._catalog.by_id.get(flight.request.workflow)
+        is_event = request.event and request.trigger is not Trigger.MANUAL
+        if not (is_event and definition and flight.turn and ending.outcome is Outcome.LIMITED):
+            return None
+        used = turns.get(db, flight.turn.id)
+        if used.cost is not None or used.input_tokens:
+            return None
+        return self._treasury.reached(definition.id, day_cap(definition.workflow))
 
     def _queue_retry(self, db: Connection, failed: Request) -> None:
         retry = replace(
             failed, trigger=Trigger.RETRY, attempt=failed.attempt + 1, stands_for=0, by_owner=False, run=None
         )
         run = self._on_record(db, retry, Reason.BACKOFF)
+        self._backing_off.add(run)
+        self._store.on_rollback(partial(self._backing_off.discard, run))
         self._store.after_commit(partial(self._back_off, run, backoff(retry.attempt)))
 
     def _back_off(self, run: int, seconds: float) -> None:
@@ -292,7 +324,6 @@ class Dispatcher:
             self._backing_off.discard(run)
             self.reconsider_soon()
 
-        self._backing_off.add(run)
         self._clock.call_later(seconds, release)
 
     def _forget(self, flight: Flight) -> None:

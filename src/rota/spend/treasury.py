@@ -121,8 +121,10 @@ class Treasury:
         if least is None:
             return f"{cap.name} cannot be kept, as {asked.model} has no known price. Give its table a price."
         # A handover or a judge that does not fit is done without, and says nothing about the work itself.
+        # Nor may one stranger's event that no day could pay for hold up the others.
         if (
             cap.day_of
+            and not (workflow.watch and output_allowance(asked, cap.limit) == 0)
             and asked.purpose == "work"
             and ledger.day_of(db, self.today(), cap.day_of).reached < cap.limit
         ):

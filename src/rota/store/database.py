@@ -47,6 +47,7 @@ class Store:
         self.changed = Signal()
         self.trouble: str | None = None  # Why the last write failed, until one succeeds.
         self._after_commit: list[Callable[[], object]] = []
+        self._on_rollback: list[Callable[[], object]] = []
         self._unwritten: list[_Write] = []
         self._is_damaged = False
         self._waits_for_room = True
@@ -91,6 +92,8 @@ class Store:
         except BaseException as error:
             self._after_commit.clear()
             self.db.rollback()
+            while self._on_rollback:
+                self._on_rollback.pop()()
             if _may_pass(error):
                 self.trouble = (
                     f"Cannot write to {self.path}: {error}. "
@@ -99,7 +102,7 @@ class Store:
                 raise StoreError(self.trouble) from error
             raise
         wrote = self.db.total_changes != written
-        callbacks, self._after_commit = self._after_commit, []
+        callbacks, self._after_commit, self._on_rollback = self._after_commit, [], []
         for callback in callbacks:
             try:
                 callback()
@@ -112,6 +115,10 @@ class Store:
     def after_commit(self, callback: Callable[[], object]) -> None:
         """Act on the open transaction's decisions only once they are safe on disk."""
         self._after_commit.append(callback)
+
+    def on_rollback(self, undo: Callable[[], object]) -> None:
+        """For what later decisions in the same transaction must see at once, such as a slot that is taken."""
+        self._on_rollback.append(undo)
 
     def soon(self, write: Callable[[sqlite3.Connection], T]) -> asyncio.Future[T]:
         """Commit this along with whatever else is ready. On a full disk it waits for room."""

@@ -137,6 +137,15 @@ def keep_waiting(db: Connection, run: int, reason: Reason) -> None:
     db.execute("UPDATE runs SET reason = ?1 WHERE id = ?2 AND reason IS NOT ?1", (reason, run))
 
 
+def put_back_in_queue(db: Connection, run: int, reason: Reason) -> None:
+    """For one that started, and did nothing."""
+    update(db, "runs", run, outcome=Outcome.QUEUED, reason=reason, started_at=None, worker=None, pid=None)
+
+
+def latest_for_event(db: Connection, event: int) -> Run | None:
+    return Run.first(db, "WHERE event = ? ORDER BY id DESC", event)
+
+
 def stand_for(db: Connection, run: int, request: Request) -> None:
     """Let a run that is held stand for these due times too."""
     db.execute(

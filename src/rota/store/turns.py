@@ -65,6 +65,13 @@ def end(db: Connection, turn: Turn, ending: Ending, at: Instant | None) -> None:
         update(db, "tasks", turn.task, updated_at=at)
 
 
+def withdraw(db: Connection, turn: Turn) -> None:
+    """For one that no model has read. Its message would otherwise be sent twice when it is made again."""
+    db.execute("DELETE FROM entries WHERE task = ? AND turn = ?", (turn.task, turn.id))
+    db.execute("DELETE FROM turns WHERE id = ?", (turn.id,))
+    db.execute("UPDATE tasks SET turns = turns - 1 WHERE id = ?", (turn.task,))
+
+
 def get(db: Connection, turn: int) -> Turn:
     return Turn.select(db, "WHERE id = ?", turn)[0]
 

@@ -33,6 +33,10 @@ class Slots:
             self._line.remove(work)
             self.take(work)
 
-    def release(self, work: Halt) -> None:
+    def put_back(self, work: Halt) -> None:
+        """Wakes nobody: on a full disk, each try that this woke would fail and wake the next."""
         self._holders.discard(work)
+
+    def release(self, work: Halt) -> None:
+        self.put_back(work)
         self.freed.send()

@@ -5,6 +5,7 @@ from itertools import groupby
 
 from rota.config.sources import SourceTable, Webhook, say_source
 from rota.core.durations import say_duration
+from rota.core.outcomes import Outcome
 from rota.core.redaction import Redactor
 from rota.core.text import count, listed
 from rota.core.versions import version_of
@@ -12,6 +13,7 @@ from rota.definitions.catalog import Definition
 from rota.definitions.sourcing import gathering_key
 from rota.engine.engine import Engine
 from rota.store import events, runs, watches
+from rota.store.events import Event
 from rota.store.watches import Watch
 from rota.views.moment import Moment, capital
 from rota.views.runs import say_run
@@ -91,14 +93,19 @@ def source_needs(engine: Engine) -> Iterator[Need]:
 
 def event_needs(engine: Engine) -> Iterator[Need]:
     unsettled = [each for each in events.unsettled(engine.store.db) if each.workflow in engine.catalog.by_id]
-    for flood, batch in groupby(unsettled, lambda event: event.flood):
+    for flood, batch in groupby(sorted(unsettled, key=_flood_of), _flood_of):
         held = list(batch)
         if flood:
+            cancelled = runs.latest_for_event(engine.store.db, held[0].id)
+            what = f"{count(len(held), 'new item')} came at one check"
+            if cancelled and cancelled.outcome is Outcome.CANCELLED:
+                what = f"{count(len(held), 'item')} did not get to run"
             yield Need(
                 f"f{flood}",
                 "flood",
                 engine.catalog.by_id[held[0].workflow].name,
-                f"{count(len(held), 'new item')} came at one check. Handle them all, or pass over them?",
+                f"{what}. Handle them all, or pass over them?",
+                why=f"Run {cancelled.id}: {say_run(cancelled)}" if cancelled else "",
                 detail="\n".join(event.title for event in held[:_TITLES_SHOWN]),
                 hint=f"rota allow f{flood}, or rota deny f{flood}",
                 version=version_of(items=[event.id for event in held]),
@@ -117,11 +124,15 @@ def event_needs(engine: Engine) -> Iterator[Need]:
             )
 
 
+def _flood_of(event: Event) -> int:
+    return event.flood or 0
+
+
 def say_sources(engine: Engine, definition: Definition, moment: Moment) -> Iterator[str]:
     """How each source's checks are going."""
     db = engine.store.db
     if held := sum(each.workflow == definition.id and bool(each.flood) for each in events.unsettled(db)):
-        yield f"{say_held(held)} More than max_events came at one check."
+        yield say_held(held)
     for table in definition.workflow.watch:
         watch, what = watches.find(db, definition.id, table.identity), say_source(table)
         if isinstance(table, Webhook):
