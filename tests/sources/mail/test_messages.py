@@ -1,7 +1,9 @@
 """Reading a mail, and answering it, whatever it holds."""
 
+from base64 import b64encode
 from email import message_from_bytes, policy
 from email.message import EmailMessage
+from urllib.parse import quote
 
 import pytest
 from hypothesis import given
@@ -99,3 +101,50 @@ def test_no_mail_adds_a_header_or_a_recipient_to_its_reply(subject, sender, mess
 def test_a_mailbox_takes_nothing_but_drafts(kind):
     with pytest.raises(Refused, match="only a draft"):
         replies.draft(Letter(kind, "Fine.", "marker123"), ME, 0)
+
+
+@pytest.mark.parametrize(
+    ("label", "codec", "text"),
+    [
+        ("windows-874", "cp874", "สวัสดี"),
+        ("windows-31j", "cp932", "①こんにちは"),
+        ("Shift_JIS", "cp932", "㈱山田"),
+        ("iso-8859-1", "cp1252", "“Only” 5 €"),
+        ("gb2312", "gb18030", "朱镕基 €"),
+        ("ks_c_5601-1987", "cp949", "똠방각하"),
+        ("iso-2022-kr", "iso2022_kr", "안녕"),
+        ("utf-16", "utf-16", "Grüße"),
+        ("us-ascii", "utf-8", "Grüße"),
+        ("base64", "utf-8", "Grüße"),
+    ],
+)
+def test_a_charset_is_read_as_its_sender_meant_it(label, codec, text):
+    data = text.encode(codec)
+    read = content(
+        mail(
+            "Hello" if codec == "utf-8" else f"=?{label}?B?{b64encode(data).decode()}?=",
+            b64encode(data).decode(),
+            Content_Type=f"text/plain; charset={label}; name*={label}''{quote(data)}",
+            Content_Transfer_Encoding="base64",
+        )
+    )
+    assert (read.text, read.files) == (text, [text])
+    assert read.headers.subject == ("Hello" if codec == "utf-8" else text)
+
+
+@pytest.mark.parametrize(
+    ("kind", "told"),
+    [
+        ("text/calendar; method=REQUEST", "(unnamed text/calendar)"),
+        ("application/pkcs7-mime", "(unnamed application/pkcs7-mime)"),
+        ("application/pdf; name=scan.pdf", "scan.pdf"),
+    ],
+)
+def test_a_mail_with_no_text_says_what_it_holds(kind, told):
+    read = content(mail(body="AAAA", Content_Type=kind))
+    assert (read.text, read.files) == (f"[This mail has no plain text or HTML. It holds: {told}.]", [told])
+
+
+def test_text_that_comes_after_a_megabyte_of_markup_is_not_lost_in_silence():
+    body = f"<p>Dear you, hello</p>{'<i></i>' * 200_000}<p>The point.</p>"
+    assert content(mail(body=body, Content_Type="text/html")).text.endswith("[The rest is left out.]")

@@ -1,6 +1,5 @@
 """A mail and its thread as text. Parsing a large one is slow: call it off the loop."""
 
-import codecs
 from collections.abc import Iterator, Sequence
 from email import message_from_bytes
 from email.message import Message
@@ -11,7 +10,8 @@ from msgspec.structs import replace
 from rota.core.pages import page_text
 from rota.core.text import cut_short
 from rota.protocol.entries import Attachment
-from rota.sources.mail.headers import Headers, file_name
+from rota.sources.mail import charsets
+from rota.sources.mail.headers import Headers, decoded, file_name
 from rota.sources.source import Item, Reading
 
 MOST_EARLIER = 10
@@ -48,7 +48,8 @@ def content_of(raw: bytes, bounds: Bounds) -> Content:
     try:
         message = message_from_bytes(raw)
         parts = list(_shown(message))
-        files = [name for part in message.walk() if (name := file_name(part))][:MOST_FILES]
+        shown = set(parts)
+        files = [name for part in message.walk() if (name := _as_file(part, shown))][:MOST_FILES]
     except (RecursionError, ValueError, TypeError):
         return Content(Headers.parse(raw), "[This mail's structure cannot be read.]", [])
     text = ""
@@ -57,6 +58,8 @@ def content_of(raw: bytes, bounds: Bounds) -> Content:
         if len(text) > bounds.characters:
             text = cut_short(text[: bounds.characters])
             break
+    if files and not parts:
+        text = f"[This mail has no plain text or HTML. It holds: {', '.join(files)}.]"
     return Content(Headers.of(message.raw_items()), text.strip(), files)
 
 
@@ -89,17 +92,26 @@ def _shown(part: Message) -> Iterator[Message]:
         yield from each
 
 
+def _as_file(part: Message, shown: set[Message]) -> str:
+    """Its name, if it is a file. One that has none goes by its type."""
+    if (name := file_name(part)) or part.is_multipart() or part in shown:
+        return name
+    is_text = part.get_content_type() in ("text/plain", "text/html")
+    if is_text and part.get_content_disposition() != "attachment":  # Another form of what is shown.
+        return ""
+    return f"(unnamed {decoded(part.get_content_type()[:100])})"
+
+
 def _text_of(part: Message) -> str:
     data = part.get_payload(decode=True)
-    text = _decode(data[:LARGEST_PART] if isinstance(data, bytes) else b"", part)
-    return page_text(text) if part.get_content_subtype() == "html" else text.replace("\r\n", "\n")
+    data = data if isinstance(data, bytes) else b""
+    text = charsets.decode(data[:LARGEST_PART], _charset_of(part))
+    text = page_text(text) if part.get_content_subtype() == "html" else text.replace("\r\n", "\n")
+    return cut_short(text) if len(data) > LARGEST_PART else text
 
 
-def _decode(data: bytes, part: Message) -> str:
+def _charset_of(part: Message) -> str:
     try:
-        charset = codecs.lookup(part.get_content_charset("utf-8")).name
-        # ASCII is often claimed for UTF-8. Punycode is no charset, and would take minutes.
-        text = data.decode("utf-8" if charset in ("ascii", "punycode") else charset, "replace")
-    except (LookupError, ValueError):
-        text = data.decode(errors="replace")
-    return text.encode(errors="replace").decode()
+        return part.get_content_charset("utf-8")
+    except ValueError:
+        return "utf-8"

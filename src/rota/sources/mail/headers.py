@@ -9,6 +9,7 @@ from email.utils import getaddresses, parsedate_to_datetime
 from typing import Any, NamedTuple, Self
 
 from rota.core.text import one_line
+from rota.sources.mail import charsets
 from rota.sources.source import Item
 
 NAMES = ("From", "To", "Cc", "Subject", "Date", "Message-ID", "In-Reply-To", "References")
@@ -17,6 +18,7 @@ MOST_REFERENCES = 20
 
 # Visible ASCII that no reader could take for an encoded word, since a reply repeats it.
 _MESSAGE_ID = r"<(?:(?!=\?)[!-;=?-~]){1,250}>"
+_ENCODED_WORD_LABEL = r"(?<==\?)[\w.:-]+(?=(?:\*[\w-]+)?\?[BbQq]\?)"
 
 
 class Person(NamedTuple):
@@ -92,6 +94,7 @@ def decoded(value: str) -> str:
     """One printable line. Read as plain words, since the parsers for addresses and ids raise on bad ones."""
     line = " ".join(value[:LONGEST_HEADER].split())
     if "=?" in line or not line.isascii():
+        line = re.sub(_ENCODED_WORD_LABEL, lambda label: charsets.codec_for(label[0]), line)
         try:
             line = str(policy.default.header_factory("Comments", line))
         except ValueError:  # A charset that yields half a character.
@@ -101,7 +104,10 @@ def decoded(value: str) -> str:
 
 def file_name(part: Message) -> str:
     try:
-        return decoded(part.get_filename(""))
+        name = part.get_param("filename", "", "content-disposition") or part.get_param("name", "")
+        if isinstance(name, tuple):  # RFC 2231: its charset, its language, and its bytes as Latin-1.
+            name = charsets.decode(name[2].encode("raw-unicode-escape"), name[0] or "utf-8")
+        return decoded(name)
     except (ValueError, TypeError):
         return "(unreadable name)"
 
