@@ -63,3 +63,14 @@ async def test_a_request_to_loopback_goes_through_no_proxy(world, monitor, monke
     await world.run("job")
     await all_delivered(world)
     assert monitor.paths == ["/ping?id=7"]  # A proxy would be sent the whole address.
+
+
+async def test_a_monitor_hears_of_no_success_while_a_prechecks_news_is_unhandled(world, monitor):
+    keys = 'schedule = "@every 5m"\nprecheck = "echo news"\nrun_if = "changes"\ncommand = "false"'
+    await world.start(f'[workflow.job]\nping = "{monitor.url}"\n{keys}')
+    for _ in range(3):
+        world.clock.advance(300)
+        await world.settle()
+        await all_delivered(world)
+    assert await world.outcomes() == ["failed", "failed", "skipped"]
+    assert [path for path in monitor.paths if "start" not in path] == ["/ping/fail?id=7"] * 3

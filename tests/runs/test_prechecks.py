@@ -1,3 +1,6 @@
+import pytest
+
+
 def job(precheck, run_if="succeeds", command="true", more=""):
     return f"""
         [workflow.job]
@@ -61,3 +64,39 @@ async def test_a_precheck_that_hangs_times_out(world):
     await world.until_printed(1, "ready")
     world.clock.advance(60)
     assert (await world.ended(1))["outcome"] == "timed_out"
+
+
+@pytest.mark.parametrize(("precheck", "run_if"), [("echo news", "changes"), ("false", "fails")])
+async def test_news_is_used_up_only_by_a_success_and_its_repeats_back_off(world, precheck, run_if):
+    mended = world.folder / "mended"
+    await world.start(job(precheck, run_if, f"test -e {mended}"))
+    await times(world, 8)
+    failed, waits = ("failed", 1), "skipped"
+    assert await world.history() == [failed, failed, (waits, 1), failed, (waits, 3), failed]
+    assert "no run has succeeded with what its precheck found" in (await world.runs())[-2]["words"]
+
+    await world.restart()
+    mended.touch()
+    await times(world, 10)
+    assert (await world.history())[6:] == [(waits, 7), ("success", 1), ("skipped", 2)]
+
+
+async def test_news_outlasts_a_run_that_is_interrupted(world):
+    await world.start(
+        job("echo news", "changes", f"test $ROTA_RUN != 1 || {{ echo on; {world.gate().wait}; }}")
+    )
+    world.clock.advance(300)
+    await world.until_printed(1, "on")
+    await world.restart()
+    await times(world, 2)
+    assert await world.outcomes() == ["interrupted", "success", "skipped"]
+
+
+async def test_fresh_news_and_the_owner_do_not_wait_for_a_backoff(world):
+    (page := world.folder / "page").write_text("one")
+    await world.start(job(f"cat {page}", "changes", "false"))
+    await times(world, 3)
+    await world.run("job")
+    page.write_text("two")
+    await times(world, 1)
+    assert await world.outcomes() == ["failed", "failed", "skipped", "failed", "failed"]

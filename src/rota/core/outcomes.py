@@ -55,6 +55,7 @@ class Reason(StrEnum):
     TOTAL_COST = "total_cost"
     UNANSWERED = "unanswered"
     PRECHECK = "precheck"
+    UNHANDLED = "unhandled"  # No run has yet succeeded with what the precheck found.
     LATE = "late"
     CLOCK = "clock"
     TIMEOUT = "timeout"

@@ -35,8 +35,14 @@ def aftermath(
     pause = failed and workflow.pause_after is not None and failures >= workflow.pause_after
     retry = failed and not pause and attempt < workflow.retries
     notice = Notice.PAUSED if pause else _notice(workflow, ending, failures_before, cut_short_again)
-    ping = _PINGS.get(outcome) if workflow.ping else None
-    return Aftermath(failures, retry, pause, None if workflow.notify == "never" else notice, ping)
+    ping = Ping.FAILURE if ending.reason is Reason.UNHANDLED else _PINGS.get(outcome)
+    return Aftermath(
+        failures,
+        retry,
+        pause,
+        None if workflow.notify == "never" else notice,
+        ping if workflow.ping else None,
+    )
 
 
 def _notice(workflow: Workflow, ending: Ending, failures_before: int, cut_short_again: bool) -> Notice | None:

@@ -1,7 +1,6 @@
 """Doing a run's work: its precheck, then its command, its agent in a terminal or its agent's turn."""
 
 from contextlib import ExitStack
-from functools import partial
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from rota.config.tables import Command
 from rota.config.text_files import read_prompt
 from rota.core.clock import Instant
 from rota.core.errors import RotaError
-from rota.core.outcomes import TIMED_OUT, Ending, Outcome, Reason
+from rota.core.outcomes import TIMED_OUT, Ending, Outcome
 from rota.core.redaction import Redactor
 from rota.process.logs import Log, RunLogs
 from rota.protocol.entries import Attachment, Message
@@ -20,8 +19,8 @@ from rota.runs.flight import Flight
 from rota.runs.inputs import Inputs, read_inputs
 from rota.runs.sites import Site, Sites
 from rota.runs.terminal.agent import TerminalAgent
-from rota.store import deliveries, ledger, tasks, workflows
-from rota.store.deliveries import Notice, Ping
+from rota.store import deliveries, ledger, tasks
+from rota.store.deliveries import Ping
 from rota.store.ledger import NO_TASK, Charge
 from rota.store.turns import Turn
 from rota.turns.backstage import Backstage
@@ -147,23 +146,13 @@ class Executor:
         code, output = await self._captured(stage, command)
         if flight.halt.ending:
             return flight.halt.ending
-        if not await self._store.soon(partial(self._may_go_on, flight, code, output)):
-            return Ending(Outcome.SKIPPED, Reason.PRECHECK, stage.log.last_words(), code)
+        now = self._clock.now()
+        if reason := await self._store.soon(
+            lambda db: prechecks.reason_to_skip(db, flight, code, output, now)
+        ):
+            return Ending(Outcome.SKIPPED, reason, stage.log.last_words(), code)
         text = stage.log.last_words() if code and not output.text.strip() else output.text
         return Attachment(f"output of the precheck, which exited with {code}", text)
-
-    def _may_go_on(self, flight: Flight, code: int, output: prechecks.Output, db: Connection) -> bool:
-        definition = flight.definition
-        last_time = workflows.get(db, definition.id).precheck
-        # A retry is for the same news, so it is weighed as if that were still new.
-        finding = prechecks.weigh(
-            definition.workflow.run_if, code, output, None if flight.request.attempt else last_time
-        )
-        if finding.remember not in (None, last_time):
-            workflows.remember_precheck(db, definition.id, finding.remember)
-        if finding.recovered and definition.workflow.notify != "never":
-            deliveries.notify(db, definition.id, Notice.RECOVERED, self._clock.now())
-        return finding.go_on
 
     async def _converse(self, flight: Flight, inputs: Inputs, time_used: float) -> Ending:
         task, request, definition = flight.task, flight.request, flight.definition

@@ -10,6 +10,7 @@ from rota.runs.aftermath import Aftermath, aftermath
 from rota.runs.flight import Flight
 from rota.runs.inputs import keep_what_was_gathered
 from rota.runs.outgoing import queue_outgoing
+from rota.runs.prechecks import use_up_news
 from rota.store import deliveries, events, runs, workflows
 from rota.store.deliveries import CUT_SHORT
 from rota.store.runs import Request
@@ -25,6 +26,8 @@ def follow_up(
     then = take_note(db, definition.workflow, flight.run, request, ending, now)
     if flight.definition.workflow.gather and ending.outcome is Outcome.SUCCESS:
         keep_what_was_gathered(db, flight, now)
+    if flight.definition.workflow.precheck and ending.outcome is Outcome.SUCCESS:
+        use_up_news(db, definition.id, flight.run)
     queue_outgoing(db, flight, ending, now)
     paused_meanwhile = request.due is not None and workflows.get(db, definition.id).paused_by
     if then.retry and not paused_meanwhile and not _is_superseded(db, request):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from sqlite3 import Connection
 
 from rota.core.clock import Instant
-from rota.store.rows import AMONG, Row, insert, many, update
+from rota.store.rows import AMONG, Row, insert, many, to_json, update
 
 
 class Standing(Row):
@@ -15,7 +15,8 @@ class Standing(Row):
     paused_by: str | None
     paused_at: Instant | None
     failures: int
-    precheck: str | None
+    precheck: str | None  # The state that its precheck found, and that has been dealt with.
+    precheck_news: str | None
     last_run: int | None
     history_bytes: int
 
@@ -57,7 +58,8 @@ def set_gone(db: Connection, workflow: int, since: Instant | None) -> None:
 
 def start_afresh(db: Connection, workflow: int) -> None:
     """Let a later workflow of the same name inherit only the history of runs."""
-    update(db, "workflows", workflow, gone_at=0, paused_by=None, paused_at=None, failures=0, precheck=None)
+    update(db, "workflows", workflow, gone_at=0, paused_by=None, paused_at=None, failures=0)
+    remember_precheck(db, workflow, None)
     db.execute("UPDATE tasks SET workflow = NULL WHERE workflow = ?", (workflow,))
 
 
@@ -83,5 +85,9 @@ def set_failures(db: Connection, workflow: int, failures: int) -> None:
     update(db, "workflows", workflow, failures=failures)
 
 
-def remember_precheck(db: Connection, workflow: int, finding: str) -> None:
-    update(db, "workflows", workflow, precheck=finding)
+def remember_precheck(db: Connection, workflow: int, state: str | None) -> None:
+    update(db, "workflows", workflow, precheck=state, precheck_news=None)
+
+
+def note_precheck_news(db: Connection, workflow: int, news: object) -> None:
+    update(db, "workflows", workflow, precheck_news=to_json(news))

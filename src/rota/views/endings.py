@@ -17,6 +17,7 @@ _REASONS = {
     Reason.WORKER_LOST: "its worker stopped or was cut off",
     Reason.QUEUE_FULL: "another run was already waiting to start",
     Reason.STOPPING: "the last run was being stopped",
+    Reason.UNHANDLED: "no run has succeeded with what its precheck found, so it waits before it tries again",
     Reason.LATE: "the computer was asleep or Rota was not running",
     Reason.CLOCK: "the clock had been more than a day ahead, so the timetable goes on from now",
     Reason.TIMEOUT: "it took longer than its timeout",
