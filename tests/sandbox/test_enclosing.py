@@ -11,7 +11,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from rota.core.errors import Refused
-from rota.sandbox import enclose, enclosing, seatbelt, trouble
+from rota.sandbox import enclose, isolation, seatbelt, trouble
 from rota.sandbox.layout import lay_out
 from rota.sandbox.survey import ground_of, survey
 from tests.sandbox.trials import commit_all, git, write
@@ -185,8 +185,8 @@ def test_no_socket_can_be_reached_even_with_a_network(run, home, python, monkeyp
 def test_a_computer_without_a_sandbox_is_told_the_fix(spec, tmp_path, monkeypatch, program, restricted, fix):
     write(tmp_path / "bin" / program, "#!/bin/sh\necho 'uid map: denied' >&2; exit 1", 0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    monkeypatch.setattr(enclosing, "_APPARMOR_SWITCH", write(tmp_path / "switch", restricted))
-    monkeypatch.setattr(enclosing, "_find", enclosing._find.__wrapped__)
+    monkeypatch.setattr(isolation, "_APPARMOR_SWITCH", write(tmp_path / "switch", restricted))
+    monkeypatch.setattr(isolation, "_try", isolation._try.__wrapped__)
     assert fix in trouble()
     with pytest.raises(Refused, match=fix):
         enclose(["true"], spec)

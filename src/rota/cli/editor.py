@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from typing import Any
 
 from rota.cli.output import warn
 from rota.config.text_files import read_text
+from rota.core import programs
 from rota.core.errors import Invalid, RotaError
 
 
@@ -50,7 +50,7 @@ def _run_editor(file: str) -> None:
     # Ctrl-C is the editor's while it runs.
     before = signal.signal(signal.SIGINT, lambda *_: None)
     try:
-        exit_code = subprocess.call(["/bin/sh", "-c", f'{editor} "$1"', "sh", file])
+        exit_code = programs.run(["/bin/sh", "-c", f'{editor} "$1"', "sh", file], cwd=None).returncode
     finally:
         signal.signal(signal.SIGINT, before)
     if exit_code:

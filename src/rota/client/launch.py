@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 
 from rota.client.api import Client
 from rota.client.http import NoDaemon, Unanswered
+from rota.core import programs
 from rota.core.errors import RotaError
 from rota.core.paths import Paths, open_privately
 
@@ -74,21 +75,20 @@ def _open_log(paths: Paths) -> BinaryIO:
     return open(paths.daemon_log, "a+b", opener=open_privately)
 
 
-def _spawn(paths: Paths, log: int) -> subprocess.Popen[bytes]:
+def _spawn(paths: Paths, log: int) -> programs.Process:
     # It leaves this folder, so as not to keep a disk busy, and a relative ROTA_HOME would then be lost.
     home = {"ROTA_HOME": str(paths.state)} if os.environ.get("ROTA_HOME") else {}
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", "rota", "daemon"],
+    return programs.start(
+        programs.python("rota", "daemon"),
         stdin=subprocess.DEVNULL,
         stdout=log,
         stderr=log,
-        cwd="/",
-        env=os.environ | home,
+        env={**os.environ, programs.SANDBOX_PATH: os.environ.get("PATH", os.defpath), **home},
         start_new_session=True,
     )
 
 
-def _first_status(child: subprocess.Popen[bytes], client: Client) -> Any:
+def _first_status(child: programs.Process, client: Client) -> Any:
     for _ in _glances():
         if child.poll() is not None:
             break

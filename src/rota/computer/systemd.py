@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from rota.core import programs
 from rota.core.errors import RotaError
 from rota.core.places import xdg_config_home
 from rota.core.text import one_line
@@ -101,9 +102,9 @@ def _systemctl(*arguments: str) -> None:
     if not is_running():
         return
     argv = ["systemctl", "--user", *arguments]
-    done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+    done = programs.run(argv, stdin=subprocess.DEVNULL, capture_output=True)
     if done.returncode:
         raise RotaError(
-            f"`systemctl --user {arguments[0]}` failed: {one_line(done.stderr)} "
+            f"`systemctl --user {arguments[0]}` failed: {one_line(done.stderr.decode(errors='replace'))} "
             "Try again from a login of your own, not through su or sudo."
         )

@@ -6,6 +6,7 @@ import sys
 from asyncio.subprocess import DEVNULL, PIPE
 
 from rota.computer import systemd
+from rota.core import programs
 from rota.core.background import Background
 from rota.core.text import one_line
 
@@ -36,8 +37,8 @@ class Vigil:
 
     async def _hold(self, inhibitor: list[str], over: asyncio.Event) -> None:
         try:
-            holder = await asyncio.create_subprocess_exec(
-                *inhibitor, "/bin/cat", stdin=PIPE, stdout=DEVNULL, stderr=PIPE, start_new_session=True
+            holder = await programs.start_async(
+                [*inhibitor, "/bin/cat"], stdin=PIPE, stdout=DEVNULL, stderr=PIPE, start_new_session=True
             )
         except OSError as error:
             self._complain(str(error))

@@ -1,6 +1,5 @@
 """The outside agents that Rota knows how to start over ACP, and what a workflow may ask of one."""
 
-import shutil
 from collections.abc import Mapping
 
 from msgspec import structs
@@ -8,6 +7,7 @@ from msgspec import structs
 from rota.config.checking import BadTable
 from rota.config.env_files import read_env_file
 from rota.config.tables import BUILT_IN, AgentTable, Settings, Table, Workflow
+from rota.core import programs
 from rota.core.errors import Invalid
 from rota.core.text import did_you_mean, listed
 from rota.protocol.spec import AgentSpec
@@ -90,7 +90,7 @@ def own_variables(name: str, tables: Mapping[str, AgentTable]) -> dict[str, str]
 
 
 def check_installed(agent: AgentSpec, variables: Mapping[str, str]) -> None:
-    if not shutil.which(agent.command[0], path=variables.get("PATH")):
+    if not programs.find(agent.command[0], variables.get("PATH")):
         way_out = f"Run `{agent.install}`" if agent.install else "Install it"
         raise Invalid(
             f"There is no program {agent.command[0][:200]!r} to start {agent.name} with. "

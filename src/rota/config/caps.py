@@ -1,13 +1,13 @@
 """A spend cap can hold only for a model whose price is known."""
 
 import subprocess
-import sys
 from collections.abc import Mapping
 from functools import cache
 
 from rota.config.checking import BadTable
 from rota.config.models import company
 from rota.config.tables import ModelTable, Settings, Table, Workflow
+from rota.core import programs
 from rota.core.providers import PROVIDERS
 
 
@@ -60,9 +60,9 @@ def _is_priced(label: str, models: Mapping[str, ModelTable]) -> bool:
 @cache
 def _is_listed(provider: str, name: str) -> bool:
     """Asked of another process, because the list would keep 25 MB of the daemon's memory for good."""
-    command = [sys.executable, "-P", "-m", "rota.config.price_list", provider, name]
+    command = programs.python("rota.config.price_list", provider, name)
     try:
-        answer = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
+        answer = programs.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
     except (OSError, subprocess.TimeoutExpired):
         return True  # A busy computer is no mistake in the file. Each request's price is looked up again.
     return answer.stdout.strip() != b"False"

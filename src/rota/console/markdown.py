@@ -7,7 +7,6 @@ So a child does the work, and a text that costs it too much is shown as it was w
 import asyncio
 import json
 import subprocess
-import sys
 import threading
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +15,7 @@ from functools import lru_cache
 
 from markupsafe import Markup
 
+from rota.core import programs
 from rota.core.text import printable
 
 MOST_FAILURES = 2  # For one page, which would otherwise wait for each in turn.
@@ -23,7 +23,7 @@ MOST_FAILURES = 2  # For one page, which would otherwise wait for each in turn.
 
 class Markdown:
     def __init__(self) -> None:
-        self._child: subprocess.Popen[bytes] | None = None
+        self._child: programs.Process | None = None
         self._thread = ThreadPoolExecutor(1, "markdown")
         self._remembered = lru_cache(128)(self._ask)
 
@@ -39,8 +39,8 @@ class Markdown:
 
     def _ask(self, text: str) -> Markup | None:
         if self._child is None or self._child.returncode is not None:
-            command = [sys.executable, "-P", "-m", "rota.console.typesetter"]
-            self._child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            command = programs.python("rota.console.typesetter")
+            self._child = programs.start(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             threading.Thread(target=self._child.wait, daemon=True).start()  # It leaves by itself when idle.
         assert self._child.stdin
         assert self._child.stdout

@@ -1,22 +1,25 @@
 """What the config files define now, joined to the identities and revisions in the store."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from sqlite3 import Connection
 
+from rota.config.exposure import agents_workdirs
 from rota.config.loading import Loader
 from rota.config.sources import say_source
 from rota.config.tables import Config, Defined, Problem, Table, TableKey, Workflow
 from rota.config.zones import LocalZone
+from rota.core import agent_folders, programs
 from rota.core.actors import FILE, Actor
 from rota.core.clock import Clock, Instant
-from rota.core.errors import NotFound, Refused
+from rota.core.errors import Invalid, NotFound, Refused
 from rota.core.paths import Paths
 from rota.core.signal import Signal
 from rota.core.text import did_you_mean, listed
 from rota.keys import Keychain
-from rota.store import definitions, deliveries, positions, workflows
+from rota.store import definitions, deliveries, positions, tasks, workflows
 from rota.store.database import Store
 from rota.store.deliveries import Notice
 from rota.worksite.equipment import Equipment
@@ -60,6 +63,9 @@ class Catalog(Equipment):
         self._loader, self._local_zone = Loader(paths), LocalZone()
         self._revisions: dict[TableKey, int] = {}
         self._unrecorded = False
+        with suppress(OSError, Invalid):  # Each is listed again before an agent next works there.
+            agent_folders.remember(tasks.workdirs(store.db))
+        programs.clean_own_environment()
         last_good = {}
         for kind, name, file, keys, revision in definitions.in_force(store.db):
             last_good[kind, name] = Table(kind, name, file, keys)
@@ -78,6 +84,8 @@ class Catalog(Equipment):
     def reload(self, actor: Actor = FILE) -> None:
         zone = self._local_zone.current()
         config = self._loader.load(self.config.tables, local_zone=zone)
+        agent_folders.expect(agents_workdirs(config))
+        programs.clean_own_environment()
         self._unrecorded = True
         with self._store.transaction() as db:
             now = self._clock.now()

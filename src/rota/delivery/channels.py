@@ -1,7 +1,5 @@
 """Reaching the person's own channels and desktop. An address is a secret, so no error here quotes one."""
 
-import asyncio
-import sys
 from asyncio.subprocess import DEVNULL, PIPE
 from contextlib import suppress
 
@@ -9,6 +7,7 @@ from msgspec import json
 
 from rota.computer import desktop
 from rota.config.tables import DESKTOP, Config
+from rota.core import programs
 from rota.core.durations import DAY, MINUTE
 from rota.core.errors import NotFound, RotaError
 from rota.core.text import did_you_mean
@@ -51,7 +50,7 @@ async def tell(backstage: Backstage, channel: str, title: str, text: str, link: 
         )
     key = channels[channel].key
     request = json.encode([backstage.catalog.keychain.secret(key), title, text, link])
-    code = await _run(backstage, [sys.executable, "-P", "-m", apprising.__name__], request)
+    code = await _run(backstage, programs.python(apprising.__name__), request)
     if code == apprising.NO_ADDRESS:
         raise RotaError(
             f"The key {key!r} does not hold an Apprise address, such as ntfys://HOST/TOPIC. "
@@ -72,7 +71,7 @@ async def _show(backstage: Backstage, title: str, text: str) -> None:
 
 
 async def _run(backstage: Backstage, argv: list[str], request: bytes = b"") -> int:
-    child = await asyncio.create_subprocess_exec(*argv, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL)
+    child = await programs.start_async(argv, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL)
 
     def end() -> None:
         with suppress(ProcessLookupError):

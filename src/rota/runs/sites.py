@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from datetime import datetime
 
 from rota.config.tables import Command, argv
-from rota.core import providers
+from rota.core import programs, providers
 from rota.process.spawning import Launch, Listener, Spawner
 from rota.process.survivors import MARK_VARIABLE
 from rota.runs.flight import Flight
@@ -15,6 +15,7 @@ from rota.runs.terminal.folders import PrivateFolders
 from rota.store import runs
 from rota.turns.backstage import Backstage
 from rota.worksite.errands import Spawn
+from rota.worksite.specs import hand_over
 from rota.worksite.surroundings import Surroundings, file_for_run, mark, surroundings
 
 
@@ -51,12 +52,11 @@ class Site(ABC):
 class Sites:
     def __init__(self, backstage: Backstage, spawner: Spawner) -> None:
         self._backstage, self._spawner = backstage, spawner
-        self._inherited = dict(os.environ)
         self._folders = PrivateFolders(backstage.paths, backstage.store, backstage.clock)
         backstage.catalog.reloaded.listen(self._folders.sweep)
 
     def open(self, flight: Flight, afterwards: ExitStack) -> Site:
-        workflow, catalog, inherited = flight.definition.workflow, self._backstage.catalog, self._inherited
+        workflow, catalog, inherited = flight.definition.workflow, self._backstage.catalog, dict(os.environ)
         if workflow.run_on:
             return _OnAWorker(self._backstage, flight, workflow.run_on)
         around = surroundings(self._backstage.paths, catalog, workflow, flight.task)
@@ -66,10 +66,14 @@ class Sites:
                 around = around._replace(
                     folder=afterwards.enter_context(self._folders.lend(flight.definition.id))
                 )
+            else:
+                hand_over(workflow.workdir)
             # A subscriber must not be billed to the built-in agent's key.
             withheld = providers.VARIABLES | catalog.key_variables()
             inherited = {name: value for name, value in inherited.items() if name not in withheld}
-        around = around._replace(variables=inherited | around.variables)
+            around = around._replace(variables=programs.environment(inherited | around.variables))
+        else:
+            around = around._replace(variables=inherited | around.variables)
         return _Here(self._backstage, flight, around, self._spawner, afterwards)
 
 

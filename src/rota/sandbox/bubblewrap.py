@@ -1,16 +1,17 @@
 """A layout as bubblewrap's arguments, on Linux."""
 
 import os
+from typing import TYPE_CHECKING
 
-from rota.sandbox.layout import Layout
+if TYPE_CHECKING:
+    from rota.sandbox.isolation import Layout
 
 ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
 # With namespaces of its own, a command could shed the pins. Bubblewrap has had this since 0.8.
 NO_NESTING = ("--unshare-user", "--disable-userns")
 
 
-def arguments(layout: Layout) -> list[str]:
-    top = layout.writable[0]
+def arguments(layout: "Layout") -> list[str]:
     mounts: list[tuple[str, ...]] = [("--proc", "/proc"), ("--dev", "/dev"), ("--tmpfs", "/tmp")]
     # Root needs no capability to write here.
     mounts += [("--ro-bind-try", path, path) for path in ("/proc/sys", "/proc/sysrq-trigger")]
@@ -26,6 +27,7 @@ def arguments(layout: Layout) -> list[str]:
     if layout.pinned:
         # A mount point cannot be renamed, even when another mount covers it. Left uncovered, these would
         # make every move from one folder to another a move between file systems.
+        top = layout.writable[0]
         covered = mounts.index(("--bind", top, top))
         mounts[covered:covered] = [("--bind", path, path) for path in [top, *layout.pinned]]
     network = ["--share-net"] if layout.network else []

@@ -1,44 +1,12 @@
-"""Whether there is a sandbox here, and the command line that puts a program in it."""
+"""The command line that runs a task's program in the sandbox."""
 
-import shutil
-import subprocess
-import sys
 from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
-from typing import NamedTuple
 
-from rota.core.errors import Refused
-from rota.core.text import one_line
 from rota.protocol.spec import Spec
-from rota.sandbox import bubblewrap, seatbelt
+from rota.sandbox import isolation
+from rota.sandbox.isolation import trouble as trouble
 from rota.sandbox.layout import lay_out
 from rota.sandbox.survey import Survey, ground_of, survey
-
-_MACOS = sys.platform == "darwin"
-_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
-_NOT_INSTALLED = (
-    "There is no sandbox, because bubblewrap is not installed. "
-    "Install it (sudo apt install bubblewrap, or your system's equivalent), then restart Rota."
-)
-_APPARMOR_FIX = (
-    "AppArmor denies it user namespaces. To allow them, run: echo 'abi <abi/4.0>, profile bwrap {program} "
-    "flags=(unconfined) {{ userns, }}' | sudo tee /etc/apparmor.d/bwrap && sudo systemctl reload apparmor"
-)
-_NAMESPACES_FIX = (
-    "It needs unprivileged user namespaces: see that the sysctl user.max_user_namespaces is above 0, or, "
-    "in a container, that the container may create them. Then restart Rota."
-)
-
-
-class _Finding(NamedTuple):
-    program: tuple[str, ...] = ()
-    trouble: str | None = None
-
-
-def trouble() -> str | None:
-    """Why the sandbox does not work on this computer, and the fix."""
-    return _find().trouble
 
 
 def enclose(argv: Sequence[str], spec: Spec) -> tuple[list[str], dict[str, str]]:
@@ -50,44 +18,5 @@ def enclose_surveyed(
     argv: Sequence[str], spec: Spec, surveyed: Survey, *, new_session: bool
 ) -> tuple[list[str], dict[str, str]]:
     """A caller that gives it a session needs no other, and can tell by its process group when all is gone."""
-    program, problem = _find()
-    if problem:
-        raise Refused(problem)
     layout = lay_out(spec, surveyed)
-    if _MACOS:
-        return [*program, *seatbelt.arguments(layout), "--", *argv], layout.variables
-    session = ["--new-session"] if new_session else []
-    return [*program, *session, *bubblewrap.arguments(layout), "--", *argv], layout.variables
-
-
-@cache
-def _find() -> _Finding:
-    if _MACOS:
-        complaint = _complaint("/usr/bin/sandbox-exec", "-p", "(version 1)(allow default)")
-        problem = f"sandbox-exec does not work here ({complaint}). Start Rota outside any other sandbox."
-        return _Finding(("/usr/bin/sandbox-exec",), complaint and problem)
-    program = shutil.which("bwrap")
-    if not program:
-        return _Finding(trouble=_NOT_INSTALLED)
-    for command in ((program, *bubblewrap.NO_NESTING), (program,)):
-        complaint = _complaint(*command, *bubblewrap.ISOLATION, "--ro-bind", "/", "/", "--proc", "/proc")
-        if not complaint:
-            return _Finding(command)
-    restricted = _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1"
-    fix = _APPARMOR_FIX.format(program=program) if restricted else _NAMESPACES_FIX
-    return _Finding(trouble=f"There is no sandbox, because bubblewrap fails ({complaint}). {fix}")
-
-
-def _complaint(*sandbox: str) -> str | None:
-    try:
-        trial = subprocess.run(
-            [*sandbox, "/bin/sh", "-c", ":"],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=10,
-            cwd="/",
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return one_line(str(error))
-    said = one_line(trial.stderr.decode(errors="replace"))
-    return (said or f"exit code {trial.returncode}") if trial.returncode else None
+    return [*isolation.command(layout, new_session=new_session), *argv], layout.variables

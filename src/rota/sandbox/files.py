@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rota.core.errors import Invalid, Refused
+from rota.core.links import link_at as link_at
+from rota.core.links import route as route
+from rota.core.links import within as within
 
 LARGEST_FILE = 32_000_000
 
-_MOST_LINKS = 40
 _FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
@@ -27,39 +29,12 @@ def short(path: str, folder: str) -> str:
     return path.removeprefix(folder + os.sep) if folder else path
 
 
-def within(path: str, *roots: str) -> bool:
-    return any(path == root or path.startswith(root.rstrip(os.sep) + os.sep) for root in roots)
-
-
 def outermost(paths: Iterable[str]) -> list[str]:
     kept: list[str] = []
     for path in sorted(paths, key=lambda path: path.split(os.sep)):
         if not within(path, *kept[-1:]):
             kept.append(path)
     return kept
-
-
-def link_at(path: str) -> str | None:
-    try:
-        return os.readlink(path)
-    except OSError:
-        return None
-
-
-def route(path: str) -> list[str]:
-    """Every link on the way, and last the place that the path really names, which need not exist."""
-    links: list[str] = []
-    here, ahead = os.sep, path.split(os.sep)
-    while ahead:
-        step = os.path.normpath(os.path.join(here, ahead.pop(0)))
-        if (target := link_at(step)) is None:
-            here = step
-        elif len(links) == _MOST_LINKS:
-            return [*links, step]
-        else:
-            links.append(step)
-            here, ahead = os.sep if os.path.isabs(target) else here, target.split(os.sep) + ahead
-    return [*links, here]
 
 
 def digest(contents: Contents | None) -> str | None:

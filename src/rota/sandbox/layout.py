@@ -4,27 +4,12 @@ import os
 from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple
 
 from rota.protocol.spec import Spec
 from rota.sandbox import files, settings, toolchains
 from rota.sandbox.files import link_at, outermost, route, within
+from rota.sandbox.isolation import Layout
 from rota.sandbox.survey import Ground, Survey, git_configs, look, secrets
-
-
-class Layout(NamedTuple):
-    """Every path is resolved. Of two that overlap, the inner one decides."""
-
-    start: str
-    network: bool
-    variables: dict[str, str]
-    readable: list[str]
-    links: dict[str, str]  # Those on the way to the rest.
-    writable: list[str]
-    fixed: list[str]  # Read-only, within what is writable.
-    hidden: list[str]
-    masked: dict[str, str]  # Each file, and the one that stands in for it.
-    pinned: list[str]  # Folders that cannot be moved, or they would carry what they hold out of its guard.
 
 
 def lay_out(spec: Spec, survey: Survey) -> Layout:

@@ -2,10 +2,11 @@
 
 import os
 import re
-import subprocess
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
+
+from rota.sandbox.git import ask_git
 
 # Other people's packages and caches. They are full of such names, and nobody works inside them.
 BULK = frozenset({".venv", ".tox", ".mypy_cache", "__pycache__", "node_modules", "site-packages"})
@@ -71,23 +72,3 @@ def untracked(paths: Iterable[str]) -> list[str]:
         tracked = {f"{top}/{name}" for name in ask_git(top, "ls-files", "-z", "--", *files)} if top else set()
         found += [file for file in files if file not in tracked]
     return found
-
-
-def ask_git(folder: str | Path, *arguments: str) -> list[str]:
-    """The fields of its answer, or none if it fails."""
-    # A repository's config could name a program as its file monitor.
-    git = ["git", "-c", "core.fsmonitor=false", "--literal-pathspecs"]
-    try:
-        answer = subprocess.run(
-            [*git, *arguments],
-            cwd=folder,
-            env={
-                name: os.environ[name] for name in ("PATH", "HOME", "XDG_CONFIG_HOME") if name in os.environ
-            },
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=10,
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return []
-    return os.fsdecode(answer.stdout).split("\0")[:-1]

@@ -1,8 +1,10 @@
 """A layout as the arguments of sandbox-exec, on macOS."""
 
 import os
+from typing import TYPE_CHECKING
 
-from rota.sandbox.layout import Layout
+if TYPE_CHECKING:
+    from rota.sandbox.isolation import Layout
 
 _BASE = """(version 1)
 (deny default)
@@ -20,7 +22,7 @@ _NETWORK = """(allow system-socket)
   (global-name "com.apple.SystemConfiguration.DNSConfiguration"))"""
 
 
-def arguments(layout: Layout) -> list[str]:
+def arguments(layout: "Layout") -> list[str]:
     """The last rule that matches decides. Paths go in as parameters, so that none is read as a rule."""
     rules = [("allow file-read*", "subpath", path) for path in layout.readable]
     rules += [("allow file-read* file-write*", "subpath", path) for path in layout.writable]

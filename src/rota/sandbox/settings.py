@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from rota.core import programs
 from rota.core.errors import RotaError
 from rota.core.providers import KEY_VARIABLES
 from rota.protocol.spec import Spec
 from rota.sandbox import files, toolchains
-from rota.sandbox.names import ask_git
+from rota.sandbox.git import ask_git
 
 SYSTEM_SETTINGS = (
     "/etc/pip.conf",
@@ -38,7 +39,7 @@ _SECRET_LINE = (
 
 
 def variables_outside(spec: Spec) -> dict[str, str]:
-    return _without_model_keys({**os.environ, **_UNATTENDED, **spec.variables}, spec)
+    return _without_model_keys(programs.environment({**os.environ, **_UNATTENDED, **spec.variables}), spec)
 
 
 def variables_inside(spec: Spec) -> dict[str, str]:
@@ -47,6 +48,8 @@ def variables_inside(spec: Spec) -> dict[str, str]:
         for name, value in os.environ.items()
         if re.fullmatch(_PASSED_ON, name) or re.fullmatch(_CERTIFICATES, name) or name in toolchains.VARIABLES
     }
+    if inherited := os.environ.get(programs.SANDBOX_PATH):
+        passed_on["PATH"] = inherited
     return _without_model_keys({"PATH": os.defpath, **passed_on, **_UNATTENDED, **spec.variables}, spec)
 
 

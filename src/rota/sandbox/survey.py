@@ -12,6 +12,7 @@ from rota.core import places
 from rota.protocol.spec import Spec
 from rota.sandbox import names
 from rota.sandbox.files import link_at, outermost, route, within
+from rota.sandbox.git import ask_git
 
 _OBEYED_BY_GIT = ("config", "config.worktree", "commondir", "hooks")
 _FIXED_IN_A_WORKTREE = (*_OBEYED_BY_GIT, "info/attributes", "objects/info/alternates", "modules", "worktrees")
@@ -142,7 +143,7 @@ def _obeyed_with(path: str) -> list[str]:
     wanted = r"^(core\.hookspath|include(if\..*)?\.path)$"
     if not re.search(rb"(?i)path\s*=", Path(path).read_bytes()):  # Most have none, which saves starting git.
         return []
-    settings = names.ask_git(os.sep, "config", "-z", "--file", path, "--get-regexp", wanted)
+    settings = ask_git(os.sep, "config", "-z", "--file", path, "--get-regexp", wanted)
     return [
         os.path.join(
             os.path.dirname(folder) if key == "core.hookspath" else folder, os.path.expanduser(value)

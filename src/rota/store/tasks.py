@@ -127,3 +127,12 @@ def take_news(db: Connection, task: int) -> str:
 
 def delete(db: Connection, task: int) -> None:
     db.execute("DELETE FROM tasks WHERE id = ?", (task,))
+
+
+def workdirs(db: Connection) -> list[str]:
+    """The folders on this computer that tasks write in, by the keys that they pinned."""
+    found = db.execute(
+        """SELECT DISTINCT json_extract(keys, '$.workdir') FROM tasks
+        WHERE json_extract(keys, '$.worktree') IS NOT 1 AND json_extract(keys, '$.run_on') IS NULL"""
+    )
+    return [workdir for (workdir,) in found if workdir]

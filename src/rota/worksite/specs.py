@@ -6,7 +6,10 @@ from msgspec import Struct, structs
 
 from rota.config.agents import check_installed, own_variables, resolve_agent
 from rota.config.env_files import read_env_file
+from rota.config.exposure import check_not_agents
 from rota.config.tables import Workflow, argv
+from rota.core import agent_folders, programs
+from rota.core.agent_folders import AgentFolders
 from rota.core.errors import Invalid
 from rota.core.paths import Paths
 from rota.core.redaction import secret_values
@@ -58,13 +61,24 @@ def spec_for(paths: Paths, equipment: Equipment, assignment: Assignment) -> Spec
         outside_text=assignment.outside_text,
         trusted_folder=assignment.head is None,
     )
+    if workflow.workdir and not workflow.worktree:
+        if problem := agent_folders.why_not_for_agents(workflow.workdir):
+            raise Invalid(problem)
+        hand_over(workflow.workdir)
     for folder in (spec.scratch, spec.keep):
         os.makedirs(str(folder), mode=0o700, exist_ok=True)
     return spec
 
 
+def hand_over(workdir: str) -> None:
+    """Call this before an agent works there. From then on Rota takes no program from it."""
+    agent_folders.remember([workdir])
+    programs.clean_own_environment()
+
+
 def _agent(equipment: Equipment, name: str, assignment: Assignment, variables: dict[str, str]) -> AgentSpec:
     agent = resolve_agent(name, equipment.config.agents)
+    check_not_agents(f"The agent {name}", agent.command, AgentFolders())
     check_installed(agent, variables)
     if assignment.head:
         raise Invalid(
@@ -83,6 +97,7 @@ def _server(equipment: Equipment, name: str) -> McpSpec:
     if table is None:
         raise Invalid(f"There is no [mcp.{name}] table any more. Put it back, or start a new task.")
     if table.command:
+        check_not_agents(f"The MCP server {name}", table.command, AgentFolders())
         return McpSpec(
             name, tuple(argv(table.command)), read_env_file(table.env_file) if table.env_file else {}
         )

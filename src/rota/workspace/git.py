@@ -1,4 +1,4 @@
-"""Calling git so that it runs no program that an agent could have planted."""
+"""Calling git, and reading its answers."""
 
 import os
 import signal
@@ -7,24 +7,16 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from rota.core.errors import RotaError
+from rota.core.programs import Process
 from rota.core.redaction import Redactor
 from rota.core.text import one_line
+from rota.sandbox.git import start_git
 
 PATIENCE = 600  # Seconds: enough to check out a very large repository.
 
 NAME, EMAIL = "Rota", "rota@localhost"
 
 _TOO_OLD = "this version lacks an option that Rota uses. Install git 2.38 or later."
-
-_SETTINGS = (
-    "core.hooksPath=/dev/null",
-    "core.fsmonitor=false",
-    "core.quotePath=false",
-    "submodule.recurse=false",
-    "fetch.recurseSubmodules=false",
-    "gc.auto=0",
-    "maintenance.auto=false",
-)
 
 # The rest of git's variables choose a repository, an index or a program for whoever started the daemon.
 _INHERITED = (
@@ -65,6 +57,7 @@ class Git(NamedTuple):
     variables: Mapping[str, str] = {}
     settings: tuple[str, ...] = ()
     patience: float = PATIENCE
+    sandboxed: bool = False  # Even if the folder is not known as an agent's.
 
     def __call__(self, *arguments: str, feed: Iterable[str] = ()) -> str:
         answer = self.attempt(*arguments, feed=feed)
@@ -104,25 +97,22 @@ class Git(NamedTuple):
             assert process.stdout
             output = process.stdout.read(most + 1)
             if len(output) > most:
-                process.kill()
+                os.killpg(process.pid, signal.SIGKILL)
             elif process.wait():
                 raise GitError(arguments[0], f"it exited with code {process.returncode}")
         return output[:most], len(output) > most
 
-    def _start(self, arguments: tuple[str, ...], errors: int) -> subprocess.Popen[bytes]:
-        options = [word for setting in (*_SETTINGS, *self.settings) for word in ("-c", setting)]
-        try:
-            return subprocess.Popen(
-                ["git", "-C", self.folder, *options, *arguments],
-                cwd="/",
-                env=self._environment(),
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=errors,
-                start_new_session=True,
-            )
-        except FileNotFoundError:
-            raise RotaError("This needs git, which is not on the daemon's PATH. Install it.") from None
+    def _start(self, arguments: tuple[str, ...], errors: int) -> Process:
+        return start_git(
+            self.folder,
+            arguments,
+            self._environment(),
+            settings=self.settings,
+            sandboxed=self.sandboxed,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+        )
 
     def _environment(self) -> dict[str, str]:
         inherited = {

@@ -1,13 +1,19 @@
 """The person's own repository, from which worktrees are made and in which their work lands."""
 
+import os
+import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple, Self
 
+from rota.core.agent_folders import AgentFolders
 from rota.core.errors import Invalid, Refused
 from rota.core.text import did_you_mean
-from rota.workspace.git import Git, GitError
+from rota.workspace.git import ISOLATED, Git, GitError
 
 FETCH_PATIENCE = 60
+
+_FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head")
 
 
 class Base(NamedTuple):
@@ -68,10 +74,35 @@ class Repository:
         if base.remote:
             git, refspec = Git(self.top, patience=FETCH_PATIENCE), f"+refs/heads/{base.branch}:{base.ref}"
             try:
-                git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", base.remote, refspec)
+                if AgentFolders().around(self.top):
+                    self._fetch_apart(base.remote, base)
+                else:
+                    git(*_FETCH, "--", base.remote, refspec)
             except GitError as error:
                 return f"Could not fetch {base} ({error.said})."
         return None
+
+    def _fetch_apart(self, remote: str, base: Base) -> None:
+        """A fetch needs the person's keys, so it must not obey a repository that an agent can write.
+
+        It goes into an empty one instead, and only what arrived there is taken into the sandbox.
+        """
+        url = self.git("ls-remote", "--get-url", "--", remote)
+        if os.path.exists(local := os.path.join(self.top, url)):
+            url = os.path.realpath(local)
+        hashing, shallow = self.git("rev-parse", "--show-object-format"), self.path("shallow")
+        with TemporaryDirectory(prefix="rota-") as folder:
+            Git("/", ISOLATED)("init", "--bare", "--template=", f"--object-format={hashing}", folder)
+            Path(folder, "objects/info/alternates").write_bytes(bytes(self.path("objects")) + b"\n")
+            if shallow.is_file():
+                shutil.copyfile(shallow, Path(folder, "shallow"))
+            # Otherwise git would start another in the lending repository, to list its refs.
+            settings = ("core.alternateRefsCommand=true",)
+            apart = Git(folder, {"GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file"}, settings, FETCH_PATIENCE)
+            if known := self.head(base):
+                apart("update-ref", base.ref, known)
+            apart(*_FETCH, "--", url, f"+refs/heads/{base.branch}:{base.ref}")
+            self.git(*_FETCH, "--", folder, f"+{base.ref}:{base.ref}")
 
     def path(self, name: str) -> Path:
         """Of something in the git directory."""

@@ -2,7 +2,7 @@
 
 The checkout's `.git` is the agent's, so nothing in it is trusted. Rota only fetches from it, as from a
 stranger's, or replaces it whole. All else is done from a second git directory beyond the agent's reach,
-with commands that never enter a nested repository.
+with commands that never enter a nested repository. All of that runs in the sandbox.
 """
 
 import hashlib
@@ -51,7 +51,7 @@ class Worktree:
         self.folder, self.repository = task_folder.resolve(), repository
         self.checkout, self.private = self.folder / "worktree", self.folder / "worktree.git"
         places = {"GIT_DIR": str(self.private), "GIT_WORK_TREE": str(self.checkout)}
-        self.git = Git(self.checkout, ISOLATED | places)
+        self.git = Git(self.checkout, ISOLATED | places, sandboxed=True)
         self._theirs = self.checkout / ".git"
         self._residue = self.private / "residue.json"
         # This ref keeps the repository's gc from what is borrowed. Several daemons may share a repository.

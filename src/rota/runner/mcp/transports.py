@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from rota.core import programs
 from rota.core.errors import NotFound
 from rota.core.tail import Tail
 from rota.core.web import web_client
@@ -35,15 +35,16 @@ async def over_pipes(spec: McpSpec, complaints: Tail) -> AsyncIterator[Any]:
     """The library adds only HOME, PATH and the like to the server's variables."""
     home = Path.home()  # In the task's folder, `npx` or `python -m` would run what the agent had written.
     program = os.path.expanduser(spec.command[0])
-    if not shutil.which(home / program if os.sep in program else program, path=spec.variables.get("PATH")):
+    variables = programs.environment({"PATH": os.environ.get("PATH", os.defpath)} | spec.variables)
+    if not (found := programs.find(str(home / program) if os.sep in program else program, variables["PATH"])):
         raise NotFound(f"there is no program {program!r}. Install it, or give its full path")
     async with AsyncExitStack() as stack:
         with TemporaryDirectory(prefix="rota-") as folder:
             os.mkfifo(tether := os.path.join(folder, "tether"))
             stack.callback(os.close, os.open(tether, os.O_RDWR))
             errors = stack.enter_context(open(_pipe_into(complaints, stack), "w"))  # noqa: SIM115
-            shell, *arguments = tethered([program, *spec.command[1:]], tether)
-            server = StdioServerParameters(command=shell, args=arguments, env=spec.variables, cwd=home)
+            shell, *arguments = tethered([found, *spec.command[1:]], tether)
+            server = StdioServerParameters(command=shell, args=arguments, env=variables, cwd=home)
             yield await stack.enter_async_context(stdio_client(server, errors))
 
 

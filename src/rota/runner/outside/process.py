@@ -11,6 +11,7 @@ from acp.connection import Connection
 from acp.exceptions import RequestError
 
 from rota import __version__
+from rota.core import programs
 from rota.core.clock import Clock
 from rota.core.deadlines import within
 from rota.core.errors import Invalid
@@ -44,8 +45,8 @@ class AgentProcess:
     @classmethod
     async def start(cls, agent: AgentSpec, folder: str, clock: Clock) -> "AgentProcess":
         try:
-            process = await asyncio.create_subprocess_exec(
-                *agent.command,
+            process = await programs.start_async(
+                agent.command,
                 cwd=folder,
                 env=os.environ | agent.variables,
                 stdin=PIPE,

@@ -1,13 +1,15 @@
 """One run of an agent in a terminal: its command line, and the reading of what it prints."""
 
 import json
-import shutil
 from collections.abc import Callable, Mapping, Sequence
 
 from rota.config.agents import own_variables
+from rota.config.exposure import check_not_agents
 from rota.config.headless import HEADLESS, LONGEST_PROMPT, headless
 from rota.config.tables import Config, Workflow
 from rota.config.text_files import read_prompt
+from rota.core import programs
+from rota.core.agent_folders import AgentFolders
 from rota.core.errors import Invalid
 from rota.core.outcomes import Ending
 from rota.core.redaction import secret_values
@@ -64,7 +66,8 @@ class TerminalAgent:
         for attachment in attachments:
             prompt += _as_data(attachment, LONGEST_PROMPT - len(prompt.encode()))
         argv = self._headless.argv(self._workflow, prompt)
-        if self._headless.install and not shutil.which(argv[0], path=variables.get("PATH")):
+        check_not_agents("The agent", (argv[0],), AgentFolders())
+        if self._headless.install and not programs.find(argv[0], variables.get("PATH")):
             raise Invalid(
                 f"There is no program {argv[0]!r} on the daemon's PATH. Install it with "
                 f"`{self._headless.install}`, or set PATH in the workflow's env."

@@ -1,0 +1,98 @@
+"""Whether there is a sandbox here, and the words that put a program in it."""
+
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from rota.core import programs
+from rota.core.errors import Refused
+from rota.core.text import one_line
+from rota.sandbox import bubblewrap, seatbelt
+
+_MACOS = sys.platform == "darwin"
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_NOT_INSTALLED = (
+    "There is no sandbox, because bubblewrap is not installed. "
+    "Install it (sudo apt install bubblewrap, or your system's equivalent), then restart Rota."
+)
+_APPARMOR_FIX = (
+    "AppArmor denies it user namespaces. To allow them, run: echo 'abi <abi/4.0>, profile bwrap {program} "
+    "flags=(unconfined) {{ userns, }}' | sudo tee /etc/apparmor.d/bwrap && sudo systemctl reload apparmor"
+)
+_NAMESPACES_FIX = (
+    "It needs unprivileged user namespaces: see that the sysctl user.max_user_namespaces is above 0, or, "
+    "in a container, that the container may create them. Then restart Rota."
+)
+
+
+class Layout(NamedTuple):
+    """Every path is resolved. Of two that overlap, the inner one decides."""
+
+    start: str
+    network: bool
+    variables: dict[str, str]
+    readable: list[str]
+    links: dict[str, str]  # Those on the way to the rest.
+    writable: list[str]
+    fixed: list[str]  # Read-only, within what is writable.
+    hidden: list[str]
+    masked: dict[str, str]  # Each file, and the one that stands in for it.
+    pinned: list[str]  # Folders that cannot be moved, or they would carry what they hold out of its guard.
+
+
+class _Finding(NamedTuple):
+    program: tuple[str, ...] = ()
+    trouble: str | None = None
+
+
+def trouble() -> str | None:
+    """Why the sandbox does not work on this computer, and the fix."""
+    return _find().trouble
+
+
+def command(layout: Layout, *, new_session: bool = False) -> list[str]:
+    """What goes before a program's own words."""
+    program, problem = _find()
+    if problem:
+        raise Refused(problem)
+    if _MACOS:
+        return [*program, *seatbelt.arguments(layout), "--"]
+    return [*program, *(["--new-session"] if new_session else []), *bubblewrap.arguments(layout), "--"]
+
+
+def _find() -> _Finding:
+    """Looked for each time, since the folder that held it may have been given to an agent."""
+    return _try(None if _MACOS else programs.find("bwrap"))
+
+
+@cache
+def _try(program: str | None) -> _Finding:
+    if _MACOS:
+        complaint = _complaint("/usr/bin/sandbox-exec", "-p", "(version 1)(allow default)")
+        problem = f"sandbox-exec does not work here ({complaint}). Start Rota outside any other sandbox."
+        return _Finding(("/usr/bin/sandbox-exec",), complaint and problem)
+    if not program:
+        return _Finding(trouble=_NOT_INSTALLED)
+    for words in ((program, *bubblewrap.NO_NESTING), (program,)):
+        complaint = _complaint(*words, *bubblewrap.ISOLATION, "--ro-bind", "/", "/", "--proc", "/proc")
+        if not complaint:
+            return _Finding(words)
+    restricted = _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1"
+    fix = _APPARMOR_FIX.format(program=program) if restricted else _NAMESPACES_FIX
+    return _Finding(trouble=f"There is no sandbox, because bubblewrap fails ({complaint}). {fix}")
+
+
+def _complaint(*sandbox: str) -> str | None:
+    try:
+        trial = programs.run(
+            [*sandbox, "/bin/sh", "-c", ":"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=10,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return one_line(str(error))
+    said = one_line(trial.stderr.decode(errors="replace"))
+    return (said or f"exit code {trial.returncode}") if trial.returncode else None
