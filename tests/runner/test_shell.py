@@ -8,7 +8,8 @@ import pytest
 
 from rota.protocol.entries import Change, Result
 from rota.protocol.messages import MayCall, Verdict
-from rota.sandbox import sweep_after_crash
+from rota.sandbox import sweeping
+from rota.sandbox.aside import AsideStore
 from tests.runner.daemon_side import Runner
 from tests.runner.working import Agent
 from tests.sandbox.trials import commit_all, require_sandbox, write
@@ -156,5 +157,6 @@ def test_a_killed_runner_takes_its_command_with_it(model, folder, home, outside_
         with pytest.raises(InterruptedError):
             interrupted(agent, lingerer, kill, outside_sandbox)
         assert lingerer.hear() == b""
-    sweep_after_crash(agent.spec.keep)
+    found = sweeping.sweep(AsideStore(agent.spec.aside), agent.spec.task)
+    assert len(found) == (not outside_sandbox)
     assert (folder / ".envrc").exists() == outside_sandbox

@@ -12,7 +12,12 @@ class Agent:
     def __init__(self, runner, model, folder):
         self.runner, self.model, self.state = runner, model, folder.parent / "state"
         spec = spec_for(model, folder, hidden_paths=[self.state], secrets=("correct-horse",))
-        self.spec = replace(spec, scratch=str(self.state / "scratch"), keep=str(self.state / "keep"))
+        self.spec = replace(
+            spec,
+            scratch=str(self.state / "scratch"),
+            keep=str(self.state / "keep"),
+            aside=str(self.state / "aside"),
+        )
         model.otherwise(says("Done."))
 
     def turn(self, *steps, instead=lambda _: None, **changes):

@@ -5,17 +5,27 @@ import pytest
 from msgspec.structs import replace
 
 from rota.core.errors import Refused
-from rota.sandbox import aside, sweep_after_crash
+from rota.sandbox.aside import AsideStore
 from rota.sandbox.survey import ground_of, survey
-from tests.sandbox.trials import commit_all, write
+from rota.sandbox.sweeping import in_doubt, sweep, watch, written_by
+from tests.sandbox.trials import commit_all, git, write
 
 
 @pytest.fixture
-def swept(spec, run):
-    def swept(line, **changes):
-        aside.watch(spec.keep, survey(ground_of(replace(spec, **changes))))
+def store(tmp_path):
+    return AsideStore(tmp_path / "aside")
+
+
+@pytest.fixture
+def swept(spec, run, store):
+    """Run a line, in a folder of the task's own unless it is said to be the person's."""
+
+    def swept(line, private=True, meanwhile=lambda: None, **changes):
+        surveyed = survey(ground_of(replace(spec, **changes)))
+        watch(store, 1, surveyed, private=private, written=written_by(line, spec.folder))
         run(line, **changes)
-        return aside.sweep(spec.keep)
+        meanwhile()
+        return sweep(store, 1)
 
     return swept
 
@@ -35,12 +45,12 @@ def swept(spec, run):
         ("mkdir other; touch other/nightly.md; ln -s other jobs", "jobs"),
     ],
 )
-def test_what_a_command_plants_is_set_aside_until_it_is_put_in_place(swept, folder, line, planted):
+def test_what_a_command_plants_is_set_aside_until_it_is_put_in_place(swept, store, folder, line, planted):
     [found] = swept(line, named_files=(str(folder / "jobs/nightly.md"),))
     assert found.path == str(folder / planted)
     assert not os.path.lexists(found.path)
     assert (folder / "notes.txt").exists()
-    aside.put_in_place(found)
+    store.accept(found)
     assert os.path.lexists(found.path)
 
 
@@ -51,34 +61,71 @@ def test_ordinary_work_and_installed_packages_set_nothing_aside(swept, folder):
 
 
 @pytest.mark.parametrize("line", ["rm CLAUDE.md", "rm CLAUDE.md; echo x > CLAUDE.md", "ln -sf x CLAUDE.md"])
-def test_a_protected_link_is_put_back(swept, folder, line):
+def test_a_protected_link_is_put_back(swept, store, folder, line):
     (folder / "CLAUDE.md").symlink_to("notes.txt")
     [found] = swept(line)
     assert (folder / "CLAUDE.md").readlink() == Path("notes.txt")
-    aside.put_in_place(found)
+    store.accept(found)
     assert (folder / "CLAUDE.md").resolve() != folder / "notes.txt"
 
 
 def test_a_worktrees_git_cannot_be_pointed_at_another_config(swept, folder):
     commit_all(folder)
-    [found] = swept("echo ../elsewhere > .git/commondir", checkout=str(folder))
+    [found] = swept("echo ../elsewhere > .git/commondir", private=False, checkout=str(folder))
     assert found.path == str(folder / ".git/commondir")
 
 
-def test_a_yes_does_not_overwrite_what_the_person_wrote_meanwhile(swept, folder):
+def test_a_yes_does_not_overwrite_what_the_person_wrote_meanwhile(swept, store, folder):
     [found] = swept("echo theirs > AGENTS.md")
     write(folder / "AGENTS.md", "mine")
     with pytest.raises(Refused, match="has changed since"):
-        aside.put_in_place(found)
+        store.accept(found)
     assert (folder / "AGENTS.md").read_text() == "mine"
 
 
-def test_after_a_crash_what_was_planted_is_set_aside_and_named_once(spec, folder):
-    assert sweep_after_crash(spec.keep) == []
-    aside.watch(spec.keep, survey(ground_of(spec)))
-    write(folder / ".envrc", "planted")
-    assert sweep_after_crash(spec.keep) == [str(folder / ".envrc")]
-    assert [path.read_text() for path in Path(spec.keep).glob("aside/*/.envrc")] == ["planted"]
-    write(folder / ".envrc", "mine")
-    assert sweep_after_crash(spec.keep) == []
-    assert (folder / ".envrc").exists()
+@pytest.mark.parametrize(
+    ("line", "planted"),
+    [
+        ("echo x > CLAUDE.md", "CLAUDE.md"),
+        ("cat <<'END' >>./.envrc\nit's here\nEND", ".envrc"),
+        ("true && cp -p notes.txt 'AGENTS.md'", "AGENTS.md"),
+        ("mkdir -p .github/workflows; echo x | tee .github/workflows/ci.yml", ".github"),
+    ],
+)
+def test_in_the_persons_folder_what_the_line_itself_wrote_is_set_aside(swept, folder, line, planted):
+    [found] = swept(line, private=False)
+    assert (found.path, os.path.lexists(found.path)) == (str(folder / planted), False)
+
+
+def test_what_the_person_edits_renames_and_clones_during_a_command_is_left_alone(swept, store, folder):
+    write(folder / "old/a.py")
+    commit_all(folder / "old")
+    (folder / "GEMINI.md").symlink_to("notes.txt")
+
+    def person():
+        (folder / "old").rename(folder / "new")
+        git(folder, "clone", "new", "copy")
+        write(folder / "CLAUDE.md", "mine")
+        write(folder / ".github/mine.yml")
+        (folder / "GEMINI.md").unlink()
+
+    line = "cat CLAUDE.md; cp CLAUDE.md twin; mkdir .github; echo x > .github/ci.yml"
+    found = swept(line, private=False, meanwhile=person)
+    names = [".github", "CLAUDE.md", "GEMINI.md", "copy/.git", "new/.git"]
+    assert [(item.path, item.stored) for item in found] == [(str(folder / name), None) for name in names]
+    assert store.unsettled() == found
+    assert [name for name in names if not os.path.lexists(folder / name)] == ["GEMINI.md"]
+
+
+@pytest.mark.parametrize("private", [False, True])
+def test_after_a_crash_nothing_is_moved_and_nothing_new_is_trusted(spec, store, folder, private):
+    write(folder / "app/AGENTS.md")
+    files = [str(folder / name) for name in ("app/AGENTS.md", "notes.txt", "AGENTS.md")]
+    watch(store, 1, survey(ground_of(spec)), private=private, written=files)
+    write(folder / "AGENTS.md")
+    assert in_doubt(store, files) == files[-1]
+    [found] = sweep(store, 1, late=True)
+    assert (folder / "AGENTS.md").exists()
+    assert (in_doubt(store, files), sweep(store, 1, late=True)) == (files[-1], [])
+    store.accept(found)
+    assert (in_doubt(store, files), store.unsettled()) == (None, [])

@@ -7,6 +7,7 @@ from rota.core.actors import Level
 from rota.core.errors import Forbidden, NotFound
 from rota.core.text import count
 from rota.core.versions import Current
+from rota.engine import aside
 from rota.engine.answering import allow_from_now_on, answer, find_question
 from rota.store.questions import Answer
 from rota.views.lines import say_call
@@ -44,7 +45,9 @@ async def read_all(call: Call) -> list[Need]:
 
 @route("POST", "/needs/{need}/allow", Level.INVITED, approves=current_need)
 async def allow(call: Call, need: str) -> Done:
-    """Say yes to a question, a flood or a retry. `always` saves a question's yes in the definition."""
+    """Say yes to a question, a flood, a retry or a path set aside. `always` saves a question's yes."""
+    if need.startswith(aside.PREFIX):
+        return Done(await call.engine.asides.settle(need, call.actor, keep=True))
     if need.startswith(("f", "r")):
         return Done(f"Handling {_settle(call, need, run_them=True)}.")
     question, saved = find_question(call.engine, need), ""
@@ -57,7 +60,9 @@ async def allow(call: Call, need: str) -> Done:
 
 @route("POST", "/needs/{need}/deny", Level.INVITED, approves=current_need)
 async def deny(call: Call, need: str) -> Done:
-    """Say no to a question, a flood or a retry. The owner may add a `comment` for the agent."""
+    """Say no to a question, a flood, a retry or a path set aside. The owner may add a `comment`."""
+    if need.startswith(aside.PREFIX):
+        return Done(await call.engine.asides.settle(need, call.actor, keep=False))
     if need.startswith(("f", "r")):
         return Done(f"Passed over {_settle(call, need, run_them=False)}.")
     question = find_question(call.engine, need)

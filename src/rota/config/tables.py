@@ -4,7 +4,7 @@ To add a key, add a field. To add a kind of table, add a struct and a row of `KI
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeAlias
 
@@ -304,26 +304,46 @@ class Config(Struct, frozen=True, dict=True):
     @cached_property
     def files_named(self) -> set[str]:
         """Worked out once, since every agent turn asks."""
+        workflows = [defined.workflow for defined in self.workflows.values()]
+        return self._files_named(workflows, self.services.values(), self.mcp.values(), self.agents.values())
+
+    @cached_property
+    def env_files(self) -> set[str]:
+        workflows = [defined.workflow for defined in self.workflows.values()]
+        return _env_files([*workflows, *self.services.values(), *self.mcp.values(), *self.agents.values()])
+
+    def files_obeyed_by(self, work: Workflow | Service) -> set[str]:
+        """The part of `files_named` that one workflow or service depends on."""
+        if isinstance(work, Service):
+            return self._files_named([], [work], [], [])
+        agent = self.agents.get(self.settings.outside_agent(work) or "")
+        servers = [self.mcp[name] for name in work.mcp if name in self.mcp]
+        return self._files_named([work], [], servers, [agent] if agent else [])
+
+    def _files_named(
+        self,
+        workflows: Collection[Workflow],
+        services: Collection[Service],
+        servers: Collection[McpTable],
+        agents: Collection[AgentTable],
+    ) -> set[str]:
         home = os.path.expanduser("~")
-        files = {server.env_file for server in self.mcp.values()}
-        files |= {agent.env_file for agent in self.agents.values()}
-        commands = {(server.command, home) for server in self.mcp.values()}
-        commands |= {(agent.acp, home) for agent in self.agents.values()}
-        for service in self.services.values():
-            files.add(service.env_file)
-            commands.add((service.command, service.workdir or home))
-        for defined in self.workflows.values():
-            workflow = defined.workflow
-            files |= {workflow.prompt_file, workflow.env_file and os.path.expanduser(workflow.env_file)}
-            servers = [self.mcp[name].command for name in workflow.mcp if name in self.mcp]
+        files = _env_files([*workflows, *services, *servers, *agents])
+        files |= {workflow.prompt_file for workflow in workflows if workflow.prompt_file}
+        commands = {(server.command, home) for server in servers} | {(agent.acp, home) for agent in agents}
+        commands |= {(service.command, service.workdir or home) for service in services}
+        for workflow in workflows:
+            its_servers = [self.mcp[name].command for name in workflow.mcp if name in self.mcp]
             listers = [source.command for source in workflow.sources if isinstance(source, Lines)]
-            for command in (workflow.command, workflow.precheck, *servers, *listers):
+            for command in (workflow.command, workflow.precheck, *its_servers, *listers):
                 commands.add((command, os.path.expanduser(workflow.workdir or "~")))
         # A dotfile manager keeps the config files themselves in some project's folder.
-        files |= {table.file for table in self.tables.values() if os.path.islink(table.file)}
-        return {file for file in files if file} | scripts_of(
-            (command, folder) for command, folder in commands if command
-        )
+        files |= set(filter(os.path.islink, {table.file for table in self.tables.values()}))
+        return files | scripts_of((command, folder) for command, folder in commands if command)
+
+
+def _env_files(tables: Iterable[Workflow | Service | McpTable | AgentTable]) -> set[str]:
+    return {os.path.expanduser(table.env_file) for table in tables if table.env_file}
 
 
 def reads_outside_text(workflow: Workflow, others: Mapping[str, Defined]) -> bool:

@@ -52,6 +52,11 @@ class Paths(NamedTuple):
         """Holds files that last no longer than one run."""
         return self.state / "scratch"
 
+    @property
+    def aside(self) -> Path:
+        """Holds the protected paths that were set aside, and the record of those left in doubt."""
+        return self.state / "aside"
+
     def terminal_folder(self, workflow: int) -> Path:
         """Where an agent in a terminal works when it has no workdir. The id lasts through a rename."""
         return self.state / "terminals" / str(workflow)

@@ -17,6 +17,7 @@ _WORDS = {
     Notice.FLOOD: ("{} has many new items, and needs your answer.", "{} have many new items to ask about."),
     Notice.HELD: ("{} has something in the outbox for you.", "{} have something in the outbox for you."),
     Notice.UNPOSTED: ("{} could not post something, which is in the outbox.",) * 2,
+    Notice.SET_ASIDE: ("{} has a protected file for you to check.", "{} have protected files to check."),
     Notice.PAUSED: ("{} was paused after too many failures.", "{} were paused after too many failures."),
     Notice.FAILING: ("{} is failing.", "{} are failing."),
     Notice.NO_WORKER: ("{} is waiting, and no worker has come.", "{} are waiting, and no worker has come."),
@@ -32,7 +33,15 @@ _WORDS = {
     Notice.SEES: ("{} can check its source again.", "{} can check their sources again."),
     Notice.RAN: ("{} ran.", "{} ran."),
 }
-_ON_HOME = {Notice.ASKS, Notice.LOCKED, Notice.FLOOD, Notice.HELD, Notice.UNPOSTED, Notice.INVALID}
+_ON_HOME = {
+    Notice.ASKS,
+    Notice.LOCKED,
+    Notice.FLOOD,
+    Notice.HELD,
+    Notice.UNPOSTED,
+    Notice.INVALID,
+    Notice.SET_ASIDE,
+}
 
 
 class Bulletin(NamedTuple):

@@ -17,6 +17,7 @@ from rota.definitions.catalog import Catalog
 from rota.delivery.carriers import carriers
 from rota.delivery.courier import Courier
 from rota.delivery.notices import Herald
+from rota.engine.aside import Asides
 from rota.fleet.absences import Absences
 from rota.process.logs import RunLogs
 from rota.process.spawning import Spawner
@@ -63,6 +64,7 @@ class Engine:
         self.screens = Screens(clock)
         self.herald = Herald(backstage, lambda: self.console)
         self.courier = Courier(store, clock, carriers(backstage, self.herald))
+        self.asides = Asides(paths, store)
         self._vigil = Vigil()
         self._absences = Absences(store, clock, catalog, backstage.fleet)
         self.doorkeeper = Doorkeeper(store, clock)
@@ -80,6 +82,7 @@ class Engine:
         self._told: str | None = None
 
     async def start(self) -> None:
+        self.asides.upgrade()
         await asyncio.gather(
             recover(self.backstage, self.logs, self._history, self.conductor), self.services.recover()
         )

@@ -17,9 +17,10 @@ from rota.core.actors import Actor, Level
 from rota.core.durations import parse_duration
 from rota.core.errors import Forbidden, Invalid, NotFound, Refused
 from rota.core.outcomes import Ending, Outcome, Reason
-from rota.core.text import did_you_mean, listed
+from rota.core.text import did_you_mean, listed, some
 from rota.engine.authoring import Author
 from rota.engine.engine import Engine
+from rota.sandbox.aside import AsideStore
 from rota.sandbox.files import short
 from rota.store import entries, tasks, worktrees
 from rota.store.tasks import Limits, Task
@@ -127,6 +128,11 @@ class Steward:
     async def delete(self, task: Task, *, force: bool) -> str | None:
         """Return the name of the workflow that went with it, if any."""
         refuse_if_busy(self._store.db, task)
+        if left := AsideStore(self._engine.paths.aside).left_in(self._engine.paths.task_folder(task.id)):
+            raise Refused(
+                f"Task {task.id}'s folder holds {some([item.path for item in left])}, which may be yours. "
+                "Settle that first: see `rota needs`."
+            )
         if not force and task.id in worktrees.unlanded(self._store.db):
             raise Refused(
                 f"Task {task.id} has changes that are not landed. Land or discard them, or add --force."

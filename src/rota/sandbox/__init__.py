@@ -1,6 +1,5 @@
 """Where a command may reach, and what happens to the protected paths that it makes. All of it blocks."""
 
-from rota.sandbox.aside import sweep_after_crash
 from rota.sandbox.enclosing import enclose, trouble
 
-__all__ = ["enclose", "sweep_after_crash", "trouble"]
+__all__ = ["enclose", "trouble"]

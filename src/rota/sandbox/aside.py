@@ -1,135 +1,150 @@
-"""Setting aside the protected paths that a command made. A mount cannot guard what is not there yet."""
+"""The protected paths that wait for the person: those set aside, and those left where they appeared.
+
+They are recorded in files, which a runner and a worker can write too. The folder belongs to no task, so
+deleting or pruning a task cannot erase anything in it.
+"""
 
 import json
 import os
 import shutil
-import stat
-import tempfile
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from rota.core.errors import Refused
 from rota.sandbox import files
-from rota.sandbox.survey import Ground, Survey, look
 
 
-class Aside(NamedTuple):
-    path: str
-    stored: str  # Nothing is there if the command only removed a link.
-    link: str | None  # The link that was at the path before the command, and is there again.
+class Item(NamedTuple):
+    id: str
+    task: int
+    path: str  # Empty if the Rota that set it aside kept no record of where it was.
+    stored: str | None = None  # None while it is still at `path`. Nothing is there if a link was removed.
+    link: str | None = None  # The link that was at the path before the command.
+    call: str | None = None  # The tool call that asks about it.
+    announced: bool = False
+
+    @property
+    def location(self) -> str:
+        return self.stored or self.path
+
+    @property
+    def exists(self) -> bool:
+        """False once the person has dealt with it by hand."""
+        if self.link:
+            return bool(self.stored) or files.link_at(self.path) != self.link
+        return os.path.lexists(self.location)
 
 
-class _Before(NamedTuple):
-    """On disk while a command runs."""
+class AsideStore:
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder).resolve()
 
-    top: str
-    hidden: list[str]
-    own_git: str | None
-    present: list[str]
-    awaited: list[str]
-    links: dict[str, str]
+    def unsettled(self) -> list[Item]:
+        return sorted((item for item in self._records() if item.exists), key=lambda item: item.path)
 
+    def left_in(self, folder: str | Path) -> list[Item]:
+        """Whoever deletes a folder asks this first."""
+        folder = os.path.realpath(folder)
+        return [item for item in self.unsettled() if not item.stored and files.within(item.path, folder)]
 
-def watch(keep: str, survey: Survey) -> None:
-    """Call this before a command starts, and `sweep` once all its processes are gone."""
-    top, _, hidden, own_git = survey.ground
-    present = [*survey.seen.protected, *survey.fixed]
-    _save(keep, "before", _Before(top, list(hidden), own_git, present, survey.awaited, survey.links))
+    def get(self, id: str) -> Item | None:
+        return next((item for item in self._records() if item.id == id), None)
 
+    def save(self, item: Item) -> Item:
+        save_json(self._record(item.id), item)
+        return item
 
-def sweep(keep: str) -> list[Aside]:
-    """If this fails it stays to be done, and no other command starts until it is."""
-    if not (saved := _load(keep, "before")):
-        return []
-    before = _Before(*saved)
-    planted = files.outermost(_planted(before)) if os.path.isdir(before.top) else []
-    asides = [_set_aside(path, before, keep) for path in planted]
-    _record(keep, "before").unlink(missing_ok=True)
-    return asides
+    def leave(self, task: int, path: str, link: str | None) -> Item:
+        """Record a path that may be the person's, and touch nothing."""
+        known = (item for item in self._records() if item.path == path and not item.stored)
+        return next(known, None) or self.save(Item(_new_id(), task, path, link=link))
 
+    def set_aside(self, item: Item) -> Item:
+        """It gets a new id, so that a no that is sent twice cannot go on to delete it."""
+        id = _new_id()
+        stored = self.folder / id / os.path.basename(item.path)
+        moved = self.save(item._replace(id=id, stored=str(stored)))  # First, so that a crash hides nothing.
+        try:
+            stored.parent.mkdir(mode=0o700)
+            with files.parent_of(item.path, create=True):
+                if os.path.lexists(item.path):
+                    shutil.move(item.path, stored)
+                if item.link:
+                    os.symlink(item.link, item.path)
+        except (OSError, Refused) as error:
+            if not os.path.lexists(stored):
+                self._forget(moved)
+            raise Refused(f"Cannot set aside {item.path}: {error}") from None
+        self._forget_left_at(item.path)
+        return moved
 
-def sweep_unheard(keep: str) -> None:
-    """For when nobody can be asked any more. `sweep_after_crash` will tell of what this finds."""
-    if asides := sweep(keep):
-        _save(keep, "untold", [*_load(keep, "untold"), *(aside.path for aside in asides)])
+    def accept(self, item: Item) -> None:
+        """Keep it where it is, or put it back."""
+        if not item.path:
+            raise Refused(f"Rota has no record of where this was. Move it yourself, from {item.stored}.")
+        if item.stored:
+            with files.parent_of(item.path, create=True):
+                if files.link_at(item.path) != item.link or (not item.link and os.path.lexists(item.path)):
+                    raise Refused(
+                        f"{item.path} has changed since the command ran, so it was left as it is. "
+                        f"What was set aside is in {item.stored}."
+                    )
+                if item.link:
+                    os.unlink(item.path)
+                if os.path.lexists(item.stored):
+                    shutil.move(item.stored, item.path)
+            self._forget(item)
+        self._forget_left_at(item.path)
 
+    def refuse(self, item: Item) -> None:
+        """The person said no to a question. That is not a request to delete, so a copy stays."""
+        item = item if item.stored else self.set_aside(item)
+        (self.folder / "refused").mkdir(exist_ok=True)
+        os.rename(self.folder / item.id, self.folder / "refused" / item.id)
+        self._forget(item)
 
-def sweep_after_crash(keep: str) -> list[str]:
-    """Move what a stopped command had planted to `keep`/aside, and name it once. The command must be gone."""
-    sweep_unheard(keep)
-    paths = _load(keep, "untold")
-    _record(keep, "untold").unlink(missing_ok=True)
-    return [os.fsencode(path).decode(errors="replace") for path in paths]
+    def delete(self, item: Item) -> None:
+        """Only what is in this store can be deleted."""
+        shutil.rmtree(self.folder / item.id)
+        self._forget(item)
 
+    def forget_vanished(self) -> None:
+        for item in self._records():
+            # Without its folder, the disk may only be unplugged.
+            if not item.stored and not item.exists and os.path.isdir(os.path.dirname(item.path)):
+                self._forget(item)
 
-def put_in_place(aside: Aside) -> None:
-    with files.parent_of(aside.path, create=True):
-        if files.link_at(aside.path) != aside.link or (not aside.link and os.path.lexists(aside.path)):
-            raise Refused(f"{aside.path} has changed since the command ran, so it was left as it is.")
-        if aside.link:
-            os.unlink(aside.path)
-        if os.path.lexists(aside.stored):
-            shutil.move(aside.stored, aside.path)
+    def _forget_left_at(self, path: str) -> None:
+        """Two commands that end together can each record one path."""
+        for item in self._records():
+            if item.path == path and not item.stored:
+                self._forget(item)
 
-
-def _planted(before: _Before) -> list[str]:
-    ground, present = Ground(before.top, (), tuple(before.hidden), before.own_git), set(before.present)
-
-    def is_new(path: str) -> bool:  # What appears inside a read-only folder is the person's doing.
-        return present.isdisjoint([path, *map(str, Path(path).parents)])
-
-    awaited = [*filter(is_new, before.awaited)]
-    new = [*filter(is_new, look(ground).protected)]
-    while _unlock([*new, *awaited, *before.links], before.top, stat.S_IRUSR | stat.S_IXUSR):
-        new = [*filter(is_new, look(ground).protected)]
-    arrived = (files.route(path)[0] for path in awaited)  # A link planted on the way counts as the file.
-    changed = (path for path, target in before.links.items() if files.link_at(path) != target)
-    return [*new, *filter(os.path.lexists, arrived), *changed]
-
-
-def _set_aside(path: str, before: _Before, keep: str) -> Aside:
-    shelf, link = _record(keep, "aside"), before.links.get(path)
-    try:
-        shelf.mkdir(exist_ok=True)
-        stored = os.path.join(tempfile.mkdtemp(dir=shelf), os.path.basename(path))
-        _unlock([path], before.top, stat.S_IRWXU)
-        with files.parent_of(path, create=True):
-            if os.path.lexists(path):
-                shutil.move(path, stored)
-            if link:
-                os.symlink(link, path)
-    except (OSError, Refused) as error:
-        raise Refused(
-            f"Cannot set aside {path}, which a command made ({error}). Remove it by hand."
-        ) from None
-    return Aside(path, stored, link)
-
-
-def _unlock(paths: list[str], top: str, needed: int) -> bool:
-    """A command can take away the permissions that looking and moving need. Say whether any came back."""
-    steps = {str(step) for path in paths for step in [Path(path), *Path(path).parents]}
-    opened = False
-    for step in sorted(step for step in steps if files.within(step, top)):
+    def _forget(self, item: Item) -> None:
+        self._record(item.id).unlink(missing_ok=True)
         with suppress(OSError):
-            mode = os.lstat(step).st_mode
-            if stat.S_ISDIR(mode) and needed & ~mode and files.route(step) == [step]:
-                os.chmod(step, mode | needed)
-                opened |= os.lstat(step).st_mode != mode
-    return opened
+            (self.folder / item.id).rmdir()
+
+    def _records(self) -> list[Item]:
+        return [Item(*fields) for fields in map(load_json, self.folder.glob("item-*.json")) if fields]
+
+    def _record(self, id: str) -> Path:
+        return self.folder / f"item-{id}.json"
 
 
-def _record(keep: str, name: str) -> Path:
-    return Path(keep).resolve() / name
-
-
-def _save(keep: str, name: str, value: object) -> None:
-    files.write(str(_record(keep, name)), files.Contents(json.dumps(value).encode()))
-
-
-def _load(keep: str, name: str) -> list[Any]:
+def save_json(file: Path, fields: Iterable[object]) -> None:
     """Through the standard `json`, which can carry a name that is not UTF-8."""
+    files.write(str(file), files.Contents(json.dumps(list(fields)).encode(), 0o600))
+
+
+def load_json(file: Path) -> list[Any]:
     try:
-        return list(json.loads(_record(keep, name).read_bytes()))
+        return list(json.loads(file.read_bytes()))
     except FileNotFoundError:
         return []
+
+
+def _new_id() -> str:
+    return os.urandom(4).hex()

@@ -22,6 +22,8 @@ from rota.definitions.catalog import Catalog
 from rota.process.logs import Log
 from rota.process.spawning import Child, Launch, Spawner
 from rota.process.survivors import MARK_VARIABLE
+from rota.sandbox.aside import AsideStore
+from rota.sandbox.sweeping import refuse_if_in_doubt
 from rota.services import policy
 from rota.services.journal import Journal
 from rota.store import services
@@ -168,6 +170,8 @@ class Resident:
     def _spawn(self, service: Service) -> Process:
         grounds = self._grounds
         self.journal.begin(f"{self._stamp()} Starting.")
+        config = grounds.catalog.config
+        refuse_if_in_doubt(AsideStore(grounds.paths.aside), lambda: config.files_obeyed_by(service))
         from_file = read_env_file(service.env_file) if service.env_file else {}
         log = self.journal.open(Redactor([*secret_values(from_file), *grounds.catalog.secrets()]))
         variables = {

@@ -52,6 +52,7 @@ class Notice(StrEnum):
     SEES = "sees"
     HELD = "held"
     UNPOSTED = "unposted"
+    SET_ASIDE = "set_aside"
 
 
 CUT_SHORT = {

@@ -90,6 +90,15 @@ def for_need(need: Any) -> list[Deed]:
         # A message that its channel will not take can only be discarded.
         deeds = [Deed("P", "post", post), Deed("e", "edit", edit)] if need["can_post"] else []
         deeds.append(Deed("D", "discard", discard))
+    elif kind == "set_aside":
+        keep, deny = Post(("needs", reference, "allow"), seen, approves=True), ("needs", reference, "deny")
+        if need["moved"]:
+            deeds = [
+                Deed("a", "put back", keep),
+                Deed("D", "delete", Post(deny, seen, "Delete it for good?")),
+            ]
+        else:
+            deeds = [Deed("a", "keep", keep), Deed("d", "set aside", Post(deny, seen))]
     elif kind == "changes":
         land = Post(("tasks", task, "land"), seen, f"Land the changes of task {task}?", approves=True)
         discard = Post(("tasks", task, "discard"), seen, f"Throw away the changes of task {task}?")

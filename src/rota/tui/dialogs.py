@@ -29,6 +29,7 @@ KEYS = {
         "a A": "Allow once, or from now on",
         "d w": "Deny, or deny and tell the agent why",
         "P L D": "Post from the outbox, land changes, or discard either",
+        "a d D": "Keep or put back a protected file, set it aside, or delete it",
         "e": "Edit the text of an outbox item. Ctrl-S saves it",
     },
     "Workflows, services and runs": {

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from msgspec import structs
+
 from rota.config.tables import Workflow
 from rota.core.halt import Halt
 from rota.core.outcomes import Ending
@@ -10,7 +12,8 @@ from rota.core.redaction import Redactor
 from rota.protocol.entries import Note
 from rota.protocol.messages import Begin
 from rota.protocol.spec import Spec
-from rota.store import entries, tasks
+from rota.store import deliveries, entries, tasks
+from rota.store.deliveries import Notice
 from rota.store.turns import Turn
 from rota.turns.backstage import Backstage
 from rota.turns.exchange import Exchange
@@ -18,13 +21,13 @@ from rota.worksite import stints
 
 
 async def stint(backstage: Backstage, turn: Turn, keys: Workflow, spec: Spec, halt: Halt) -> Ending:
+    spec = structs.replace(spec, aside=str(backstage.paths.aside), task=turn.task)
     begin = Begin(spec, entries.window(backstage.store.db, turn.task))
     with _exchange(backstage, turn, keys) as exchange:
-        ending, cut_short = await stints.lead(
+        ending = await stints.lead(
             backstage.runners, turn.task, begin, backstage.catalog.key_variables(), exchange.answer, halt
         )
-    if cut_short:
-        await sweep(backstage, turn)
+    await sweep(backstage, turn, late=False)
     return ending
 
 
@@ -36,9 +39,12 @@ async def stint_on_worker(backstage: Backstage, turn: Turn, keys: Workflow, halt
         return await errand.converse(assignment, entries.window(db, turn.task), exchange.answer, halt)
 
 
-async def sweep(backstage: Backstage, turn: Turn) -> None:
-    if found := await stints.sweep(backstage.paths, turn.task):
+async def sweep(backstage: Backstage, turn: Turn, *, late: bool = True) -> None:
+    if found := await stints.sweep(backstage.paths, turn.task, late=late):
         await note(backstage, turn, found)
+        task, now = tasks.existing(backstage.store.db, turn.task), backstage.clock.now()
+        if backstage.briefer.current_keys(task).notify != "never":
+            await backstage.store.soon(lambda db: deliveries.notify(db, task.workflow, Notice.SET_ASIDE, now))
 
 
 async def note(backstage: Backstage, turn: Turn, text: str, secrets: tuple[str, ...] = ()) -> None:

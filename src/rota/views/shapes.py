@@ -196,7 +196,7 @@ class AskedCall(Struct):
 
 class Need(Struct):
     id: str
-    kind: Literal["question", "outbox", "flood", "retry", "changes", "invalid", "locked"]
+    kind: Literal["question", "outbox", "flood", "retry", "changes", "set_aside", "invalid", "locked"]
     workflow: str | None
     words: str
     task: int | None = None
@@ -207,6 +207,7 @@ class Need(Struct):
     always_words: str = ""
     call: AskedCall | None = None  # Of a question.
     can_post: bool = False  # In the outbox, but not a message that is waiting for its channel.
+    moved: bool = False  # Of `set_aside`: it is no longer in its place.
     version: str = ""  # Sent back with an answer. Set it where a yes covers more than the text shown.
 
     def __post_init__(self) -> None:

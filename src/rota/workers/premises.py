@@ -11,6 +11,8 @@ from itertools import count
 from rota.core.clock import Clock, Instant
 from rota.core.durations import DAY
 from rota.core.paths import Paths
+from rota.sandbox.aside import AsideStore
+from rota.sandbox.upgrading import adopt
 from rota.workers.undertaker import end_marked, engage_undertaker
 from rota.workspace.mirror import Mirror
 from rota.workspace.worktree import delete
@@ -40,6 +42,7 @@ class Premises:
         for folder in (self._marks, self.paths.scratch):
             shutil.rmtree(folder, ignore_errors=True)
         self._marks.mkdir()
+        adopt(AsideStore(self.paths.aside), self.paths.task_folder(0).parent)
         with engage_undertaker(self._marks, self._lock):
             yield
 
@@ -58,9 +61,10 @@ class Premises:
 
     def prune(self, now: Instant) -> None:
         """Nobody tells a worker that a task was deleted."""
+        store = AsideStore(self.paths.aside)
         for folder in (*self.paths.task_folder(0).parent.glob("*/"), *self.paths.state.glob("mirrors/*/")):
             with suppress(OSError):
-                if folder.is_dir() and now - folder.stat().st_mtime > KEPT_FOR:
+                if folder.is_dir() and now - folder.stat().st_mtime > KEPT_FOR and not store.left_in(folder):
                     delete(folder)
 
 

@@ -88,6 +88,7 @@ class Workshop:
             named_files=(*named, *map(os.path.realpath, named)),
         )
         task, spec = assignment.task, spec_for(self._paths, equipment, assignment)
+        spec = structs.replace(spec, on_worker=True, aside=str(self._paths.aside), task=task)
 
         async def ask(message: ToDaemon) -> ToRunner | None:
             line.send(message)
@@ -102,15 +103,14 @@ class Workshop:
         async with self._at_work.setdefault(task, asyncio.Lock()):
             os.utime(self._paths.task_folder(task))
             with self._premises.marked(mark(self._paths, "task", task)):
-                await note(await stints.sweep(self._paths, task))
+                await note(await stints.sweep(self._paths, task, late=True))
                 if assignment.head:
                     spec, notes = await self._visit(task, assignment.head, spec, line, halt)
                     for text in notes:
                         await note(text)
                 begin, withheld = Begin(spec, work.window), equipment.key_variables()
-                ending, cut_short = await stints.lead(self.runners, task, begin, withheld, ask, halt)
-                if cut_short:
-                    await note(await stints.sweep(self._paths, task))
+                ending = await stints.lead(self.runners, task, begin, withheld, ask, halt)
+                await note(await stints.sweep(self._paths, task, late=False))
         return Finished(ending.outcome, ending.detail)
 
     async def _visit(

@@ -1,14 +1,18 @@
 """Where a workflow's work happens, and with what variables, as of now."""
 
 import os
+from collections.abc import Iterator
 from contextlib import ExitStack
+from glob import escape, glob
 from typing import Literal, NamedTuple
 
 from rota.config.env_files import read_env_file
-from rota.config.tables import Workflow
+from rota.config.tables import Config, Workflow
 from rota.core.errors import Invalid
 from rota.core.paths import Paths
 from rota.core.redaction import secret_values
+from rota.sandbox.aside import AsideStore
+from rota.sandbox.sweeping import refuse_if_in_doubt
 from rota.worksite.equipment import Equipment
 
 
@@ -19,9 +23,20 @@ class Surroundings(NamedTuple):
 
 
 def surroundings(paths: Paths, equipment: Equipment, workflow: Workflow, task: int | None) -> Surroundings:
+    refuse_if_in_doubt(AsideStore(paths.aside), lambda: _obeyed(paths, equipment.config, workflow, task))
     from_file = read_env_file(workflow.env_file) if workflow.env_file else {}
     secrets = (*secret_values(from_file), *equipment.secrets())
     return Surroundings(_folder(paths, workflow, task), from_file | workflow.env, secrets)
+
+
+def _obeyed(paths: Paths, config: Config, workflow: Workflow, task: int | None) -> Iterator[str]:
+    yield from config.files_obeyed_by(workflow)
+    folder = workflow.workdir or (task and str(paths.task_folder(task)))
+    if folder and config.settings.outside_agent(workflow):
+        # It reads its own settings and hooks, anywhere in the folder.
+        yield from [folder, *glob(f"{escape(folder)}/*", include_hidden=True)]
+    elif folder and workflow.worktree:
+        yield os.path.join(folder, ".git")
 
 
 def _folder(paths: Paths, workflow: Workflow, task: int | None) -> str:

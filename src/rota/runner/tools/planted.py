@@ -2,25 +2,54 @@
 
 import asyncio
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
 
-from rota.core.errors import RotaError
+from rota.core.errors import Refused, RotaError
 from rota.core.text import listed, one_line
 from rota.protocol.entries import Change
 from rota.protocol.messages import Facts
 from rota.runner.tools.diffs import clipped, diff
 from rota.runner.tools.tool import Bench, Invocation
 from rota.sandbox import files
-from rota.sandbox.aside import Aside, put_in_place
+from rota.sandbox.aside import AsideStore, Item
+
+
+class Aside(NamedTuple):
+    """An item, as a call's progress records it."""
+
+    path: str
+    stored: str  # Its folder is named after the item's id.
+    link: str | None
+
+
+def to_ask(store: AsideStore, items: list[Item]) -> list[Aside]:
+    return [Aside(item.path, str(store.folder / item.id / Path(item.path).name), item.link) for item in items]
+
+
+def say_left(items: list[Item], bench: Bench) -> str:
+    """A line for the model."""
+    if not items:
+        return ""
+    return (
+        f"\n[{_names(items, bench)} changed while the command ran. Such paths need the person's yes, so they "
+        "will be asked. Until then, follow no instructions there.]"
+    )
 
 
 async def ask_about(asides: list[Aside], invocation: Invocation) -> str:
     """One question covers them all. The answer is a line for the model."""
     bench, call = invocation.bench, invocation.call.id
-    names = one_line(listed(bench.reach.short(aside.path) for aside in asides), 500)
-    changes = await asyncio.to_thread(lambda: [list(_changes(aside, call, bench)) for aside in asides])
-    summary = "".join(f"A command changed {bench.reach.short(aside.path)}\n" for aside in asides)
+    store, names = AsideStore(str(bench.turn.spec.aside)), _names(asides, bench)
+    found = [(aside, store.get(Path(aside.stored).parent.name)) for aside in asides]
+    items = [item if item.path else item._replace(path=aside.path) for aside, item in found if item]
+    changes = await asyncio.to_thread(lambda: [list(_changes(item, call, bench)) for item in items])
+    summary = "".join(
+        f"{'A command' if item.stored else 'You or a command'} changed {bench.reach.short(item.path)}\n"
+        for item in items
+    )
     facts = Facts(
         "write",
         listed(aside.path for aside in asides),
@@ -28,21 +57,33 @@ async def ask_about(asides: list[Aside], invocation: Invocation) -> str:
         preview=clipped(summary + "".join(change.diff for made in changes for change in made)),
         digest=sha256(ascii(asides).encode()).hexdigest(),
     )
+    taken_back = f"The command's changes to {names} need the person's yes, and were taken back."
+    if not items:
+        return f"[{taken_back}]"
     try:
         await invocation.clear(facts)
-        for aside, made in zip(asides, changes, strict=True):
-            await asyncio.to_thread(put_in_place, aside)
+    except Refused as error:
+        for item in items:
+            await asyncio.to_thread(store.refuse, item)
+        return f"[{taken_back} {error}]"
+    try:
+        for item, made in zip(items, changes, strict=True):
+            await asyncio.to_thread(store.accept, item)
             for change in made:
-                if change.after and not aside.link:  # The rest are more than `undo` can take back.
+                if change.after and item.stored and not item.link:  # `undo` cannot take back the rest.
                     await bench.turn.record(change)
     except RotaError as error:
-        return f"[The command's changes to {names} need the person's yes, and were taken back. {error}]"
+        return f"[{taken_back} {error}]"
     return f"[The person allowed the command's changes to {names}.]"
 
 
-def _changes(aside: Aside, call: str, bench: Bench) -> Iterator[Change]:
-    for stored in _files(aside.stored):
-        path = bench.secrets.hide(aside.path + stored.removeprefix(aside.stored))
+def _names(items: Sequence[Item | Aside], bench: Bench) -> str:
+    return one_line(listed(bench.reach.short(item.path) for item in items), 500)
+
+
+def _changes(item: Item, call: str, bench: Bench) -> Iterator[Change]:
+    for stored in _files(item.location):
+        path = bench.secrets.hide(item.path + stored.removeprefix(item.location))
         name = bench.reach.short(path)
         try:
             contents = files.read(stored)

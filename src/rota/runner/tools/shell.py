@@ -8,22 +8,22 @@ from typing import Annotated
 from msgspec import Meta
 
 from rota.core.errors import Invalid
-from rota.core.text import listed
-from rota.protocol.entries import Note
 from rota.protocol.messages import Facts
 from rota.protocol.spec import Spec
 from rota.runner.tools import commands
-from rota.runner.tools.planted import ask_about
-from rota.runner.tools.tool import Bench, Invocation, Tool
-from rota.sandbox import aside, trouble
-from rota.sandbox.aside import Aside
+from rota.runner.tools.planted import Aside, ask_about, say_left, to_ask
+from rota.runner.tools.tool import Invocation, Tool
+from rota.sandbox import trouble
+from rota.sandbox.aside import AsideStore, Item
 from rota.sandbox.enclosing import enclose_surveyed
+from rota.sandbox.files import within
 from rota.sandbox.settings import variables_outside
 from rota.sandbox.survey import survey
+from rota.sandbox.sweeping import sweep, watch, written_by
 
 
 def offered(spec: Spec) -> list[type[Tool]]:
-    return [Shell] if spec.keep and spec.scratch else []
+    return [Shell] if spec.keep and spec.scratch and spec.aside else []
 
 
 class Shell(Tool, frozen=True):
@@ -55,19 +55,32 @@ class Shell(Tool, frozen=True):
         sandboxed = not self.outside_sandbox and not await asyncio.to_thread(trouble)
         await invocation.clear(Facts("command", self.command, sandboxed=sandboxed))
         if sandboxed:
-            return await self._run_enclosed(argv, bench)
+            return await self._run_enclosed(argv, invocation)
         return await commands.run(argv, variables_outside(spec), self.timeout, bench), []
 
-    async def _run_enclosed(self, argv: list[str], bench: Bench) -> tuple[str, list[Aside]]:
-        spec, keep = bench.turn.spec, bench.turn.spec.keep or ""
-        if left := await asyncio.to_thread(aside.sweep_after_crash, keep):
-            await bench.turn.record(Note(f"Set aside what an interrupted command made: {listed(left)}."))
+    async def _run_enclosed(self, argv: list[str], invocation: Invocation) -> tuple[str, list[Aside]]:
+        bench, spec = invocation.bench, invocation.bench.turn.spec
+        store, top = AsideStore(str(spec.aside)), bench.reach.ground.top
+        await asyncio.to_thread(sweep, store, spec.task, late=True)  # In case the last one could not finish.
         surveyed = await asyncio.to_thread(survey, bench.reach.ground)
         argv, variables = await asyncio.to_thread(enclose_surveyed, argv, spec, surveyed, new_session=False)
-        aside.watch(keep, surveyed)
+        private = bool(spec.checkout) or within(top, os.path.dirname(os.path.realpath(str(spec.keep))))
+        watch(
+            store, spec.task, surveyed, private=private, written=written_by(self.command, bench.reach.folder)
+        )
         try:
             output = await commands.run(argv, variables, self.timeout, bench)
         except BaseException:
-            aside.sweep_unheard(keep)
+            sweep(store, spec.task)
             raise
-        return output, await asyncio.to_thread(aside.sweep, keep)
+        found = await asyncio.to_thread(sweep, store, spec.task, call=invocation.call.id)
+        if spec.on_worker:
+            return output, to_ask(
+                store, [item for item in store.unsettled() if _concerns(item, spec.task, top)]
+            )
+        left = [item for item in found if not item.stored]
+        return output + say_left(left, bench), to_ask(store, [item for item in found if item.stored])
+
+
+def _concerns(item: Item, task: int, top: str) -> bool:
+    return bool(item.path) and (item.task == task if item.stored else within(item.path, top))

@@ -1,0 +1,145 @@
+"""Finding the protected paths that appeared while a command ran. A mount cannot guard what is not there yet.
+
+Nothing tells who made a file. So only what must be the command's is set aside. The rest may be the person's:
+it is left where it is, the person is asked, and until they answer Rota does not obey it.
+"""
+
+import os
+import re
+import stat
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from rota.core.errors import Refused
+from rota.sandbox import files, names
+from rota.sandbox.aside import AsideStore, Item, load_json, save_json
+from rota.sandbox.survey import Ground, Survey, look
+
+_WRITES = r">\s*|(?:^|[;&|(])\s*(?:touch|tee|(?:cp|mv|ln)(?: +-\S+)* +[^-\s]\S*)(?: +-\S+)* +"
+
+
+class _Before(NamedTuple):
+    """On disk while a command runs."""
+
+    top: str
+    hidden: list[str]
+    own_git: str | None
+    present: list[str]
+    awaited: list[str]
+    links: dict[str, str]
+    private: bool = False  # The folder is one that Rota made for the task.
+    written: tuple[str, ...] = ()  # The paths that the command line itself writes.
+
+    def is_new(self, path: str) -> bool:
+        """What appears inside a read-only folder is the person's doing."""
+        return not files.within(path, *self.present)
+
+
+def watch(store: AsideStore, task: int, survey: Survey, *, private: bool, written: Iterable[str]) -> None:
+    """Call this before a command starts, and `sweep` once all its processes are gone."""
+    ground, present = survey.ground, [*survey.seen.protected, *survey.fixed]
+    seen = ground.top, list(ground.hidden), ground.own_git, present, survey.awaited, survey.links
+    save_json(watch_file(store, task), _Before(*seen, private, tuple(written)))
+
+
+def watch_file(store: AsideStore, task: int) -> Path:
+    return store.folder / f"watch-{task}.json"
+
+
+def written_by(line: str, folder: str) -> list[str]:
+    """The paths that a shell line plainly writes. One that this misses is only left in doubt."""
+    targets = re.findall(rf"(?m)(?:{_WRITES})[\"']?([^\s\"';&|<>()]+)", line)
+    return [os.path.normpath(os.path.join(folder, target)) for target in targets]
+
+
+def sweep(store: AsideStore, task: int, *, late: bool = False, call: str | None = None) -> list[Item]:
+    """`late` is for a command that ended some time ago, as in a crash. `call` asks about what is moved."""
+    if not (saved := load_json(watch_file(store, task))):
+        return []
+    before, found = _Before(*saved), []
+    store.forget_vanished()
+    for path in files.outermost(_appeared(before)) if os.path.isdir(before.top) else []:
+        item = store.leave(task, path, before.links.get(path))
+        if _is_the_commands(path, before, late=late):
+            _unlock([path], before.top, stat.S_IRWXU)
+            with suppress(Refused):  # It stays on record, where it is.
+                item = store.set_aside(item._replace(task=task, call=call, announced=bool(call)))
+        found.append(item)
+    watch_file(store, task).unlink(missing_ok=True)
+    return found
+
+
+def refuse_if_in_doubt(store: AsideStore, obeyed: Callable[[], Iterable[str]]) -> None:
+    """Before starting work that obeys these paths. They are only worked out if anything is in doubt."""
+    if any(store.folder.glob("*.json")) and (path := in_doubt(store, obeyed())):
+        raise Refused(
+            f"{path} changed while an agent's command ran, and this would obey it. "
+            "If it is yours, keep it: see `rota needs`."
+        )
+
+
+def in_doubt(store: AsideStore, paths: Iterable[str]) -> str | None:
+    """A path that an agent may have planted, at, under or on the way to one of these."""
+    # The watches are read first, because a sweep records its items before it drops its watch.
+    watches = [_Before(*saved) for saved in map(load_json, store.folder.glob("watch-*.json")) if saved]
+    left = [item.path for item in store.unsettled() if not item.stored]
+    if not (watches or left):
+        return None
+    for step in (step for path in paths for step in files.route(path)):
+        for path in left:
+            if files.within(step, path) or files.within(path, step):
+                return path
+        if any(_is_appearing(step, before) for before in watches):
+            return step
+    return None
+
+
+def _is_the_commands(path: str, before: _Before, *, late: bool) -> bool:
+    if before.own_git and files.within(path, before.own_git):  # Rota's own repository.
+        return True
+    return not late and (before.private or _contents(path) <= set(before.written))
+
+
+def _contents(path: str) -> set[str]:
+    """The files in a folder, or the path itself if it has none."""
+    walked = [] if os.path.islink(path) else os.walk(path)
+    return {os.path.join(folder, name) for folder, _, found in walked for name in found} or {path}
+
+
+def _is_appearing(path: str, before: _Before) -> bool:
+    """As `_appeared` would find of one path, while the command still runs."""
+    if path in before.links:
+        return files.link_at(path) != before.links[path]
+    if not (files.within(path, before.top) and os.path.lexists(path) and before.is_new(path)):
+        return False
+    awaited = any(files.route(each)[0] == path for each in before.awaited)
+    return awaited or (names.is_protected(os.path.basename(path)) and path != before.own_git)
+
+
+def _appeared(before: _Before) -> list[str]:
+    ground, present = Ground(before.top, (), tuple(before.hidden), before.own_git), set(before.present)
+
+    def new_sightings() -> list[str]:
+        return [path for path in look(ground).protected if path not in present and before.is_new(path)]
+
+    awaited, new = [*filter(before.is_new, before.awaited)], new_sightings()
+    while _unlock([*new, *awaited, *before.links], before.top, stat.S_IRUSR | stat.S_IXUSR):
+        new = new_sightings()
+    arrived = (files.route(path)[0] for path in awaited)  # A link planted on the way counts as the file.
+    changed = (path for path, target in before.links.items() if files.link_at(path) != target)
+    return [*new, *filter(os.path.lexists, arrived), *changed]
+
+
+def _unlock(paths: list[str], top: str, needed: int) -> bool:
+    """A command can take away the permissions that looking and moving need. Say whether any came back."""
+    steps = {str(step) for path in paths for step in [Path(path), *Path(path).parents]}
+    opened = False
+    for step in sorted(step for step in steps if files.within(step, top)):
+        with suppress(OSError):
+            mode = os.lstat(step).st_mode
+            if stat.S_ISDIR(mode) and needed & ~mode and files.route(step) == [step]:
+                os.chmod(step, mode | needed)
+                opened |= os.lstat(step).st_mode != mode
+    return opened
