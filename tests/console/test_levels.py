@@ -38,7 +38,7 @@ POST /api: /tasks/{task}/archive /tasks/{task}/unarchive /services/{name}/start 
 POST /api: /connect /models /models/{name}/test /channels /channels/{name}/test /startup
 POST /api: /keys /unlock /passphrase /logins /logins/finish /environment /links /invitations
 POST /api: /backup /reload /shutdown
-PUT /api: /workflows/{name}/file
+PUT /api: /workflows/{name}/file /notices/{name}
 PATCH /api: /workflows/{name} /outbox/{ref} /settings /models/{name}
 DELETE /api: /workflows/{name} /tasks/{task} /models/{name} /channels/{name} /keys/{name} /devices/{device}
 GET : /start /new /workflows/{name}/edit /workflows/{name}/file

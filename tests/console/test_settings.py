@@ -104,3 +104,35 @@ def test_keys_and_channels_are_kept_and_never_shown(rota, model, page, size):
     press(page.get_by_role("dialog"), "Sign out")
     page.wait_for_url("**/sign-in")
     assert page.request.get("/api/status").status == 401
+
+
+def test_saving_one_field_leaves_what_was_set_elsewhere_meanwhile(rota, model, page):
+    page.goto("/settings")
+    defaults, toast = page.locator("#defaults"), page.locator("#toasts")
+    press(defaults, "Save")
+    expect(toast).to_have_text("Nothing was changed.")
+    rota.client.patch("settings", keys={"day_cost": 5})
+    defaults.get_by_label("Agents at once").fill("2")
+    press(defaults, "Save")
+    expect(toast).to_have_text("Saved the settings.")
+    keys = rota.client.get("settings")["keys"]
+    assert (keys["day_cost"], keys["max_agents"]) == (5, 2)
+
+    press(page.locator("#models li"), "Edit")
+    rota.client.patch("models", "local", keys={"context": 9000, "price": {"output": 20, "cache_read": 1}})
+    press(fill(page, {"Input price": "4"}), "Save")
+    expect(toast).to_have_text("Saved the model local.")
+    keys = rota.client.get("settings")["models"][0]["keys"]
+    assert (keys["context"], keys["price"]["input"], keys["price"]["output"]) == (9000, 4, 20)
+    assert keys["price"]["cache_read"] == 1
+
+
+def test_turning_on_one_kind_of_notice_leaves_the_others(rota, page):
+    page.route("**/api/changes", lambda route: route.abort())  # So this tab hears of no change.
+    page.goto("/settings")
+    page.route("**/settings", lambda route: route.abort())
+    rota.client.post("channels", name="phone", address="json://127.0.0.1:9/x")
+    rota.client.put("notices", "phone", on=True)
+    press(page.locator("#notices"), "Turn on")
+    expect(page.locator("#toasts")).to_have_text("Notices to desktop are on.")
+    assert rota.client.get("settings")["keys"]["notify_to"] == ["phone", "desktop"]

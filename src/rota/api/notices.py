@@ -1,18 +1,33 @@
 """Routes about where notices go."""
 
+from msgspec import Struct
+
 from rota.api.routing import Call, Routes
 from rota.core.actors import Level
 from rota.delivery.channels import tell
+from rota.engine.configuring import Configurer
 from rota.views.notices import Destination, destinations
 from rota.views.shapes import Done
 
 route = Routes()
 
 
+class _Switch(Struct, forbid_unknown_fields=True):
+    on: bool
+
+
 @route("GET", "/notices", Level.OWNER)
 async def read_destinations(call: Call) -> list[Destination]:
     """The desktop and each channel: whether `notify_to` names it, and what keeps notices from it."""
     return destinations(call.engine)
+
+
+@route("PUT", "/notices/{name}", Level.OWNER)
+async def switch(call: Call, name: str) -> Done:
+    """Add a channel or `desktop` to `notify_to`, or with `on` false take it out. The others stay."""
+    on = call.body(_Switch).on
+    await Configurer(call.engine, call.actor).switch_notices(name, on=on)
+    return Done(f"Notices to {name} are {'on' if on else 'off'}.")
 
 
 @route("POST", "/channels/{name}/test", Level.OWNER)

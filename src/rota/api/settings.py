@@ -79,7 +79,7 @@ async def add_model(call: Call) -> Done:
 
 @route("PATCH", "/models/{name}", Level.OWNER)
 async def change_model(call: Call, name: str) -> Done:
-    """Set `keys` of a `[model.*]` table; an empty value removes one."""
+    """Set `keys` of a `[model.*]` table, or single rates of its `price`; an empty value removes one."""
     await Configurer(call.engine, call.actor).change_model(name, call.body(_Change).keys)
     return Done(f"Saved the model {name}.")
 

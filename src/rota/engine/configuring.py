@@ -4,6 +4,8 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
+from msgspec import structs
+
 from rota.config.key_uses import users_of_keys
 from rota.config.values import check_key_name, check_name, check_url
 from rota.core.actors import Actor
@@ -24,9 +26,14 @@ class Configurer:
         config, keys = self._catalog.config, _filled(typed)
         changed = keys
         if not any(problem.kind == "settings" for problem in config.problems):
-            # A form sends every field, and a default that was left alone should not be written down.
+            # What holds already, such as a default, need not be written down.
             changed = {key: each for key, each in keys.items() if getattr(config.settings, key, None) != each}
         await self._author.update_table("settings", "", changed, list(typed.keys() - keys.keys()))
+
+    async def switch_notices(self, destination: str, *, on: bool) -> None:
+        await self._engine.reload()
+        others = [each for each in self._catalog.config.settings.notify_to if each != destination]
+        await self.change_settings({"notify_to": [*others, destination] if on else others})
 
     async def add_model(self, name: str, typed: Mapping[str, Any], secret: str) -> None:
         """A server that has one model need not be told its name."""
@@ -42,6 +49,12 @@ class Configurer:
             await self._author.add_table("model", name, keys)
 
     async def change_model(self, name: str, typed: Mapping[str, Any]) -> None:
+        """Rates that a new `price` does not name stay as they are."""
+        await self._engine.reload()
+        table = self._catalog.config.models.get(name)
+        if table and table.price and isinstance(rates := typed.get("price"), dict) and rates:
+            stored = {rate: each for rate, each in structs.asdict(table.price).items() if each is not None}
+            typed = {**typed, "price": stored | rates}
         keys = _filled(typed)
         await self._author.update_table("model", name, keys, list(typed.keys() - keys.keys()))
 

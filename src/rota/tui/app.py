@@ -34,6 +34,7 @@ _RETRY_AFTER = 0.5
 _LONGEST_SILENCE = 45  # The daemon nudges at least every 30 seconds.
 _BETWEEN_LOOKS = 60
 _RECORDS_SEARCHED = 200
+_REPEATS_WITHIN = 0.7  # Longer than a keyboard waits before it repeats a held key.
 _ASKING = ("Asking the daemon…", "grey")
 
 
@@ -62,6 +63,9 @@ class Cockpit(App[None]):
         self.news: Cell = ("", "")
         self.outage = ""  # Why the daemon cannot be heard.
         self.connections = 0
+        self.saved_versions: set[str] = set()  # Of the edits made here, which are no surprise.
+        self.key_is_repeat = False
+        self._last_key = ("", 0.0)
         self._looked_at = -float("inf")
         self._in_flight: set[object] = set()
 
@@ -79,7 +83,12 @@ class Cockpit(App[None]):
 
     async def on_event(self, event: Event) -> None:
         if isinstance(event, Key) and not event.is_forwarded:
-            self.tell("")
+            # A terminal does not say that a key is held, so only the timing can tell.
+            key, at = self._last_key
+            self.key_is_repeat = key == event.key and event.time - at < _REPEATS_WITHIN
+            self._last_key = event.key, event.time
+            if not self.key_is_repeat:
+                self.tell("")
             if not self.outage and self.clock.awake() - self._looked_at >= _BETWEEN_LOOKS:
                 self._looked_at = self.clock.awake()
                 self.run_worker(self.client.post("looked"), exit_on_error=False)

@@ -68,6 +68,7 @@ class Board(View):
         self._rows = [self.subject.row(item) for item in items]
         if self.wanted is not None:
             self._filter.value, self._filter.display = "", False
+        self._drop_changed_selection()
         self._list(select_first=is_first)
 
     def deeds(self) -> list[Deed]:
@@ -124,6 +125,15 @@ class Board(View):
 
     def on_listing_scrolled_to_end(self) -> None:
         self._reach_further()
+
+    def _drop_changed_selection(self) -> None:
+        """A key that is on its way was meant for what the row said before."""
+        before = self.listing.selected
+        now = before and next((row for row in self._rows or [] if row.key == before.key), None)
+        version = now.item.get("version") if now else None
+        if before and version and version not in (before.item["version"], *self.cockpit.saved_versions):
+            self.listing.selected = None
+            self.cockpit.tell(f"{before.key} has changed. Press ↓ to read it again.", "yellow")
 
     def _reach_further(self) -> None:
         if self.subject.reach_further(len(self._rows or [])):

@@ -17,7 +17,7 @@ from rota.client import NoDaemon, Unanswered
 from rota.core.errors import RotaError
 from rota.core.text import one_line
 from rota.tui.blocks import Cell, styled
-from rota.tui.deeds import Deed
+from rota.tui.deeds import Deed, Post
 from rota.tui.work import begin
 
 if TYPE_CHECKING:
@@ -116,7 +116,8 @@ class View(Screen[None]):
         return not (self.is_typing and action in ("deed", "move", "turn"))
 
     async def action_deed(self, key: str) -> None:
-        if deed := next((deed for deed in self.deeds() if deed.key == key), None):
+        deed = next((deed for deed in self.deeds() if deed.key == key), None)
+        if deed and not (isinstance(deed.effect, Post) and self.cockpit.key_is_repeat):
             await self.cockpit.perform(deed)
 
     async def action_back(self) -> None:

@@ -57,6 +57,7 @@ class LetterScreen(WritingScreen):
         cockpit, box = self.cockpit, self._box
         card = await cockpit.client.patch("outbox", self._ref, body=text, version=self._version)
         box.original, self._version = text, card["version"]
+        cockpit.saved_versions.add(self._version)
         if cockpit.unsent.get(box.what) == text:  # Otherwise the person has typed on.
             del cockpit.unsent[box.what]
             await cockpit.close(self)

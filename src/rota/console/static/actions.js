@@ -5,11 +5,13 @@
 //   data-version             of what is approved, here or on an ancestor; sent as it was at the press
 // A form's fields become the body: "keys.model" nests, and data-optional leaves out what is empty.
 // "hosts[]" is a list, of the words in a field or of the values of ticked boxes.
+// A PATCH form sends only the fields that were changed, so it cannot undo what was saved elsewhere.
 // Success sends a "done" event from the element, with the answer as its detail.
 
 import { call } from "./api.js";
 import { byId, make, problem, say } from "./dom.js";
 import { refresh } from "./live.js";
+import { changing } from "./presses.js";
 
 const TOAST_LASTS = 6000;
 
@@ -31,13 +33,30 @@ function confirmed(question, verb) {
   dialog.querySelector("p").textContent = question;
   dialog.querySelector("[value=yes]").textContent = verb;
   dialog.returnValue = "";
-  dialog.showModal();
+  changing(() => dialog.showModal());
   return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+}
+
+/** As `call`, but when the daemon asks whether to replace something, the person answers. Null is a no. */
+export async function callOrAsk(request, body) {
+  try {
+    return await call(request, body);
+  } catch (error) {
+    if (!error.question) throw error;
+    return (await confirmed(error.question, "Replace")) ? call(request, { ...body, replace: true }) : null;
+  }
+}
+
+function isChanged(field) {
+  if (field.options) return field.selectedIndex !== Math.max([...field.options].findIndex((each) => each.defaultSelected), 0);
+  return /checkbox|radio/.test(field.type) ? field.checked !== field.defaultChecked : field.value !== field.defaultValue;
 }
 
 export function bodyOf(form) {
   const body = {};
+  const changed = new Set([...form.elements].filter(isChanged).map(({ name }) => name));
   for (const field of form.elements) {
+    if (form.dataset.call.startsWith("PATCH") && !changed.has(field.name)) continue;
     if (!field.name || field.disabled || (field.type === "radio" && !field.checked)) continue;
     const isNumber = field.type === "number" && field.value !== "";
     const value = field.type === "checkbox" ? field.checked : isNumber ? field.valueAsNumber : field.value;
@@ -51,7 +70,14 @@ export function bodyOf(form) {
   return body;
 }
 
-const busy = new WeakSet();
+const busy = new Set();
+
+function release(element) {
+  busy.delete(element);
+  element.ariaBusy = null;
+}
+
+addEventListener("pageshow", ({ persisted }) => persisted && busy.forEach(release));
 
 async function perform(element, body, onFailure) {
   const { call: request, confirm, done, go: next } = element.dataset;
@@ -63,20 +89,20 @@ async function perform(element, body, onFailure) {
   busy.add(element);
   element.ariaBusy = true;
   try {
-    const answer = await call(request, body);
-    element.dispatchEvent(new CustomEvent("done", { detail: answer, bubbles: true }));
+    const answer = await callOrAsk(request, body);
+    if (!answer) return release(element);
+    changing(() => element.dispatchEvent(new CustomEvent("done", { detail: answer, bubbles: true })));
     const words = done ?? answer.words;
     const valueAt = (_, path) => encodeURIComponent(path.split(".").reduce((table, key) => table[key], answer));
+    // It stays busy until the next page has come.
     if (next) return go(next.replace(/\{([\w.]+)\}/g, valueAt), next.includes("{task}") ? done : words);
-    element.closest("dialog")?.close();
+    changing(() => element.closest("dialog")?.close());
     element.reset?.();
     if (words) toast(words);
   } catch (error) {
     onFailure(error.message);
-  } finally {
-    busy.delete(element);
-    element.ariaBusy = null;
   }
+  release(element);
   await refresh();
   if (!element.isConnected && document.activeElement === document.body) {
     // The keyboard stays where it was: on Resume, for instance, after Pause.
@@ -102,7 +128,12 @@ document.addEventListener("submit", (event) => {
   if (!form.dataset.call) return;
   event.preventDefault();
   form.querySelector(":scope > .problem")?.remove();
-  perform(form, bodyOf(form), (words) => {
+  const body = bodyOf(form);
+  if (form.dataset.call.startsWith("PATCH") && !Object.keys(body).length) {
+    changing(() => form.closest("dialog")?.close());
+    return toast("Nothing was changed.");
+  }
+  perform(form, body, (words) => {
     // A redraw would take away a note inside a live region.
     if (form.closest("[data-live]") && !form.closest("dialog")) return toast(words, { failed: true });
     const note = problem(words);
@@ -110,6 +141,8 @@ document.addEventListener("submit", (event) => {
     note.scrollIntoView({ block: "nearest" });
   });
 });
+
+document.addEventListener("pressignored", () => toast("The page had just changed, so nothing was done. Look, and press again."));
 
 document.addEventListener("keydown", ({ key }) => {
   if (key !== "Escape") return;

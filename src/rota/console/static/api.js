@@ -16,8 +16,8 @@ async function request(path, options) {
   if (response.ok) return response;
   const text = await response.text();
   const isJson = response.headers.get("content-type") === "application/json";
-  const words = isJson ? JSON.parse(text).error : parse(text).querySelector("main .empty p")?.textContent;
-  throw new Error(words ?? `Rota could not answer (HTTP ${response.status}).`);
+  const { error, question } = isJson ? JSON.parse(text) : { error: parse(text).querySelector("main .empty p")?.textContent };
+  throw Object.assign(new Error(error ?? `Rota could not answer (HTTP ${response.status}).`), { question });
 }
 
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");

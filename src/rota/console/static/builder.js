@@ -124,7 +124,7 @@ function save(name) {
   const { keys } = draft();
   if (!saved) return call("POST /api/workflows", { name, keys, tables });
   const set = Object.fromEntries(Object.entries(keys).filter(([key, value]) => JSON.stringify(value) !== JSON.stringify(saved.keys[key])));
-  const unset = Object.keys(saved.keys).filter((key) => !(key in keys));
+  const unset = Object.keys(saved.keys).filter((key) => key in fields && !(key in keys));
   return call(`PATCH /api/workflows/${encodeURIComponent(name)}`, { set, unset, digest: saved.digest });
 }
 

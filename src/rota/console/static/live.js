@@ -3,6 +3,7 @@
 import { call, load } from "./api.js";
 import { byId } from "./dom.js";
 import { morph } from "./morph.js";
+import { changing } from "./presses.js";
 
 const WHILE_HIDDEN = 30_000;
 const BETWEEN_LOOKS = 60_000;
@@ -32,18 +33,22 @@ async function redraw() {
   try {
     const fresh = await load(address);
     if (address !== here()) return;
-    document.dispatchEvent(new CustomEvent("redrawing", { detail: fresh }));
-    document.title = fresh.title;
-    for (const region of document.querySelectorAll("[data-live]")) {
-      const replacement = fresh.getElementById(region.id);
-      if (replacement) morph(region, replacement);
-    }
-    offline.hidden = true;
-    document.dispatchEvent(new Event("redrawn"));
+    changing(() => patch(fresh));
   } catch (error) {
     offline.firstElementChild.textContent = `${error.message} This page may be out of date.`;
-    offline.hidden = false;
+    changing(() => (offline.hidden = false));
   }
+}
+
+function patch(fresh) {
+  document.dispatchEvent(new CustomEvent("redrawing", { detail: fresh }));
+  document.title = fresh.title;
+  for (const region of document.querySelectorAll("[data-live]")) {
+    const replacement = fresh.getElementById(region.id);
+    if (replacement) morph(region, replacement);
+  }
+  offline.hidden = true;
+  document.dispatchEvent(new Event("redrawn"));
 }
 
 // A browser allows only six streams to one host, so a tab that is out of sight gives up its own.
@@ -65,6 +70,7 @@ listen();
 noteLook();
 offline.querySelector("button").addEventListener("click", listen);
 document.addEventListener("visibilitychange", listen);
+document.addEventListener("close", ({ target }) => target.closest("[data-live]") && refresh(), { capture: true });
 for (const sign of ["visibilitychange", "pointerdown", "keydown", "wheel"]) {
   document.addEventListener(sign, noteLook, { passive: true });
 }

@@ -1,8 +1,13 @@
 // Make a live element look like a fresh one, touching as little as possible, so that focus, selections,
 // scroll positions, what is typed and what is open all survive. Children are matched by id, else by place.
-// Whatever has data-keep belongs to a script, and is left alone.
+// Whatever has data-keep belongs to a script, and is left alone. An open dialog holds what the person is
+// writing, so it stays as it is until they close it, even when what it is about has gone.
 
-const belongsToReader = (element, name) => name === "open" && element.matches("details, dialog");
+const belongsToReader = (element, name) =>
+  name === "aria-disabled" || (name === "open" && element.matches("details, dialog"));
+
+const isInUse = (node) => node.matches?.("dialog[open], :has(dialog[open])");
+const drop = (node) => isInUse(node) || node.remove();
 
 export function morph(live, fresh) {
   if (live.nodeType !== Node.ELEMENT_NODE) {
@@ -24,7 +29,7 @@ function morphChildren(live, fresh) {
   const byId = new Map();
   for (const child of [...live.children].filter((each) => each.id)) {
     if (wanted.has(child.id)) byId.set(child.id, child);
-    else child.remove();
+    else drop(child);
   }
   let place = live.firstChild;
   for (const child of [...fresh.childNodes]) {
@@ -33,8 +38,10 @@ function morphChildren(live, fresh) {
     while (known && place !== known && place && !place.id) {
       const stale = place;
       place = place.nextSibling;
-      stale.remove();
+      drop(stale);
     }
+    // What is kept only for its dialog is passed over, so that nothing after it has to move.
+    while (place?.id && !wanted.has(place.id)) place = place.nextSibling;
     const match = known ?? (place && !child.id && !place.id && isAlike(place, child) ? place : null);
     if (match && match === place) place = place.nextSibling;
     else live.insertBefore(match ?? child, place);
@@ -43,7 +50,7 @@ function morphChildren(live, fresh) {
   while (place) {
     const stale = place;
     place = place.nextSibling;
-    stale.remove();
+    drop(stale);
   }
 }
 
