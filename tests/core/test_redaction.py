@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from rota.core.errors import Refused
 from rota.core.redaction import Redactor, secret_values
 
 BODY = "Ab3dEf6hIj9kLm2nOp5qRs8tUv1wXy4z"
@@ -51,7 +52,14 @@ def test_a_private_key_cut_short_is_hidden_and_the_log_goes_on():
 
 
 @pytest.mark.parametrize(
-    "text", ["task-runner-with-a-very-long-name-indeed", "sk-learn", "ASIAN_MARKETS_OPEN_AT_NINE_TODAY", BODY]
+    "text",
+    [
+        "task-runner-with-a-very-long-name-indeed",
+        "sk-learn",
+        ".sk-circle-bounce-animation-delay-2 {",
+        "ASIAN_MARKETS_OPEN_AT_NINE_TODAY",
+        BODY,
+    ],
 )
 def test_ordinary_text_is_left_alone(text):
     assert Redactor().text(text) == text
@@ -71,6 +79,57 @@ def test_endless_near_secrets_are_not_held_back_without_bound(piece):
 def test_only_the_values_of_an_env_file_that_could_be_secret_are_hidden():
     variables = {"DEBUG": "true", "WORKERS": "4", "USE_AUTH": "false", "PIN": "1234", "URL": "db://u:p@h"}
     assert secret_values(variables) == ["1234", "db://u:p@h"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "NODE_ENV=production",
+        "TARGET=staging",
+        "DB_HOST=localhost",
+        "PGUSER=postgres",
+        "DB_CLIENT=postgresql",
+        "PORT=8000",
+        "BIND=127.0.0.1",
+        "AWS_REGION=eu-west-1",
+        "API_URL=https://api.example.com/v1",
+        "REDIS_URL=redis://localhost:6379/0",
+        "LANG=en_US.UTF-8",
+        "TZ=Europe/Lisbon",
+        "DATA_DIR=/var/lib/shop",
+        "GIT_AUTHOR_NAME=Ana",
+        "DB_NAME=shop_test",
+    ],
+)
+def test_an_ordinary_setting_is_no_secret(line):
+    assert secret_values(dict([line.split("=", 1)])) == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    f"""DB_PASSWORD=postgres STRIPE={BODY} MAILER=hunter2 BACKUP=correct-horse ACCOUNT=4929123456 X=a9$Zq
+    SLACK_WEBHOOK=https://chat.example.com/hooks/ops API_URL=https://api.example.com/?k=1 ID=qzxwvkjh
+    PING_URL=https://hc.example.com/5bf66975-d4c7-4bf5 NTFY_TOPIC=alerts ADMIN=supersecret""".split(),
+)
+def test_a_value_is_a_secret_if_its_name_or_the_value_itself_is_not_ordinary(line):
+    name, value = line.split("=", 1)
+    assert secret_values({name: value}) == [value]
+
+
+def test_the_password_in_an_address_is_hidden_on_its_own_unless_it_is_a_plain_word():
+    assert secret_values({"DB": "postgres://app:x7%21kQ9z@db/shop"})[1:] == ["x7!kQ9z"]
+    assert secret_values({"DB": "postgres://postgres:postgres@db/shop"})[1:] == []
+
+
+def test_tokenized_text_holds_no_secret_and_comes_back_only_for_who_knows_it():
+    redactor = Redactor(["hunter22", "hunter22b", "secret"])
+    guess = redactor.tokenize("hunter22")
+    for text in ("a hunter22b, hunter22 [redacted] [secret: secret", guess):
+        assert "hunter22" not in redactor.tokenize(text)
+        assert redactor.detokenize(redactor.tokenize(text)) == text
+    assert Redactor().detokenize(guess, missing="?") == "?"
+    with pytest.raises(Refused, match="changed or removed"):
+        Redactor().detokenize(guess)
 
 
 @pytest.mark.parametrize("seed", range(4))

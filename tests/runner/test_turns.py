@@ -125,7 +125,7 @@ def test_no_secret_is_recorded_streamed_or_sent(runner, model, folder, api):
     leaky = calls("search", pattern=SECRET).but(thought=f"It is {SECRET}.")
     model.script(READ + leaky, leaky, says("It is correct-ho", "rse-battery, I think."))
     spec = spec_for(model, folder, api, secrets=(SECRET,), key="the-models-key")
-    turn = runner.turn(spec, [Message(f"Find {SECRET}.", "person", "", (Attachment("log", SECRET),))])
+    turn = runner.turn(spec, [Message("Find it.", "person", "", (Attachment("log", SECRET),))])
     assert turn.streamed == turn.window[-1].text == "It is [redacted], I think."
     everything = json.encode(turn.heard) + b"".join(request.raw for request in model.requests)
     assert b"correct-ho" not in everything

@@ -2,6 +2,9 @@
 
 A known value is hidden entirely. A key recognised only by its shape keeps its public label
 (`ghp_[redacted]`), so a typed `s` or a spinner's `-` never has to wait to see what follows it.
+
+Redacted text is only ever stored, shown or sent to a model. Text that will be acted on is left as it is.
+If it has to be stored first it is tokenized, which can be reversed.
 """
 
 import os
@@ -9,20 +12,28 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
+from hashlib import sha256
 from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from rota.core.errors import Refused
+from rota.core.ordinary import is_ordinary
 
 REDACTED = "[redacted]"
 
 _MARK = REDACTED.encode()
 _LONGEST_LABEL = 96
-_SECRET_NAME = r"KEY|TOKEN|SECRET|PASS|PWD|CRED|AUTH|(?<![A-Z])(?:PIN|PW|OTP)(?![A-Z])"
+_TOKEN = "[secret:"
 _SWITCHES = frozenset({"true", "false", "yes", "off", "none"})
+_WORDS = re.compile(rb"(?:(?:[a-z]{1,14}|[0-9]{1,4})(?:[-_]+|$))+")  # As in the CSS class sk-fading-circle.
 
 
 class Redactor:
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
+    def __init__(self, secrets: Iterable[str] = (), *, private_keys: bool = True) -> None:
+        self._secrets = sorted(set(filter(str.strip, secrets)), key=len, reverse=True)
+        self._private_keys = private_keys
         values = set()
-        for secret in filter(str.strip, secrets):
+        for secret in self._secrets:
             values.add(_encode(secret))
             with suppress(UnicodeEncodeError):  # As a process gets it, which differs if it is not UTF-8.
                 values.add(os.fsencode(secret))
@@ -39,14 +50,41 @@ class Redactor:
         return each_string(value, self.text)
 
     def stream(self) -> "RedactedStream":
-        return RedactedStream(self._values)
+        return RedactedStream(self._values, _shapes() if self._private_keys else _shapes()[:-1])
+
+    def for_approval(self, before: str = "") -> "Redactor":
+        """For what someone says yes to, where a command or code dressed up as a private key must not vanish.
+
+        The keys that were in `before`, the text that is being changed, are still hidden.
+        """
+        blocks = (found[1] for found in _shapes()[-1].pattern.finditer(_encode(before)))
+        lines = (line.decode() for block in blocks for line in re.findall(rb"[A-Za-z0-9+/=]{16,}", block))
+        return Redactor([*self._secrets, *lines], private_keys=False)
+
+    def tokenize(self, text: str) -> str:
+        """Put a token in place of each known value. Only someone who knows that value can put it back."""
+        pattern = "|".join(map(re.escape, [_TOKEN, *self._secrets]))
+        return re.sub(pattern, lambda found: _token_for(found[0]), text)
+
+    def detokenize(self, text: str, missing: str | None = None) -> str:
+        """Raises `Refused` for a value that is no longer known, unless `missing` stands for it."""
+        if _TOKEN not in text:
+            return text
+        known = {_token_for(value): value for value in (_TOKEN, *self._secrets)}
+
+        def value_of(found: re.Match[str]) -> str:
+            if (value := known.get(found[0], missing)) is None:
+                raise Refused("It held a secret that has since been changed or removed, or is locked away.")
+            return value
+
+        return re.sub(rf"{re.escape(_TOKEN)}[0-9a-f]{{32}}\]", value_of, text)
 
 
 class RedactedStream:
     """Gives the same bytes however its input is split, holding back only what may yet be a secret."""
 
-    def __init__(self, values: Sequence[bytes]) -> None:
-        self._values = values
+    def __init__(self, values: Sequence[bytes], shapes: Sequence["_Shape"]) -> None:
+        self._values, self._shapes = values, shapes
         self._before = b""  # The end of what was dealt with, where a label may have begun.
         self._held = b""
         self._covered = 0  # How much of what is held lies under a mark that was already given out.
@@ -59,7 +97,7 @@ class RedactedStream:
 
     def _release(self, chunk: bytes, *, final: bool) -> bytes:
         data, begin = self._before + self._held + chunk, len(self._before)
-        spans = sorted([*_values_in(data, begin, self._values), *_keys_in(data, begin)])
+        spans = sorted([*_values_in(data, begin, self._values), *_keys_in(data, begin, self._shapes)])
         cut = len(data) if final else next((span.start for span in spans if span.may_grow), len(data))
         shown, position = [], begin + self._covered
         for span in spans:
@@ -83,13 +121,19 @@ def each_string(value: object, change: Callable[[str], str]) -> Any:
 
 
 def secret_values(variables: Mapping[str, str]) -> list[str]:
-    """The values of an `env_file` to hide. Hiding `DEBUG=true` or `WORKERS=4` would only mangle a log."""
-    return [
+    """The values of an `env_file` to hide. Hiding `USE_AUTH=true` or `PIN=4` would only mangle a log."""
+    hidden = [
         value
         for name, value in variables.items()
-        if len(value) >= 6
-        or (len(value) >= 3 and value.lower() not in _SWITCHES and re.search(_SECRET_NAME, name.upper()))
+        if len(value) >= 3 and value.lower() not in _SWITCHES and not is_ordinary(name, value)
     ]
+    # A program prints the password of an address on its own, too.
+    passwords = (unquote(each) for value in hidden for each in re.findall(r"://[^/:@]*:([^/@]{6,})@", value))
+    return [*hidden, *(each for each in passwords if not is_ordinary("", each))]
+
+
+def _token_for(value: str) -> str:
+    return f"{_TOKEN}{sha256(_encode(value)).hexdigest()[:32]}]"
 
 
 class _Span(NamedTuple):
@@ -108,6 +152,8 @@ class _Shape(NamedTuple):
 
 @cache
 def _shapes() -> list[_Shape]:
+    """The last is a private key's. Only it can cover more than one word."""
+
     def shape(hint: bytes, pattern: bytes, shortest: int, ended: bytes = b".") -> _Shape:
         return _Shape(hint, re.compile(pattern, re.DOTALL), shortest, re.compile(ended, re.DOTALL))
 
@@ -124,13 +170,14 @@ def _shapes() -> list[_Shape]:
     ]
 
 
-def _keys_in(data: bytes, begin: int) -> Iterator[_Span]:
-    for shape in _shapes():
+def _keys_in(data: bytes, begin: int, shapes: Iterable[_Shape]) -> Iterator[_Span]:
+    for shape in shapes:
         if shape.hint in data:
             for found in shape.pattern.finditer(data):
                 start, end = found.span(1)
                 if start >= begin:
-                    yield _Span(start, end, end - start >= shape.shortest, not shape.ended.match(data, end))
+                    is_key = end - start >= shape.shortest and not _WORDS.fullmatch(found[1])
+                    yield _Span(start, end, is_key, not shape.ended.match(data, end))
 
 
 def _values_in(data: bytes, begin: int, values: Iterable[bytes]) -> Iterator[_Span]:

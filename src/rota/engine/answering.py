@@ -4,6 +4,7 @@ from msgspec import structs
 
 from rota.core.actors import Actor, Level
 from rota.core.errors import Forbidden, NotFound, Refused
+from rota.core.redaction import REDACTED
 from rota.engine.authoring import Author
 from rota.engine.engine import Engine
 from rota.guard.allowances import narrowest
@@ -52,4 +53,6 @@ async def allow_from_now_on(engine: Engine, question: Question, actor: Actor) ->
 
 
 def always_entry(engine: Engine, task: Task, question: Question) -> tuple[str, str] | None:
-    return None if engine.backstage.briefer.is_wary(task) else narrowest(question.about[1])
+    """None for a call with a hidden part, since an entry made from it would allow something else."""
+    _, facts = question.about
+    return None if engine.backstage.briefer.is_wary(task) or REDACTED in facts.target else narrowest(facts)

@@ -2,6 +2,7 @@
 
 import re
 
+from rota.core.ordinary import is_secret_name
 from rota.core.redaction import Redactor, secret_values
 from rota.importing.reading import Reading
 
@@ -10,8 +11,8 @@ _WAY_OUT = "Move it to an env_file, whose values are kept out of logs and record
 
 
 def note_secret_variable(reading: Reading, line: int, name: str, value: str) -> None:
-    # Any longer value would count, whatever its name. A path only says where a secret is.
-    has_secret_name = secret_values({name: value[:5]}) and not value.startswith(("/", "~/"))
+    is_path = value.startswith(("/", "~/"))  # It only says where a secret is.
+    has_secret_name = is_secret_name(name) and secret_values({name: value}) and not is_path
     if has_secret_name or _holds_secret(value):
         reading.note(line, f"{name[:60]} looks like a secret, and is copied into env as it is. {_WAY_OUT}")
 

@@ -25,12 +25,14 @@ class Message(_Entry, frozen=True):
     # The time and what started the turn. It lives here so that the system prompt never changes.
     occasion: str = ""
     attachments: tuple[Attachment, ...] = ()
+    verbatim: str | None = None  # Never shown: see `redacting`.
 
 
-class Call(Struct, frozen=True):
+class Call(Struct, frozen=True, omit_defaults=True):
     id: str
     tool: str
     arguments: dict[str, Any]
+    verbatim: dict[str, Any] | None = None  # Never shown: see `redacting`.
 
 
 class Payload(Struct, frozen=True):
@@ -103,6 +105,7 @@ class Summary(_Entry, frozen=True):
 
     text: str
     handover: bool = False
+    verbatim: str | None = None  # A compaction repeats the person's request.
 
 
 class Session(_Entry, frozen=True):

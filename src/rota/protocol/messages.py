@@ -97,6 +97,7 @@ class MayCall(_Message, frozen=True):
     call: Call
     facts: Facts
     opinion: Opinion | None = None
+    target: str | None = None  # For the policy alone, where redaction has changed the one in `facts`.
 
 
 class Rates(Struct, frozen=True):

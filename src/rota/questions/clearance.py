@@ -4,7 +4,7 @@ from collections.abc import Container
 from hashlib import sha256
 from sqlite3 import Connection
 
-from msgspec import json
+from msgspec import json, structs
 
 from rota import guard
 from rota.core.clock import Instant
@@ -25,7 +25,9 @@ def fingerprint(asked: MayCall, reply: int | None) -> str:
     An outside agent's call has no such number. After a restart it comes again under a new id, so it is known
     by its facts alone.
     """
-    parts = [asked.facts] if reply is None else [reply, asked.call, asked.facts]
+    parts: list[object] = [asked.facts] if reply is None else [reply, asked.call, asked.facts]
+    if asked.target is not None:  # Two targets may look the same once they are redacted.
+        parts.append(asked.target)
     return sha256(json.encode(parts)).hexdigest()[:32]
 
 
@@ -53,7 +55,9 @@ def clear(
         yes = f"{mark}-{question.id}" if reply is None else mark
         if yes not in allowed:
             return decision(question.answer is Answer.ALLOWED, question.actor, _say_answer(question), yes)
-    action, why, decider = guard.decide(asked.facts, policy, asked.opinion)
+    target = asked.target or asked.facts.target
+    action, why, decider = guard.decide(structs.replace(asked.facts, target=target), policy, asked.opinion)
+    why = why.replace(target, asked.facts.target)
     if action in ("allow", "refuse"):
         return decision(action == "allow", decider, why)
     if action == "wait":

@@ -3,6 +3,7 @@
 import json
 
 from rota.core.clock import Clock
+from rota.core.redaction import each_string
 from rota.core.text import one_line
 from rota.protocol.entries import Attachment, Call, Message
 from rota.protocol.messages import Facts, Opinion
@@ -37,6 +38,6 @@ def _case(turn: Turn, call: Call, facts: Facts) -> Message:
     warning = [prompts.JUDGE_OUTSIDE_TEXT] if turn.spec.outside_text else []
     attachments = (
         Attachment("the owner's request", turn.window.request.text),
-        Attachment("the call", json.dumps(exact, ensure_ascii=False)),
+        Attachment("the call", json.dumps(each_string(exact, turn.secrets.for_approval), ensure_ascii=False)),
     )
     return Message(" ".join([*warning, "May this call go ahead?"]), "", attachments=attachments)

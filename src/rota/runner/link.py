@@ -3,6 +3,8 @@
 import asyncio
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from rota.core.outcomes import Outcome
 from rota.core.text import one_line
 from rota.protocol.channel import Channel
@@ -20,7 +22,7 @@ from rota.protocol.messages import (
     ToRunner,
     Verdict,
 )
-from rota.runner.secrets import Draft, Secrets
+from rota.runner.secrets import Draft, Secrets, encodable
 
 Expected = TypeVar("Expected", Ack, Grant, Verdict)
 
@@ -51,12 +53,16 @@ class Link:
 
     async def record(self, entry: Entry) -> Entry:
         """Return it as it was stored."""
-        entry = self.secrets.hide_in(entry)
+        entry = self.secrets.for_store(entry)
         await self.ask(Record(entry), Ack)
         return entry
 
     async def may_call(self, call: Call, facts: Facts, opinion: Opinion | None = None) -> Verdict:
-        return await self.ask(MayCall(call, facts, opinion), Verdict)
+        """The call is as it was stored, and the facts are unredacted."""
+        target, hide = encodable(facts.target), self.secrets.for_approval
+        shown = replace(facts, target=hide(target), preview=hide(facts.preview))
+        asked = MayCall(call, shown, opinion, target if target != shown.target else None)
+        return await self.ask(asked, Verdict)
 
     def draft(self, *, shown: bool) -> Draft:
         return Draft(self.secrets, self._channel.send if shown else lambda _: None)

@@ -8,25 +8,27 @@ from uuid import uuid4
 from pydantic import TypeAdapter, ValidationError
 from pydantic_ai.messages import ModelResponse, ModelResponsePart, TextPart, ThinkingPart, ToolCallPart
 
+from rota.core.redaction import each_string
 from rota.protocol.entries import Call, Payload, Reply
-from rota.runner.secrets import Secrets
+from rota.protocol.redacting import stored_call
+from rota.runner.secrets import Secrets, encodable
 
 _FORMAT = "pydantic-ai/2"
 _KEPT = {"parts", "model_name", "provider_name", "canonical_system"}
 
 
 def to_reply(response: ModelResponse, label: str, secrets: Secrets) -> Reply:
-    parts = _redacted(list(response.parts), secrets)
-    calls = [part for part in parts if isinstance(part, ToolCallPart)]
-    if len({call.tool_call_id for call in calls}) < len(calls):  # As some local servers send them.
-        for call in calls:
-            call.tool_call_id = f"call_{uuid4().hex[:24]}"
+    made = [part for part in response.parts if isinstance(part, ToolCallPart)]
+    if len({part.tool_call_id for part in made}) < len(made):  # As some local servers send them.
+        for part in made:
+            part.tool_call_id = f"call_{uuid4().hex[:24]}"
+    calls = {part.tool_call_id: stored_call(_call(part), secrets.redactor) for part in made}
+    parts = _redacted(list(response.parts), calls, secrets)
     payload = None
     if any(map(_is_providers_own, parts)):
         data = _adapter().dump_json(replace(response, parts=parts), include=_KEPT)
         payload = Payload(_FORMAT, data.decode())
-    stored_calls = tuple(Call(call.tool_call_id, call.tool_name, call.args_as_dict()) for call in calls)
-    return Reply(_text(parts), label, stored_calls, payload)
+    return Reply(_text(parts), label, tuple(calls.values()), payload)
 
 
 def to_response(reply: Reply) -> ModelResponse:
@@ -37,18 +39,24 @@ def to_response(reply: Reply) -> ModelResponse:
     return ModelResponse([*text, *(ToolCallPart(call.tool, call.arguments, call.id) for call in reply.calls)])
 
 
-def _redacted(parts: list[ModelResponsePart], secrets: Secrets) -> list[ModelResponsePart]:
+def _call(part: ToolCallPart) -> Call:
+    return Call(part.tool_call_id, encodable(part.tool_name), each_string(part.args_as_dict(), encodable))
+
+
+def _redacted(
+    parts: list[ModelResponsePart], calls: dict[str, Call], secrets: Secrets
+) -> list[ModelResponsePart]:
     text = _text(parts)
     hidden = secrets.hide(text)
     kept: list[ModelResponsePart] = []
     for part in parts:
         if isinstance(part, ToolCallPart):
-            arguments = secrets.hide_within(part.args_as_dict())
+            call = calls[part.tool_call_id]
             kept.append(
                 ToolCallPart(
-                    secrets.hide(part.tool_name),
-                    arguments,
-                    part.tool_call_id,
+                    call.tool,
+                    call.arguments,
+                    call.id,
                     id=part.id,
                     provider_name=part.provider_name,
                     provider_details=part.provider_details,

@@ -1,4 +1,4 @@
-"""What the runner hides before anything is recorded, streamed or sent to a model."""
+"""What the runner hides before anything is recorded, streamed or sent to a model. Tools get it unhidden."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from rota.core.redaction import Redactor, each_string
-from rota.protocol.entries import Attachment, Entry, Message, Note, Result, Summary, Told
+from rota.protocol.entries import Attachment, Entry, Message, Note, Progress, Result, Summary, Told
 from rota.protocol.messages import Delta
+from rota.protocol.redacting import stored_request, written_request
 from rota.protocol.spec import Spec
 
 
@@ -18,19 +19,37 @@ class Secrets:
         self.redactor = Redactor([*spec.secrets, *keys, *tokens])
 
     def hide(self, text: str) -> str:
-        return self.redactor.text(_encode(text).decode())
+        return self.redactor.text(encodable(text))
 
     def hide_within(self, value: object) -> Any:
         return each_string(value, self.hide)
 
-    def hide_in(self, entry: Entry) -> Entry:
+    def for_approval(self, text: str) -> str:
+        return self.redactor.for_approval().text(encodable(text))
+
+    def for_store(self, entry: Entry) -> Entry:
         """A reply is left alone: it was redacted as it was made, with care for its signed parts."""
-        if isinstance(entry, Message):
-            attachments = tuple(Attachment(self.hide(a.name), self.hide(a.text)) for a in entry.attachments)
-            text, occasion = self.hide(entry.text), self.hide(entry.occasion)
-            return replace(entry, text=text, occasion=occasion, attachments=attachments)
-        if isinstance(entry, Result | Note | Told | Summary):
-            return replace(entry, text=self.hide(entry.text))
+        match entry:
+            case Summary(handover=False):
+                return stored_request(entry, self.redactor)
+            case Progress():  # A tool goes on from it.
+                state = each_string(entry.state, lambda text: self.redactor.tokenize(encodable(text)))
+                return replace(entry, state=state)
+            case Result() | Note() | Told() | Summary():
+                return replace(entry, text=self.hide(entry.text))
+        return entry
+
+    def for_model(self, entry: Entry) -> Entry:
+        """The person's words are as they wrote them. The rest may hold what has only now become a secret."""
+        match entry:
+            case Message():
+                attachments = (Attachment(self.hide(a.name), self.hide(a.text)) for a in entry.attachments)
+                message = replace(entry, occasion=self.hide(entry.occasion), attachments=tuple(attachments))
+                return written_request(message, self.redactor)
+            case Summary(handover=False):
+                return written_request(entry, self.redactor)
+            case Result() | Summary():
+                return replace(entry, text=self.hide(entry.text))
         return entry
 
 
@@ -43,7 +62,7 @@ class Draft:
         self._shown = False
 
     def write(self, text: str) -> None:
-        self._show(self._stream.feed(_encode(text)))
+        self._show(self._stream.feed(encodable(text).encode()))
 
     def finish(self) -> None:
         self._show(self._stream.finish())
@@ -58,6 +77,6 @@ class Draft:
             self._send(Delta(redacted.decode(errors="replace")))
 
 
-def _encode(text: str) -> bytes:
+def encodable(text: str) -> str:
     """A file's name or a model's JSON can hold half a surrogate pair, which no message could carry."""
-    return text.encode(errors="replace")
+    return text.encode(errors="replace").decode()

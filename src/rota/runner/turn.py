@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from rota.core.redaction import REDACTED
 from rota.protocol.channel import Channel
-from rota.protocol.entries import Entry, Progress, Reply
+from rota.protocol.entries import Entry, Progress, Reply, Result, Summary
 from rota.protocol.messages import Ack, Begin, Grant, Reserve, Settle, ToDaemon, ToRunner
 from rota.runner.link import Link
 from rota.runner.prices import Bill
@@ -13,15 +14,16 @@ from rota.runner.window import Window
 class Turn(Link):
     def __init__(self, channel: Channel[ToRunner, ToDaemon], begin: Begin) -> None:
         super().__init__(channel, begin)
-        self.window = Window(map(self.secrets.hide_in, begin.window))
+        self.window = Window(map(self.secrets.for_model, begin.window))
         self.progress: dict[str, dict[str, Any]] = {}  # Of the latest reply's calls.
+        self.has_read_redactions = False
         for entry in begin.window:
             self._track(entry)
 
     async def record(self, entry: Entry) -> Entry:
         """The window takes exactly what was stored, so that another runner would send the same bytes."""
         entry = await super().record(entry)
-        self.window.add(entry)
+        self.window.add(self.secrets.for_model(entry))
         self._track(entry)
         return entry
 
@@ -36,3 +38,5 @@ class Turn(Link):
             self.progress.clear()
         elif isinstance(entry, Progress):
             self.progress[entry.call] = entry.state
+        elif isinstance(entry, Result | Summary):
+            self.has_read_redactions |= REDACTED in entry.text

@@ -16,6 +16,7 @@ from rota.core.outcomes import FAILURES, TIMED_OUT, Ending, Outcome, Reason, sur
 from rota.core.redaction import Redactor
 from rota.core.tail import Tail
 from rota.protocol.entries import Message, Reply
+from rota.protocol.redacting import stored_request
 from rota.protocol.spec import Spec
 from rota.store import deliveries, entries, questions, runs, tasks, turns
 from rota.store.deliveries import CUT_SHORT, Notice
@@ -54,14 +55,13 @@ class Conductor:
     ) -> Turn:
         """Raises, with nothing recorded, if there is no model or folder to work with."""
         here = None if keys.run_on else self._backstage.briefer.spec(tasks.existing(db, task), keys)
-        hide = Redactor(here.secrets if here else self._backstage.catalog.secrets()).text
+        redactor = Redactor(here.secrets if here else self._backstage.catalog.secrets())
         agent = keys.agent or self._backstage.catalog.config.settings.agent
         tasks.set_keys(db, task, structs.replace(to_pin(keys), agent=agent))
         occasion = f"{message.occasion} {tasks.take_news(db, task)}".strip()
         turn = turns.create(db, task, run, self._clock.now(), is_run=is_run, by_owner=by_owner)
-        entries.append(
-            db, turn, structs.replace(message, text=hide(message.text), occasion=occasion), self._clock.now()
-        )
+        message = structs.replace(message, occasion=occasion)
+        entries.append(db, turn, stored_request(message, redactor), self._clock.now())
         return turn
 
     async def conduct(self, turn: Turn, halt: Halt, *, time_used: float = 0) -> Ending:

@@ -74,8 +74,7 @@ class OutsideCall:
         whole = _as_json([facts.target, facts.preview, self._diffs])
         return structs.replace(
             facts,
-            target=secrets.hide(facts.target),
-            preview=clipped(secrets.hide(facts.preview)),
+            preview=clipped(secrets.for_approval(facts.preview)),
             digest=sha256(whole.encode(errors="replace")).hexdigest(),
         )
 

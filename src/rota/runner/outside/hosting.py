@@ -34,7 +34,7 @@ class Host:
 
     def begin(self, begin: Begin) -> tuple[Link, Coroutine[Any, Any, Ended]]:
         link = Link(self._channel, begin)
-        return link, self._take(link, Past.of([*map(link.secrets.hide_in, begin.window)]))
+        return link, self._take(link, Past.of([*map(link.secrets.for_model, begin.window)]))
 
     async def close(self) -> None:
         if guest := self._guest:

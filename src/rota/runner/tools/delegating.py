@@ -34,7 +34,7 @@ class Delegate(Tool, frozen=True):
         assert spec
         await invocation.clear(Facts("own", self.name))
         tools = Toolbox(bench._replace(room=room_for(spec)), map(offer, READING))
-        window = Window([Message(self.question, "")])
+        window = Window([Message(bench.secrets.hide(self.question), "")])
         async with Model(spec, bench.clock, prompts.HELPER, tools.offered) as helper:
             reply = await _reply(helper, bench.turn, window)
             while reply.calls:
@@ -42,7 +42,7 @@ class Delegate(Tool, frozen=True):
                 for call in reply.calls:
                     # The helper's ids could be the same as ones that the daemon has already ruled on.
                     result = await tools.run(replace(call, id=f"{invocation.call.id}/{uuid4().hex[:12]}"))
-                    window.add(bench.secrets.hide_in(replace(result, call=call.id)))
+                    window.add(bench.secrets.for_model(replace(result, call=call.id)))
                 if window.replies == _MOST_ROUNDS or helper.is_crowded(window):
                     reply = await _reply(helper, bench.turn, window.asking(prompts.ANSWER_NOW))
                     break

@@ -21,6 +21,10 @@ _PIECE = 256 * 1024
 _LONGEST_SEARCH = 20  # Seconds.
 _EXCERPT = 300
 _MOST_REPEATS = 100_000
+_NOT_UTF8 = (
+    "[This file is not UTF-8, and \ufffd stands for bytes in its own encoding. "
+    "edit_file keeps those bytes, and can write only ASCII to it.]"
+)
 
 Position = Annotated[int, Meta(ge=1, le=LARGEST_FILE)]
 
@@ -37,8 +41,12 @@ class ReadFile(BlockingTool, frozen=True):
         return bench.reach.facts(self.path)
 
     def run(self, bench: Bench, facts: Facts) -> str:
+        part = self._part(facts.target, bench)
+        return f"{part}\n{_NOT_UTF8}" if "\ufffd" in part and not _is_utf8(facts.target) else part
+
+    def _part(self, path: str, bench: Bench) -> str:
         rest, skip, line_ends, last = "", self.column - 1, 0, ""
-        for piece in _pieces(facts.target, bench):
+        for piece in _pieces(path, bench):
             ahead = self.line - 1 - line_ends
             line_ends, last = line_ends + piece.count("\n"), piece[-1:] or last
             if line_ends >= self.line - 1 and len(rest) <= bench.room:
@@ -125,11 +133,21 @@ def _pieces(path: str, bench: Bench) -> Iterator[str]:
     with open(path, encoding="utf-8-sig", errors="replace", opener=_open_no_link) as file:
         piece, redacted = file.read(_PIECE), bench.secrets.redactor.stream()
         if "\0" in piece[:4096]:
-            raise Invalid(f"{path} is not UTF-8 text.")
+            raise Invalid(f"{path} is not UTF-8 text: it may be UTF-16, or binary.")
         for _ in range(status.st_size // _PIECE):  # Counted, because the file may be growing.
             yield redacted.feed(piece.encode()).decode(errors="replace")
             piece = file.read(_PIECE)
         yield redacted.finish(piece.encode()).decode(errors="replace")
+
+
+def _is_utf8(path: str) -> bool:
+    with open(path, encoding="utf-8", opener=_open_no_link) as file:
+        try:
+            for _ in range(LARGEST_FILE // _PIECE + 1):
+                file.read(_PIECE)
+        except UnicodeDecodeError:
+            return False
+    return True
 
 
 def _whole_lines(pieces: Iterable[str]) -> Iterator[str]:

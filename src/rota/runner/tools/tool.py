@@ -4,12 +4,14 @@ import asyncio
 from abc import abstractmethod
 from typing import Any, ClassVar, NamedTuple
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from rota.core.clock import Clock
 from rota.core.errors import Refused
+from rota.core.redaction import REDACTED, each_string
 from rota.protocol.entries import Call, Progress
 from rota.protocol.messages import Facts
+from rota.protocol.redacting import written_call
 from rota.runner.judge import ask_judge
 from rota.runner.link import end_turn_if_told
 from rota.runner.secrets import Secrets
@@ -17,6 +19,10 @@ from rota.runner.tools.reach import Reach
 from rota.runner.turn import Turn
 
 TARGET_CHANGED = "The target changed while the call waited to be allowed. Make the call again."
+_HOLDS_MARK = (
+    f"It was not run, because it holds {REDACTED}, which could take the place of a real secret. Change such "
+    "a file with edit_file, or copy it with cp. If a command needs those characters, write '[redac''ted]'."
+)
 
 
 class Bench(NamedTuple):
@@ -32,29 +38,40 @@ class Bench(NamedTuple):
 class Invocation(NamedTuple):
     """One call in hand. After a question it is performed again from the top, perhaps by another runner."""
 
-    call: Call
+    call: Call  # As the model wrote it.
+    stored: Call
     bench: Bench
+
+    @classmethod
+    def of(cls, stored: Call, bench: Bench) -> "Invocation":
+        return cls(written_call(stored, bench.secrets.redactor), stored, bench)
 
     async def clear(self, facts: Facts) -> None:
         """Return once this is allowed. Raise `Refused` if not, and `TurnOver` if the person is asked."""
-        turn, hide = self.bench.turn, self.bench.secrets.hide
-        shown = structs.replace(facts, target=hide(facts.target), preview=hide(facts.preview))
-        verdict = await turn.may_call(self.call, shown)
+        turn = self.bench.turn
+        # The file tools can tell whether a secret would be lost. With a command or a server, nothing can.
+        if (
+            facts.effect in ("command", "mcp")
+            and turn.has_read_redactions
+            and REDACTED in repr(self.call.arguments)
+        ):
+            raise Refused(_HOLDS_MARK)
+        verdict = await turn.may_call(self.stored, facts)
         if verdict.action == "judge":
-            verdict = await turn.may_call(
-                self.call, shown, await ask_judge(turn, self.bench.clock, self.call, shown)
-            )
+            opinion = await ask_judge(turn, self.bench.clock, self.call, facts)
+            verdict = await turn.may_call(self.stored, facts, opinion)
         end_turn_if_told(verdict)
         if verdict.action != "allow":
             raise Refused(f"Refused: {verdict.why}")
 
     @property
     def progress(self) -> dict[str, Any] | None:
-        return self.bench.turn.progress.get(self.call.id)
+        state = self.bench.turn.progress.get(self.call.id)
+        return state and dict(each_string(state, self.bench.secrets.redactor.detokenize))
 
     async def save_progress(self, state: dict[str, Any]) -> None:
         """Do this before asking a second time, so that what was allowed first is not done again."""
-        await self.bench.turn.record(Progress(self.call.id, self.bench.secrets.hide_within(state)))
+        await self.bench.turn.record(Progress(self.call.id, state))
 
 
 class Tool(Struct, frozen=True, forbid_unknown_fields=True):

@@ -32,7 +32,9 @@ class Toolbox:
 
     async def run(self, call: Call) -> Result:
         try:
-            return Result(call.id, call.tool, await self._find(call).perform(Invocation(call, self._bench)))
+            return Result(
+                call.id, call.tool, await self._find(call).perform(Invocation.of(call, self._bench))
+            )
         except RotaError as error:
             problem = str(error)
         except OSError as error:

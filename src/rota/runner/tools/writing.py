@@ -1,9 +1,12 @@
 """The tools that change a file. Each shows its diff first, and keeps what it replaces."""
 
 import asyncio
+import codecs
 import os
 import re
 from abc import abstractmethod
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
 from difflib import get_close_matches
 from itertools import islice
 from typing import Annotated, NamedTuple
@@ -16,12 +19,17 @@ from rota.core.text import count, listed
 from rota.protocol.entries import Change
 from rota.protocol.messages import Facts
 from rota.protocol.spec import Spec
+from rota.runner.secrets import encodable
 from rota.runner.tools.diffs import diff
 from rota.runner.tools.tool import TARGET_CHANGED, Bench, Invocation, Tool
 from rota.sandbox import files
 from rota.sandbox.files import Contents
 
 _BOM = "\ufeff"
+_LINE_END = r"(?:\r\n|\r(?!\n)|\n)"
+_MARK_WRITTEN = (
+    f"It holds {REDACTED} as plain text. If you copied that from another file, the secret is missing."
+)
 
 
 def offered(spec: Spec) -> list[type[Tool]]:
@@ -37,6 +45,11 @@ class _Plan(NamedTuple):
 class _Writing(Tool, frozen=True):
     path: str
 
+    @property
+    @abstractmethod
+    def written(self) -> str:
+        """The text that the model gave."""
+
     @abstractmethod
     def revise(self, text: str | None, bench: Bench) -> str: ...
 
@@ -48,11 +61,12 @@ class _Writing(Tool, frozen=True):
             return f"{name} already reads that way."
         await invocation.clear(facts)
         await asyncio.to_thread(self._write, plan, bench)
-        path = bench.secrets.hide(facts.target)
+        path = encodable(facts.target)  # Unredacted, since undo goes by it.
         await bench.turn.record(
             Change(invocation.call.id, path, facts.preview, *map(files.digest, (old, new)))
         )
-        return f"{'Changed' if old else 'Created'} {name}."
+        done = f"{'Changed' if old else 'Created'} {name}."
+        return f"{done} {_MARK_WRITTEN}" if REDACTED in self.written else done
 
     def _plan(self, bench: Bench) -> _Plan:
         if not os.path.basename(self.path):
@@ -61,13 +75,11 @@ class _Writing(Tool, frozen=True):
         if facts.place != "folder" or facts.credential:
             return _Plan(facts)
         old = files.read(facts.target)
+        if old:
+            _check_encoding(old.data, self.written, bench.reach.short(facts.target))
         text = old.data.decode(errors="surrogateescape") if old else None  # Any other bytes come back intact.
         revised = self.revise(text, bench)
-        if (
-            text
-            and revised.count(REDACTED) > text.count(REDACTED)
-            and bench.secrets.redactor.text(text) != text
-        ):
+        if text and REDACTED in self.written and _secrets_in(revised, bench) < _secrets_in(text, bench):
             raise Refused(f"That would put {REDACTED} in place of a secret. Edit around it with edit_file.")
         new = Contents(revised.encode(errors="surrogateescape"), old.mode if old else None)
         preview = diff(bench.reach.short(facts.target), old.data if old else None, new.data, bench.secrets)
@@ -88,11 +100,15 @@ class WriteFile(_Writing, frozen=True):
     name = "write_file"
     content: str
 
+    @property
+    def written(self) -> str:
+        return self.content
+
     def revise(self, text: str | None, bench: Bench) -> str:
         if text is None:
             return self.content
         mark = _BOM if text.startswith(_BOM) and not self.content.startswith(_BOM) else ""
-        return mark + _with_line_ends_of(text, self.content)
+        return _with_line_ends_of(text, mark + self.content, _usual_line_end(text))
 
 
 class EditFile(_Writing, frozen=True):
@@ -104,10 +120,14 @@ class EditFile(_Writing, frozen=True):
     new_text: str
     replace_all: bool = False
 
+    @property
+    def written(self) -> str:
+        return self.new_text
+
     def revise(self, text: str | None, bench: Bench) -> str:
         if text is None:
             raise Invalid(f"There is no file {self.path}. Create it with write_file.")
-        pattern = r"\r?\n".join(map(re.escape, re.split(r"\r?\n", self.old_text)))
+        pattern = _LINE_END.join(map(re.escape, re.split(_LINE_END, self.old_text)))
         between = re.split(pattern, text)
         if len(between) == 1:
             raise Invalid(f"old_text is not in the file. {self._hint(bench.secrets.hide(text))}")
@@ -118,12 +138,13 @@ class EditFile(_Writing, frozen=True):
                 f"old_text is in the file {count(len(between) - 1, 'time')}, first at lines {lines}. "
                 "Include more of what surrounds it, or set replace_all."
             )
-        return _with_line_ends_of(text, self.new_text).join(between)
+        usual = _usual_line_end(text)
+        return re.sub(pattern, lambda found: _with_line_ends_of(found[0], self.new_text, usual), text)
 
     def _hint(self, text: str) -> str:
         if REDACTED in self.old_text:
             return f"{REDACTED} stands for a secret, so match the text on either side of it."
-        lines, wanted = re.split(r"\r?\n", text), re.split(r"\r?\n", self.old_text.strip("\r\n"))
+        lines, wanted = re.split(_LINE_END, text), re.split(_LINE_END, self.old_text.strip("\r\n"))
         bare = [line.strip() for line in lines]
         first = get_close_matches(wanted[0].strip()[:200], {line for line in bare[:20_000] if line}, n=1)
         starts = [number for number, line in enumerate(bare) if [line] == first][:200]
@@ -136,8 +157,41 @@ class EditFile(_Writing, frozen=True):
         return f"The nearest match begins at line {start + 1}. Read the file again from there."
 
 
-def _with_line_ends_of(model: str, text: str) -> str:
-    return re.sub(r"\r?\n", "\r\n", text) if model.count("\r\n") * 2 > model.count("\n") else text
+def _check_encoding(old: bytes, written: str, name: str) -> None:
+    """Rota writes UTF-8, which may be mixed with another encoding only where both are ASCII."""
+    way_out = "Nothing was changed. Use a command that knows its encoding, such as iconv."
+    if b"\0" in old or old.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise Refused(f"{name} is not UTF-8 text: it may be UTF-16, or binary. {way_out}")
+    try:
+        old.decode()
+    except UnicodeDecodeError:
+        if not written.isascii():
+            raise Refused(f"{name} is not UTF-8, so only ASCII can be written to it. {way_out}") from None
+
+
+def _secrets_in(text: str, bench: Bench) -> int:
+    return bench.secrets.redactor.text(text).count(REDACTED) - text.count(REDACTED)
+
+
+def _usual_line_end(text: str) -> str:
+    counts = Counter(re.findall(_LINE_END, text))
+    return max(("\n", "\r\n", "\r"), key=counts.__getitem__)
+
+
+def _with_line_ends_of(old: str, new: str, usual: str) -> str:
+    """A model reads every line end as \\n. A line of `old` gets its own back, and a new one the usual."""
+    ends: dict[str, deque[str]] = defaultdict(deque)
+    for line, end in _lines(old):
+        ends[line].append(end)
+    return "".join(
+        line + ((ends[line] and ends[line].popleft()) or usual if end == "\n" else end)
+        for line, end in _lines(new)
+    )
+
+
+def _lines(text: str) -> Iterator[tuple[str, str]]:
+    pieces = re.split(f"({_LINE_END})", text)
+    return zip(pieces[::2], [*pieces[1::2], ""], strict=True)
 
 
 def _quoted(line: str) -> str:
