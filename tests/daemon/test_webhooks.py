@@ -96,3 +96,21 @@ def test_a_port_in_use_is_reported_and_taken_once_it_is_free(rota):
     rota("reload")
     assert post(port_of(rota), b"plain text") == 202
     assert rota.run_of("alerts", "success")
+
+
+def test_three_equal_deliveries_are_one_run_that_counts_them(rota):
+    rota.write(config())
+    assert [post(port_of(rota), b'{"title": "Disk full"}') for _ in range(3)] == [202] * 3
+    rota.run_of("alerts", "success")
+    [run] = rota.json("runs")
+    assert (run["stands_for"], run["words"]) == (3, "Finished (stands for 3 events)")
+
+
+def test_a_repeat_whose_run_has_been_pruned_starts_nothing_and_is_on_record(rota):
+    rota.write(config() + "keep_runs = 1")
+    for title in ("First", "Second"):
+        post(port_of(rota), b'{"title": "%b"}' % title.encode())
+        until(lambda: [run["outcome"] for run in rota.client.get("runs")] == ["success"])
+    assert [post(port_of(rota), b'{"title": "First"}') for _ in range(2)] == [202] * 2
+    [run] = rota.json("runs")
+    assert (run["subject"], run["outcome"], run["stands_for"]) == ("First", "skipped", 2)

@@ -220,3 +220,41 @@ def test_a_webhook_from_gitea_has_it_checked_at_once(gitea, repo, tmp_path):
         rota.run_of("job", "success")
         assert head in rota("logs", "job").stdout
         assert len(rota.json("runs")) == 1
+
+
+async def test_a_renamed_repository_runs_nothing_again_and_its_held_review_is_posted(
+    world, gitea, repo, model, workflow
+):
+    model.script(says("Fine."), says("Fine by hand."), says("Still fine."))
+    await workflow('watch = FORGE\nprompt = "Review."\nthen = "review"')
+    await world.edit(world.paths.config_file.read_text().replace(repo.name, "alice/*"))
+    await poll(world)
+    repo.open_pull("fix", "echo one >> README")
+    await poll(world)
+    repo.name = repo.call("PATCH", name=f"renamed-{repo.name[6:]}")["full_name"]
+    await poll(world)
+    assert await world.outcomes() == ["success"]
+    await post_what_waits(world)
+    assert len(repo.call("GET", "/pulls/1/reviews")) == 1
+
+    await world.post("/workflows/job/trigger", item=f"{repo.name}#1")
+    head = repo.push("fix", "echo two >> README")
+    eventually(lambda: repo.call("GET", "/pulls/1")["head"]["sha"] == head)
+    await poll(world)
+    assert [(run["outcome"], run["task"]) for run in await world.runs()] == [("success", 1)] * 3
+    assert (await world.runs())[-1]["subject"].startswith(f"{repo.name}#1")
+
+
+async def test_a_head_that_goes_back_is_reviewed_again_in_place_of_the_one_between(world, repo, workflow):
+    async def poll_at(head):
+        eventually(lambda: repo.call("GET", "/pulls/1")["head"]["sha"] == head)
+        await poll(world)
+
+    await workflow("watch = FORGE\ncommand = 'cat $ROTA_EVENT'\nthen = 'review'")
+    await poll(world)
+    await poll_at(first := repo.open_pull("fix", "echo one >> README"))
+    await poll_at(repo.push("fix", "echo two >> README"))
+    sh(repo.clone, f"git push -qf origin {first}:fix")
+    await poll_at(first)
+    [card] = await world.get("/outbox")
+    assert (await world.outcomes(), first in card["body"], card["moved_on"]) == (["success"] * 3, True, False)

@@ -1,10 +1,9 @@
 """The keys of each kind of source, as `watch`, `gather` and `forge` take them."""
 
 import shlex
-from hashlib import sha256
 from typing import Annotated, ClassVar, Literal, TypeAlias, get_args
 
-from msgspec import Meta, Struct, json, structs
+from msgspec import Meta, Struct
 
 from rota.config import values
 from rota.config.keys import Key
@@ -28,6 +27,7 @@ class _Source(
     Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, kw_only=True, tag_field="source"
 ):
     fields: ClassVar[tuple[str, ...] | None] = None  # What filters may name; None when the items decide.
+    incidental: ClassVar[tuple[str, ...]] = ("every", "existing", "key")  # These do not change what it lists.
 
     every: Annotated[
         str, Key("How often it is checked, from 1m to 24h.", '"10m"', check=values.check_every).meta
@@ -45,14 +45,16 @@ class _Source(
         return parse_duration(self.every)
 
     @property
-    def identity(self) -> str:
-        """Stays the same while it watches the same thing, so that what it has seen stays seen."""
-        what = {
-            name: value
-            for name, value in structs.asdict(self).items()
-            if name not in ("every", "existing", "key")
-        }
-        return f"{self.kind}-{sha256(json.encode(what, order='sorted')).hexdigest()[:10]}"
+    def identity(self) -> tuple[str | None, ...]:
+        """Only what makes it another source of its kind. Through any other edit, what was seen stays seen."""
+        return ()
+
+    def reads_the_same_as(self, other: "_Source") -> bool:
+        return type(other) is type(self) and all(
+            getattr(self, name) == getattr(other, name)
+            for name in self.__struct_fields__
+            if name not in self.incidental
+        )
 
 
 class _Forge(_Source, frozen=True):
@@ -95,6 +97,8 @@ class _Mail(_Source, frozen=True):
 class Gmail(_Mail, frozen=True, tag="gmail"):
     """Threads in Gmail."""
 
+    incidental = ("every", "existing")  # The key says whose mail it is.
+
     url: Annotated[str, _url("The root of the API.", '"https://gmail.googleapis.com"')] = (
         "https://gmail.googleapis.com"
     )
@@ -108,6 +112,11 @@ class Imap(_Mail, frozen=True, kw_only=True, tag="imap"):
     user: Annotated[str, _text("The name to log in with.", '"me@example.com"')]
     port: Annotated[int, Meta(ge=1, le=65535), Key("The server's port.", "993").meta] = 993
     folder: Annotated[str, _text("The folder to read.", '"Support"')] = "INBOX"
+
+    @property
+    def identity(self) -> tuple[str | None, ...]:
+        """A whole address names the account, wherever its server has moved."""
+        return self.user.lower(), None if "@" in self.user else self.host, self.folder
 
 
 class Lines(_Source, frozen=True, tag="command"):
@@ -138,6 +147,10 @@ class Git(_Source, frozen=True, tag="git"):
             "Unset, the one that is checked out, or a URL's default.", '"main"', check=values.check_branch
         ).meta,
     ] = None
+
+    @property
+    def identity(self) -> tuple[str | None, ...]:
+        return (self.branch,)
 
 
 class Webhook(_Source, frozen=True, tag="webhook"):

@@ -120,13 +120,13 @@ def _too_trusting(
 
 
 def _check_sources(table: Table, workflow: Workflow) -> None:
-    seen = set()
+    seen: list[tuple[str, SourceTable]] = []
     for key, source in keyed_sources(workflow):
         if key == "gather" and isinstance(source, Webhook):
             raise BadTable(table, key, "A webhook has nothing to list. Put it in watch.")
-        if (key, source.identity) in seen:
+        if any(key == other_key and source.reads_the_same_as(other) for other_key, other in seen):
             raise BadTable(table, key, f"It has the same {source.kind} source twice. Remove one.")
-        seen.add((key, source.identity))
+        seen.append((key, source))
 
 
 def _check_filters(table: Table, workflow: Workflow) -> None:

@@ -1,9 +1,11 @@
 """Opening a workflow's sources."""
 
 import os
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from msgspec import structs
+from msgspec import json, structs
 
 from rota.config.sources import SourceTable, say_source
 from rota.config.tables import Workflow
@@ -14,10 +16,12 @@ from rota.core.errors import NotFound, RotaError
 from rota.core.paths import Paths
 from rota.definitions.catalog import Catalog, Definition
 from rota.definitions.missing_keys import require_key
+from rota.definitions.source_names import Use, name_sources
 from rota.process.spawning import Spawner
 from rota.sources import open_source
-from rota.sources.source import Listing, Means, Source
-from rota.store.database import Store
+from rota.sources.source import Item, Listing, Means, Source
+from rota.store import watches
+from rota.store.database import Store, StoreError
 from rota.worksite.surroundings import surroundings
 
 LONGEST_CHECK = 10 * MINUTE
@@ -27,6 +31,24 @@ class Sources:
     def __init__(self, paths: Paths, store: Store, clock: Clock, catalog: Catalog, spawner: Spawner) -> None:
         self._paths, self._store, self._clock = paths, store, clock
         self._catalog, self._spawner = catalog, spawner
+        self._names: dict[tuple[int, Use], str] = {}  # Earlier tables stay, for work that began under them.
+        self._named: dict[int, Definition] = {}
+        catalog.reloaded.listen(self._follow_catalog_if_possible)
+
+    def name_of(self, definition: Definition, table: SourceTable, *, gathers: bool = False) -> str:
+        """What its cursor, its seen marks and its subjects are stored under."""
+        if self._named is not self._catalog.by_id:
+            self._follow_catalog()
+        use = Use(table, gathers)
+        return self._names.get((definition.id, use)) or use.first_name
+
+    def subject_of(self, definition: Definition, table: SourceTable, item: Item) -> str:
+        return f"{self.name_of(definition, table)}:{item.identity}"
+
+    def watched_for(self, definition: Definition, subject: str) -> SourceTable | None:
+        """The source that a subject came from, as it is defined now."""
+        name, tables = subject.partition(":")[0], definition.workflow.watch
+        return next((table for table in tables if self.name_of(definition, table) == name), None)
 
     async def open(self, table: SourceTable, workflow: int, keys: Workflow) -> Source[Any]:
         def for_a_program() -> tuple[str, dict[str, str]]:
@@ -53,7 +75,28 @@ class Sources:
             require_key(self._catalog.keychain, definition.workflow, table)
             raise
 
+    async def look(self, table: SourceTable, definition: Definition) -> list[Item]:
+        """All that a watched source holds now, whatever has been seen."""
+        watch = watches.find(self._store.db, definition.id, self.name_of(definition, table))
+        source = await self.open(table, definition.id, definition.workflow)
+        cursor = source.rewound(json.decode(watch.cursor)) if watch and watch.cursor else None
+        return (await self.check(table, definition, cursor)).items
 
-def gathering_key(table: SourceTable) -> str:
-    """What a workflow gathers from a source is kept apart from what it watches there."""
-    return f"gather-{table.identity}"
+    def _follow_catalog_if_possible(self) -> None:
+        with suppress(StoreError):  # Whoever needs a name tries again.
+            self._follow_catalog()
+
+    def _follow_catalog(self) -> None:
+        before = self._names, self._named
+        with self._store.transaction() as db:
+            self._store.on_rollback(partial(self._set_names, *before))
+            names = {
+                (each.id, use): name
+                for each in self._catalog.by_id.values()
+                if self._named.get(each.id) is not each
+                for use, name in name_sources(db, each.id, each.workflow).items()
+            }
+            self._set_names(self._names | names, self._catalog.by_id)
+
+    def _set_names(self, names: dict[tuple[int, Use], str], named: dict[int, Definition]) -> None:
+        self._names, self._named = names, named

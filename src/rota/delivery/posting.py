@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rota.config.sources import SourceTable
+from rota.config.sources import Forge, Mail, SourceTable
 from rota.config.tables import Workflow
 from rota.core.actors import ROTA
 from rota.core.deadlines import within
@@ -67,7 +67,9 @@ async def _send(backstage: Backstage, delivery: Delivery) -> None:
 async def _attempt(backstage: Backstage, delivery: Delivery) -> str:
     assert delivery.workflow is not None
     envelope, keys = envelope_of(delivery), _current_keys(backstage, delivery)
-    source = await backstage.sources.open(_current_table(envelope.table, keys), delivery.workflow, keys)
+    source = await backstage.sources.open(
+        _current_table(backstage, delivery, envelope), delivery.workflow, keys
+    )
     name = workflows.get(backstage.store.db, delivery.workflow).name
     body = Redactor(backstage.catalog.secrets()).text(delivery.body)
     letter = await asyncio.to_thread(_letter, envelope, name, body)
@@ -118,11 +120,21 @@ def _current_keys(backstage: Backstage, delivery: Delivery) -> Workflow:
     return definition.workflow if definition else Workflow()
 
 
-def _current_table(table: SourceTable, keys: Workflow) -> SourceTable:
+def _current_table(backstage: Backstage, delivery: Delivery, envelope: Envelope) -> SourceTable:
     """The same place, with whichever key the workflow names for it now."""
-    return next(
-        (each for each in (keys.forge, *keys.watch) if each and each.identity == table.identity), table
-    )
+    table, definition = envelope.table, backstage.catalog.by_id.get(delivery.workflow or 0)
+    if definition is None:
+        return table
+    current: SourceTable | None = definition.workflow.forge
+    if envelope.item:
+        current = backstage.sources.watched_for(definition, envelope.subject)
+    if isinstance(current, Forge | Mail) and _server(current) == _server(table):
+        return replace(table, key=current.key)
+    return table
+
+
+def _server(table: SourceTable) -> list[object]:
+    return [table.kind, *(getattr(table, key, None) for key in ("url", "host", "port"))]
 
 
 def _fail(backstage: Backstage, delivery: Delivery, words: str, db: Connection) -> None:

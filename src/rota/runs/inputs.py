@@ -13,12 +13,11 @@ from rota.core.outcomes import Trigger
 from rota.core.redaction import Redactor
 from rota.core.text import count, cut_short
 from rota.definitions.catalog import Definition
-from rota.definitions.sifting import check_fields, filters_for, sift, unsifted
-from rota.definitions.sourcing import gathering_key
+from rota.definitions.sifting import check_fields, filters_for, newest_of_each, sift
 from rota.protocol.entries import Attachment
 from rota.protocol.spec import Head
 from rota.runs.flight import Flight
-from rota.sources.source import Item, Reading
+from rota.sources.source import Item, Listing, Reading
 from rota.store import events, watches
 from rota.store.events import Event
 from rota.store.runs import Request
@@ -80,7 +79,9 @@ def keep_what_was_gathered(db: Connection, flight: Flight, now: Instant) -> None
 async def _read_event(
     backstage: Backstage, flight: Flight, event: Event, redactor: Redactor
 ) -> tuple[SourceTable, Reading]:
-    table: SourceTable = json.decode(event.source, type=SourceTable)
+    # An edit since the event may be what lets it be read, such as a new key or address.
+    current = backstage.sources.watched_for(flight.definition, event.subject)
+    table: SourceTable = current or json.decode(event.source, type=SourceTable)
     item, workflow = json.decode(event.item, type=Item), flight.definition.workflow
     if workflow.command and isinstance(table, Forge):  # It has no use for the diff.
         return table, Reading(item, ())
@@ -88,27 +89,29 @@ async def _read_event(
     source = await backstage.sources.open(table, flight.definition.id, workflow)
     reading = await source.read(item, check_out=built_in)
     await backstage.store.soon(
-        lambda db: events.set_item(db, event.id, redactor.within(to_builtins(reading.item)))
+        lambda db: events.note_reading(db, event.id, table, redactor.within(to_builtins(reading.item)))
     )
     return table, reading
 
 
 async def _gather(backstage: Backstage, flight: Flight, table: SourceTable) -> Inputs:
     store, definition = backstage.store, flight.definition
-    watch = await store.soon(partial(watches.ensure, workflow=definition.id, source=gathering_key(table)))
+    name = backstage.sources.name_of(definition, table, gathers=True)
+    watch = await store.soon(partial(watches.ensure, workflow=definition.id, source=name))
     listing = await backstage.sources.check(
         table, definition, json.decode(watch.cursor) if watch.cursor else None
     )
     filters = filters_for(definition.workflow, table)
     check_fields(table, filters, listing.items)
-    known = watches.marks_among(store.db, watch.id, ((item.id, item.version) for item in listing.items))
     source = await backstage.sources.open(table, definition.id, definition.workflow)
-    passed, marks = await sift(source, filters, unsifted(listing.items, known))
+    # A place that an edit added had no first check, so what is old there cannot be told from the rest.
+    everything = Listing(listing.items, listing.cursor)
+    passed, marks, *_ = await sift(source, filters, everything, watch, first=watch.cursor is None)
     await store.soon(
         lambda db: watches.set_gathered(db, watch.id, _Gathered(flight.run, listing.cursor, marks))
     )
-    if watch.cursor is None and not table.existing:
-        passed = []
+    if not source.versions_recur:  # A mail is read with those before it in its thread.
+        passed = [item for item, _ in newest_of_each(passed)]
     readings = [await source.read(item, check_out=False) for item in passed[-MOST_GATHERED:]]
     room = GATHERED_CHARACTERS // max(sum(len(each.attachments) for each in readings), 1)
     attachments = [_clipped(each, room) for reading in readings for each in reading.attachments]

@@ -1,6 +1,7 @@
 """Pull requests on a forge: listing them, reading one, reviewing it, and opening Rota's own."""
 
 import asyncio
+import re
 from abc import abstractmethod
 from collections.abc import Collection
 from contextlib import suppress
@@ -9,7 +10,7 @@ from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
-from msgspec import convert, to_builtins
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from rota.config.sources import Forge
@@ -18,7 +19,8 @@ from rota.core.text import cut_short, one_line
 from rota.keys.sending import TooLarge
 from rota.protocol.entries import Attachment
 from rota.protocol.spec import Head
-from rota.sources.forge_api import Api, Stamp
+from rota.sources.forge_api import Api, Renamed, Stamp
+from rota.sources.forge_repos import GONE, UNKNOWN, Cursor
 from rota.sources.forge_shapes import File, Pull, Remark, Repo, User
 from rota.sources.source import LONGEST_POST, Item, Letter, Listing, Reading, Source, as_text
 from rota.workspace.git import GitError
@@ -46,11 +48,28 @@ class ForgeSource(Source[Forge]):
         return self.connect()
 
     async def check(self, cursor: dict[str, Any] | None) -> Listing:
-        stamps: dict[str, dict[str, Stamp]] = convert(cursor or {}, dict[str, dict[str, Stamp]])
-        stamps = {repo: stamps.get(repo, {}) for repo in await self._repos()}
-        found = [(repo, pull) for repo in stamps for pull in await self._open_pulls(repo, stamps[repo])]
-        found.sort(key=lambda pair: (datetime.fromisoformat(pair[1].created_at), pair[1].number))
-        return Listing([_item(repo, pull) for repo, pull in found if pull.head.sha], to_builtins(stamps))
+        last, repos = Cursor.load(cursor, self.site(), self._named), await self._repos()
+        stamps = {repo: last.pages.get(repo, {}) for repo in repos}
+        found: list[tuple[Pull, Item]] = []
+        there_already: set[str] = set()
+        for repo, listed_id in repos.items():
+            pulls = [pull for pull in await self._open_pulls(repo, stamps[repo]) if pull.head.sha]
+            if not (pulls or listed_id):
+                continue
+            own_id = listed_id or next((pull.base.repo.id for pull in pulls if pull.base.repo), UNKNOWN)
+            known = await last.recognise(repo, own_id, repos, self._id_of)
+            items = [_item(repo, known.first_name, pull) for pull in pulls]
+            found += zip(pulls, items, strict=True)
+            if not (last.covers(repo) or last.covers(known.name)):
+                there_already.update(item.id for item in items)
+            known.name = repo
+        found.sort(key=lambda pair: (datetime.fromisoformat(pair[0].created_at), pair[0].number))
+        position = to_builtins(Cursor(self.site(), self._named, stamps, last.known))
+        return Listing([item for _, item in found], position, frozenset(there_already))
+
+    def rewound(self, cursor: dict[str, Any]) -> dict[str, Any] | None:
+        position: dict[str, Any] = to_builtins(Cursor.load(cursor, self.site(), self._named))
+        return position | {"pages": {}}
 
     async def complete(self, item: Item, fields: Collection[str]) -> Item:
         if "paths" not in fields:
@@ -92,7 +111,7 @@ class ForgeSource(Source[Forge]):
         # At the start, no code block that the answer left open can make the marker show.
         body = f"{_marker(letter)}\n\n{letter.body}"
         if letter.kind == "review" and letter.item:
-            return await self.review(_path(letter.item), letter.item.version, body)
+            return await self._review_item(letter.item, body)
         if letter.kind == "pull_request" and letter.change:
             return await self._propose(letter, letter.change, body)
         return await super().post(letter)
@@ -126,15 +145,22 @@ class ForgeSource(Source[Forge]):
     def _named(self) -> tuple[str, ...]:
         return (self.settings.repo,) if isinstance(self.settings.repo, str) else self.settings.repo
 
-    async def _repos(self) -> list[str]:
-        found: dict[str, str] = {}
+    async def _repos(self) -> dict[str, int]:
+        """Each one's name, and its id if an owner's listing gave it."""
+        found: dict[str, tuple[str, int]] = {}
         for named in self._named:
-            names = [named]
-            if named.endswith("/*"):
-                names = [each.full_name for each in await self.repos_of(named[:-2]) if each.takes_pulls]
-            for name in names:
-                found.setdefault(name.lower(), name)
-        return list(found.values())
+            repos = await self.repos_of(named[:-2]) if named.endswith("/*") else [Repo(named)]
+            for repo in repos:
+                if repo.takes_pulls:
+                    found.setdefault(repo.full_name.lower(), (repo.full_name, repo.id))
+        return dict(found.values())
+
+    async def _id_of(self, former_name: str) -> int:
+        """A forge redirects from a repository's old name."""
+        try:
+            return (await self.api.get(f"/repos/{former_name}", Repo)).id
+        except (NotFound, Refused):
+            return GONE
 
     async def _open_pulls(self, repo: str, stamps: dict[str, Stamp]) -> list[Pull]:
         """One that closes between two pages hides another, so pages are read until they bring nothing new."""
@@ -147,6 +173,16 @@ class ForgeSource(Source[Forge]):
             if len(pages) == 1 or len(found) == known:
                 break
         return list(found.values())
+
+    async def _review_item(self, item: Item, body: str) -> str:
+        try:
+            return await self.review(_path(item), item.version, body)
+        except Renamed as moved:
+            if not re.fullmatch(
+                rf"/repos/[\w.-]+/[\w.-]+/pulls/{item.reference['number']}/reviews", moved.path
+            ):
+                raise
+            return await self.review(moved.path.removesuffix("/reviews"), item.version, body)
 
     async def _served_diff(self, item: Item) -> tuple[bytes, bool]:
         try:
@@ -192,8 +228,7 @@ class ForgeSource(Source[Forge]):
         return Mirror(self.means.cache / f"{name}.git")
 
 
-def _item(repo: str, pull: Pull) -> Item:
-    """It goes by the name that was configured, so that renaming a repository does not make it new."""
+def _item(repo: str, first_name: str, pull: Pull) -> Item:
     name, body = f"{repo}#{pull.number}", pull.body or ""
     return Item(
         name,
@@ -212,6 +247,7 @@ def _item(repo: str, pull: Pull) -> Item:
         cut_short(body[:LONGEST_DESCRIPTION]) if len(body) > LONGEST_DESCRIPTION else body,
         pull.html_url,
         {"repo": pull.base.repo.full_name if pull.base.repo else repo, "number": pull.number},
+        "" if first_name == repo else f"{first_name}#{pull.number}",
     )
 
 

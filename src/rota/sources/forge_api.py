@@ -28,6 +28,14 @@ class Stamp(Struct, frozen=True, array_like=True):
     more: bool
 
 
+class Renamed(Refused):
+    """A post went to a repository's old name, and did not arrive."""
+
+    def __init__(self, words: str, path: str) -> None:
+        super().__init__(words)
+        self.path = path  # Where the forge redirected it.
+
+
 class _Complaint(Struct):
     message: str = ""
     errors: Any = None
@@ -105,7 +113,8 @@ class Api(NamedTuple):
                 "Check the network and `url`."
             ) from None
         if response.request.method != method:  # A redirect turned it into a GET.
-            raise Refused(f"The repository has a new name on {self.host}. Correct `repo`.")
+            moved_to = str(response.request.url).removeprefix(self.root)
+            raise Renamed(f"The repository has a new name on {self.host}. Correct `repo`.", moved_to)
         if response.is_success or response.status_code == 304:
             return response
         raise self._trouble(response, path.partition("?")[0])

@@ -15,6 +15,7 @@ class User(Struct):
 
 class Repo(Struct):
     full_name: FullName
+    id: int = 0
     archived: bool = False
     empty: bool = False
     mirror: bool = False

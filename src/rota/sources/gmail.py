@@ -15,7 +15,7 @@ from rota.core.durations import HOUR
 from rota.keys.google import DRAFTING
 from rota.sources.mail import bodies, replies
 from rota.sources.mail.gmail_api import GmailApi, Gone, Labels, Message, Page, Profile
-from rota.sources.mail.headers import NAMES, Headers, newest_of_each_thread
+from rota.sources.mail.headers import NAMES, Headers
 from rota.sources.source import Item, Letter, Listing, Reading, Source, Throttled
 
 FIRST_LISTING = 100
@@ -34,6 +34,8 @@ class _Cursor(Struct, omit_defaults=True):
 
 
 class GmailSource(Source[Gmail]):
+    versions_recur = False
+
     @cached_property
     def _api(self) -> GmailApi:
         return GmailApi(self.settings, self.means.keychain)
@@ -56,7 +58,7 @@ class GmailSource(Source[Gmail]):
         if last or self.settings.existing:
             position.owed = owed
         items = await self._items(messages, position.account)
-        return Listing(newest_of_each_thread(items), to_builtins(position))
+        return Listing(items, to_builtins(position))
 
     async def read(self, item: Item, *, check_out: bool) -> Reading:
         thread = await self._thread(item)

@@ -11,7 +11,6 @@ from rota.config.key_uses import server_of
 from rota.config.sources import Imap
 from rota.core.errors import NotFound, Refused
 from rota.sources.mail import bodies, replies
-from rota.sources.mail.headers import newest_of_each_thread
 from rota.sources.mail.mailbox import DRAFTS, SENT, Mail, Mailbox
 from rota.sources.source import Item, Letter, Listing, Reading, Source
 
@@ -28,6 +27,8 @@ class _Cursor(Struct):
 
 
 class ImapSource(Source[Imap]):
+    versions_recur = False
+
     async def check(self, cursor: dict[str, Any] | None) -> Listing:
         return await self._in_mailbox(
             "GET", partial(self._check, convert(cursor, _Cursor) if cursor else None)
@@ -63,7 +64,7 @@ class ImapSource(Source[Imap]):
         else:
             mails = list(box.mails(uids))
         recent = [*start.recent, *((mail.fingerprint, mail.arrived) for mail in latest)][-REMEMBERED:]
-        items = newest_of_each_thread(map(_item, self._from_others(box, mails)))
+        items = [_item(mail) for mail in self._from_others(box, mails)]
         return Listing(items, to_builtins(_Cursor(validity, latest[-1].uid, recent)))
 
     def _from_others(self, box: Mailbox, mails: list[Mail]) -> list[Mail]:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 from msgspec import Struct
 
@@ -30,6 +30,12 @@ class Item(Struct, frozen=True, omit_defaults=True):
     body: str = ""
     url: str = ""
     reference: dict[str, Any] = {}  # The source's own, for reading it in full and answering it.
+    first_id: str = ""  # Set when its id has changed, as with its repository's name.
+
+    @property
+    def identity(self) -> str:
+        """What its seen marks and its subject go by."""
+        return self.first_id or self.id
 
 
 class Listing(NamedTuple):
@@ -37,6 +43,8 @@ class Listing(NamedTuple):
 
     items: list[Item]
     cursor: dict[str, Any]
+    # The ids of those in a place that an edit has just added, for which this is the first check.
+    there_already: frozenset[str] = frozenset()
 
 
 class Reading(NamedTuple):
@@ -84,12 +92,19 @@ class Means(NamedTuple):
 class Source(ABC, Generic[Settings]):
     """Made afresh for each use. It never blocks the loop, and raises `RotaError` with the way out."""
 
+    # A version is a state, to which an item can return. Otherwise each happens once, as a thread's mails do.
+    versions_recur: ClassVar[bool] = True
+
     def __init__(self, settings: Settings, means: Means) -> None:
         self.settings, self.means = settings, means
 
     @abstractmethod
     async def check(self, cursor: dict[str, Any] | None) -> Listing:
         """With no cursor, list what is there now. Raise rather than return part of a listing."""
+
+    def rewound(self, cursor: dict[str, Any]) -> dict[str, Any] | None:
+        """A cursor that lists all that is there now, and keeps the items' identities."""
+        return None
 
     async def complete(self, item: Item, fields: Collection[str]) -> Item:
         """Add those of these fields that cost too much to list for every item."""

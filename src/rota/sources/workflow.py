@@ -32,6 +32,8 @@ class Follower(Source[Chain]):
         leader = workflows.named(db, name)
         if leader is None:
             raise NotFound(f"There is no workflow called {name!r} to follow. Correct the name.")
+        is_another = cursor is not None and cursor.get("leader", leader.id) != leader.id
+        cursor = None if is_another else cursor
         # Runs end in any order, so the cursor stays below each that is still open.
         below_open = [run.id - 1 for run in runs.still_open(db, leader.id)]
         latest = runs.newest(db, leader.id, limit=PAGE, before=NO_END)
@@ -42,7 +44,8 @@ class Follower(Source[Chain]):
             latest += older
         found = [run for run in latest if run.id > start]
         items = [self._item(run) for run in _last_attempts(found) if run.outcome in _WANTED[self.settings.on]]
-        return Listing(items, {"after": min([*below_open, found[0].id if found else start])})
+        position = {"leader": leader.id, "after": min([*below_open, found[0].id if found else start])}
+        return Listing(items, position, frozenset(item.id for item in items if is_another))
 
     async def read(self, item: Item, *, check_out: bool) -> Reading:
         if run := runs.get(self.means.store.db, int(item.id)):  # Unless it has been pruned since.

@@ -17,19 +17,32 @@ class Event(Row):
     title: str
     flood: int | None
     failed: int | None
+    stands_for: int
 
 
-def create(db: Connection, workflow: int, subject: str, source: object, item: object, title: str) -> Event:
-    where, what = to_json(source), to_json(item)
-    row = insert(db, "events", workflow=workflow, subject=subject, source=where, item=what, title=title)
-    return Event(row, workflow, subject, where, what, title, None, None)
+def create(
+    db: Connection, workflow: int, subject: str, source: object, item: object, title: str, stands_for: int
+) -> Event:
+    columns = {"source": to_json(source), "item": to_json(item), "title": title, "stands_for": stands_for}
+    return get(db, insert(db, "events", workflow=workflow, subject=subject, **columns))
 
 
-def supersede(db: Connection, newer: Event) -> None:
-    """No older version waits for the person any more."""
-    clause = f"{_UNSETTLED} AND workflow = ? AND subject = ?"
-    for older in Event.select(db, clause, newer.workflow, newer.subject):
-        settle(db, older.id)
+def unsettled_before(db: Connection, newer: Event) -> list[Event]:
+    """The older versions that wait for the person."""
+    clause = f"{_UNSETTLED} AND workflow = ? AND subject = ? AND id < ?"
+    return Event.select(db, clause, newer.workflow, newer.subject, newer.id)
+
+
+def count_again(db: Connection, workflow: int, subject: str) -> bool:
+    """Add one to the subject's event and to its first run. Return False if neither is kept any more."""
+    event = Event.first(db, "WHERE workflow = ? AND subject = ? ORDER BY id DESC", workflow, subject)
+    if event:
+        update(db, "events", event.id, stands_for=event.stands_for + 1)
+        db.execute(
+            "UPDATE runs SET stands_for = ? WHERE id = (SELECT min(id) FROM runs WHERE event = ?)",
+            (event.stands_for + 1, event.id),
+        )
+    return event is not None
 
 
 def get(db: Connection, event: int) -> Event:
@@ -44,8 +57,8 @@ def titles(db: Connection, events: list[int]) -> dict[int, str]:
     )
 
 
-def set_item(db: Connection, event: int, item: object) -> None:
-    update(db, "events", event, item=to_json(item))
+def note_reading(db: Connection, event: int, source: object, item: object) -> None:
+    update(db, "events", event, source=to_json(source), item=to_json(item))
 
 
 def hold(db: Connection, flood: list[int]) -> None:

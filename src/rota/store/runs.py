@@ -181,7 +181,7 @@ def fold_skip(db: Connection, run: int) -> int:
     """
     skip = Run.select(db, "WHERE id = ?", run)[0]
     earlier = Run.first(db, "WHERE workflow = ? AND id < ? ORDER BY id DESC", skip.workflow, run)
-    if not (earlier and earlier.stands_for and skip.stands_for):
+    if not (earlier and earlier.stands_for and skip.stands_for) or earlier.event or skip.event:
         return run
     if (earlier.outcome, earlier.reason, earlier.subject) != (Outcome.SKIPPED, skip.reason, skip.subject):
         return run

@@ -1,11 +1,11 @@
 """How far each source has been read, and what has been seen in it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from rota.core.clock import Instant
-from rota.store.rows import Row, to_json, update
+from rota.store.rows import AMONG, Row, many, to_json, update
 
 
 class Watch(Row):
@@ -19,6 +19,8 @@ class Watch(Row):
     failures: int
     error: str | None
     gathered: str | None
+    settings: str | None  # A `SourceTable`, as JSON.
+    in_use: bool
 
 
 class Mark(NamedTuple):
@@ -28,6 +30,7 @@ class Mark(NamedTuple):
     version: str
     left_out: str | None = None
     why: str | None = None
+    listed: str | None = None  # On an item's current version: all that were last listed for it, as JSON.
 
 
 def find(db: Connection, workflow: int, source: str) -> Watch | None:
@@ -41,6 +44,17 @@ def ensure(db: Connection, workflow: int, source: str) -> Watch:
 
 def of_workflow(db: Connection, workflow: int) -> list[Watch]:
     return Watch.select(db, "WHERE workflow = ?", workflow)
+
+
+def put_in_use(db: Connection, watch: Watch, settings: str) -> None:
+    """An edit may be the cure for a failure, so it ends any wait."""
+    if not watch.in_use or watch.settings != settings:
+        update(db, "watches", watch.id, settings=settings, in_use=True, next_at=0)
+
+
+def put_out_of_use(db: Connection, watch: int) -> None:
+    """What it has seen is kept, in case it comes back."""
+    update(db, "watches", watch, in_use=False, failures=0, error=None)
 
 
 def failing(db: Connection) -> list[Watch]:
@@ -65,20 +79,23 @@ def forget(db: Connection, workflow: int) -> None:
     db.execute("DELETE FROM watches WHERE workflow = ?", (workflow,))
 
 
-def marks_among(
-    db: Connection, watch: int, versions: Iterable[tuple[str, str]]
-) -> dict[tuple[str, str], Mark]:
-    rows = db.execute(
-        """SELECT item, version, left_out, why FROM json_each(?) CROSS JOIN seen
-           WHERE watch = ? AND item = json_extract(value, '$[0]')
-             AND version = json_extract(value, '$[1]')""",
-        (to_json(list(versions)), watch),
+def marks_of(db: Connection, watch: int, items: Iterable[str]) -> dict[str, dict[str, Mark]]:
+    """By item and version."""
+    found: dict[str, dict[str, Mark]] = {}
+    query = f"SELECT item, version, left_out, why, listed FROM seen WHERE watch = ? AND item {AMONG}"
+    for row in db.execute(query, (watch, many(items))):
+        found.setdefault(row[0], {})[row[1]] = Mark(*row)
+    return found
+
+
+def mark(db: Connection, watch: int, marks: Sequence[Mark], now: Instant) -> None:
+    """A new current version replaces all that was known of its item."""
+    replaced = ((watch, each.item) for each in marks if each.listed)
+    db.executemany("DELETE FROM seen WHERE watch = ? AND item = ?", replaced)
+    db.executemany(
+        "REPLACE INTO seen (watch, item, version, left_out, why, listed, at) VALUES (?, ?, ?, ?, ?, ?, ?)",
+        ((watch, *each, now) for each in marks),
     )
-    return {(row[0], row[1]): Mark(*row) for row in rows}
-
-
-def mark(db: Connection, watch: int, marks: Iterable[Mark], now: Instant) -> None:
-    db.executemany("REPLACE INTO seen VALUES (?, ?, ?, ?, ?, ?)", ((watch, *each, now) for each in marks))
 
 
 def lately_left_out(db: Connection, watch: int, limit: int) -> list[tuple[str, Instant]]:

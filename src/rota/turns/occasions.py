@@ -26,5 +26,5 @@ def occasion(workflow: str, request: Request, now: Instant, zone: ZoneInfo) -> s
     if request.due and now - request.due > MINUTE:
         words += f", {say_duration(now - request.due)} late"
     if request.stands_for > 1:
-        words += f", and stands for {request.stands_for:,} due times"
+        words += f", and stands for {request.stands_for:,} {'events' if request.event else 'due times'}"
     return words + "."

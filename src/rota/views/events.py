@@ -1,6 +1,7 @@
 """Sources and their events, in words."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 
 from rota.config.sources import SourceTable, Webhook, say_source
@@ -10,7 +11,6 @@ from rota.core.redaction import Redactor
 from rota.core.text import count, listed
 from rota.core.versions import version_of
 from rota.definitions.catalog import Definition
-from rota.definitions.sourcing import gathering_key
 from rota.engine.engine import Engine
 from rota.store import events, runs, watches
 from rota.store.events import Event
@@ -72,9 +72,8 @@ def source_troubles(engine: Engine) -> dict[int, str]:
 def _failing(engine: Engine) -> Iterator[tuple[Watch, Definition, SourceTable]]:
     for watch in watches.failing(engine.store.db):
         definition = engine.catalog.by_id.get(watch.workflow)
-        if definition:
-            tables = definition.workflow.watch
-            yield from ((watch, definition, table) for table in tables if table.identity == watch.source)
+        if definition and (table := engine.backstage.sources.watched_for(definition, watch.source)):
+            yield watch, definition, table
 
 
 def source_needs(engine: Engine) -> Iterator[Need]:
@@ -130,11 +129,11 @@ def _flood_of(event: Event) -> int:
 
 def say_sources(engine: Engine, definition: Definition, moment: Moment) -> Iterator[str]:
     """How each source's checks are going."""
-    db = engine.store.db
+    db, name_of = engine.store.db, partial(engine.backstage.sources.name_of, definition)
     if held := sum(each.workflow == definition.id and bool(each.flood) for each in events.unsettled(db)):
         yield say_held(held)
     for table in definition.workflow.watch:
-        watch, what = watches.find(db, definition.id, table.identity), say_source(table)
+        watch, what = watches.find(db, definition.id, name_of(table)), say_source(table)
         if isinstance(table, Webhook):
             yield f"It takes {what} at /hooks/{definition.name}."
         elif watch and watch.error:
@@ -143,10 +142,10 @@ def say_sources(engine: Engine, definition: Definition, moment: Moment) -> Itera
         else:
             last = f"last did {moment.say(watch.checked_at)}" if watch and watch.checked_at else "has not yet"
             yield f"It checks {what} every {say_duration(table.every_seconds)}, and {last}."
-            if absent := engine.watcher.absent_fields(definition.id, table):
+            if absent := engine.watcher.absent_fields(definition, table):
                 yield _say_absent(absent)
         for why, at in watches.lately_left_out(db, watch.id, 3) if watch else ():
             yield f"{capital(moment.say(at))}: {why}"
     for table in definition.workflow.gather:
-        if (watch := watches.find(db, definition.id, gathering_key(table))) and watch.error:
+        if (watch := watches.find(db, definition.id, name_of(table, gathers=True))) and watch.error:
             yield f"It could not check {say_source(table)}: {watch.error}"

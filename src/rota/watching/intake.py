@@ -4,45 +4,66 @@ from collections.abc import Sequence
 from sqlite3 import Connection
 
 from msgspec import to_builtins
+from msgspec.structs import replace
 
 from rota.config.sources import SourceTable
 from rota.core.actors import ROTA, Actor
-from rota.core.clock import Clock
 from rota.core.errors import NotFound
 from rota.core.outcomes import Ending, Outcome, Reason, Trigger
 from rota.core.redaction import Redactor
 from rota.core.text import count, one_line
-from rota.definitions.catalog import Catalog, Definition
+from rota.definitions.catalog import Definition
+from rota.definitions.sifting import newest_of_each
 from rota.runs.dispatcher import Dispatcher
 from rota.runs.inputs import request_for
 from rota.sources.source import Item
-from rota.store import deliveries, events
-from rota.store.database import Store
+from rota.store import deliveries, events, runs
 from rota.store.deliveries import Notice
 from rota.store.events import Event
 from rota.store.runs import Request
+from rota.turns.backstage import Backstage
+
+_SUPERSEDED = Ending(Outcome.REPLACED, Reason.NEWER)
+_REPEATED = Ending(Outcome.SKIPPED, detail="it repeats an earlier delivery")
 
 
 class Intake:
-    def __init__(self, store: Store, clock: Clock, catalog: Catalog, dispatcher: Dispatcher) -> None:
-        self._store, self._clock, self._catalog, self._dispatcher = store, clock, catalog, dispatcher
+    def __init__(self, backstage: Backstage, dispatcher: Dispatcher) -> None:
+        self._store, self._clock, self._catalog = backstage.store, backstage.clock, backstage.catalog
+        self._sources, self._dispatcher = backstage.sources, dispatcher
 
     def take(self, db: Connection, definition: Definition, table: SourceTable, items: Sequence[Item]) -> None:
-        found = [self.event(db, definition, table, item) for item in items]
+        found = [self.event(db, definition, table, *each) for each in newest_of_each(items)]
         for event in found:  # Not in `event`, since a trial of an item must leave what waits for it alone.
-            events.supersede(db, event)
+            self._supersede(db, definition, event)
         if len(found) <= definition.workflow.max_events:
-            self._dispatcher.submit([request_for(definition, each, Trigger.EVENT, ROTA) for each in found])
+            self._dispatcher.submit([_request(db, definition, each, ROTA) for each in found])
             return
         events.hold(db, [event.id for event in found])
         self.notify(db, definition, Notice.FLOOD)
 
-    def event(self, db: Connection, definition: Definition, table: SourceTable, item: Item) -> Event:
+    def take_again(self, db: Connection, definition: Definition, table: SourceTable, item: Item) -> None:
+        """A delivery that was taken before starts nothing, and is counted."""
+        if not events.count_again(db, definition.id, self._sources.subject_of(definition, table, item)):
+            event = self.event(db, definition, table, item)
+            self._dispatcher.record(_request(db, definition, event, ROTA), _REPEATED)
+
+    def event(
+        self, db: Connection, definition: Definition, table: SourceTable, item: Item, stands_for: int = 1
+    ) -> Event:
         redactor = Redactor(self._catalog.secrets())
         title = one_line(redactor.text(item.title or item.id), 120)
+        subject = self._sources.subject_of(definition, table, item)
         return events.create(
-            db, definition.id, f"{table.identity}:{item.id}", table, redactor.within(to_builtins(item)), title
+            db, definition.id, subject, table, redactor.within(to_builtins(item)), title, stands_for
         )
+
+    def _supersede(self, db: Connection, definition: Definition, newer: Event) -> None:
+        """No older version waits for the person any more. One that has no record yet gets one."""
+        for older in events.unsettled_before(db, newer):
+            if runs.latest_for_event(db, older.id) is None:
+                self._dispatcher.record(_request(db, definition, older, ROTA), _SUPERSEDED)
+            events.settle(db, older.id)
 
     def notify(self, db: Connection, definition: Definition, notice: Notice) -> None:
         if definition.workflow.notify != "never":
@@ -60,12 +81,17 @@ class Intake:
                     f"Nothing called {reference[:40]!r} waits for you. `rota needs` lists what does."
                 )
             if run_them:
-                self._dispatcher.submit(
-                    [request_for(definition, each, Trigger.EVENT, actor) for each in waiting]
-                )
+                self._dispatcher.submit([_request(db, definition, each, actor) for each in waiting])
             elif waiting[0].flood:
                 passed_over = Ending(Outcome.SKIPPED, Reason.PASSED_OVER, count(len(waiting), "item"))
                 self._dispatcher.record(Request(definition.id, Trigger.EVENT, actor.name), passed_over)
             for event in waiting:
                 events.settle(db, event.id)
         return waiting
+
+
+def _request(db: Connection, definition: Definition, event: Event, actor: Actor) -> Request:
+    """Only an event's first record counts what it stands for."""
+    counts = event.stands_for > 1 and runs.latest_for_event(db, event.id) is None
+    request = request_for(definition, event, Trigger.EVENT, actor)
+    return replace(request, stands_for=event.stands_for) if counts else request

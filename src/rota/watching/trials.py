@@ -6,7 +6,7 @@ from rota.config.sources import SourceTable
 from rota.core.errors import NotFound, Refused
 from rota.core.text import did_you_mean, listed, one_line
 from rota.definitions.catalog import Definition
-from rota.definitions.sifting import apply_filters, check_fields, filters_for
+from rota.definitions.sifting import apply_filters, check_fields, filters_for, newest_of_each
 from rota.definitions.sourcing import Sources
 from rota.sources.source import Item
 
@@ -35,7 +35,7 @@ async def find_item(sources: Sources, definition: Definition, wanted: str) -> tu
     there = [
         (table, item)
         for table in definition.workflow.watch
-        for item in (await sources.check(table, definition, None)).items
+        for item, _ in newest_of_each(await sources.look(table, definition))
     ]
     found = [each for each in there if each[1].id == wanted][-1:]
     found = found or [each for each in there if each[1].id.endswith(f"#{wanted.lstrip('#')}")]

@@ -20,11 +20,10 @@ from rota.core.pacing import Pacer
 from rota.core.redaction import Redactor
 from rota.core.text import one_line
 from rota.definitions.catalog import Definition
-from rota.definitions.sifting import Sifted, check_fields, filters_for, sift, unsifted
-from rota.definitions.sourcing import gathering_key
+from rota.definitions.sifting import Sifted, check_fields, filters_for, newest_of_each, sift
 from rota.keys import Locked
 from rota.runs.dispatcher import Dispatcher
-from rota.sources.source import Item, Throttled
+from rota.sources.source import Item, Listing, Throttled
 from rota.store import watches, workflows
 from rota.store.deliveries import Notice
 from rota.turns.backstage import Backstage
@@ -41,11 +40,12 @@ class _Feed(NamedTuple):
 
     definition: Definition
     table: SourceTable
+    name: str
     gathers: bool = False
 
     @property
     def key(self) -> tuple[int, str]:
-        return self.definition.id, gathering_key(self.table) if self.gathers else self.table.identity
+        return self.definition.id, self.name
 
 
 class Found(NamedTuple):
@@ -60,7 +60,7 @@ class Watcher:
     def __init__(self, backstage: Backstage, dispatcher: Dispatcher) -> None:
         self._store, self._clock, self._catalog = backstage.store, backstage.clock, backstage.catalog
         self._sources = backstage.sources
-        self.intake = Intake(self._store, self._clock, self._catalog, dispatcher)
+        self.intake = Intake(backstage, dispatcher)
         self._feeds: dict[tuple[int, str], _Feed] = {}
         self._feeds_from: object = None
         self._next_at: dict[tuple[int, str], float] = {}
@@ -92,7 +92,7 @@ class Watcher:
 
     async def poll(self, definition: Definition) -> list[Found]:
         """Check now, and return what each source had once it is recorded."""
-        results = await asyncio.gather(*map(self._check, _feeds_of(definition)), return_exceptions=True)
+        results = await asyncio.gather(*map(self._check, self._feeds_of(definition)), return_exceptions=True)
         found = []
         for result in results:
             if isinstance(result, BaseException):
@@ -102,22 +102,32 @@ class Watcher:
 
     async def receive(self, definition: Definition, table: SourceTable, item: Item) -> None:
         """Take an item that was pushed. It cannot be asked for again, so it is kept even while paused."""
-        feed = _Feed(definition, table)
+        feed = self._feed(definition, table)
         async with self._locks[feed.key]:
-            sifted = await self._sift(feed, [item], fully=True)
-            await self._store.soon(partial(self._commit, feed, sifted, {}, True))
+            sifted = await self._sift(feed, Listing([item], {}), first=False)
+            await self._store.soon(partial(self._commit_delivery, feed, sifted, item))
 
-    def absent_fields(self, workflow: int, table: SourceTable) -> list[str]:
+    def absent_fields(self, definition: Definition, table: SourceTable) -> list[str]:
         """Those that are filtered on, and that no item had at the source's latest check."""
-        return self._absent.get((workflow, table.identity), [])
+        return self._absent.get(self._feed(definition, table).key, [])
 
     async def close(self) -> None:
         self._closed = True
         await self._background.cancel()
 
+    def _feed(self, definition: Definition, table: SourceTable, *, gathers: bool = False) -> _Feed:
+        return _Feed(definition, table, self._sources.name_of(definition, table, gathers=gathers), gathers)
+
+    def _feeds_of(self, definition: Definition) -> Iterator[_Feed]:
+        watch, gather = definition.workflow.watch, definition.workflow.gather
+        yield from (self._feed(definition, table) for table in watch if not isinstance(table, Webhook))
+        yield from (self._feed(definition, table, gathers=True) for table in gather if not table.existing)
+
     def _follow_catalog(self) -> None:
         before, db = self._feeds, self._store.db
-        self._feeds = {feed.key: feed for each in self._catalog.by_id.values() for feed in _feeds_of(each)}
+        self._feeds = {
+            feed.key: feed for each in self._catalog.by_id.values() for feed in self._feeds_of(each)
+        }
         self._feeds_from, self._next_at = self._catalog.by_id, {}
         for key, feed in self._feeds.items():
             watch = watches.find(db, *key)
@@ -156,30 +166,31 @@ class Watcher:
             cursor = json.decode(watch.cursor) if watch and watch.cursor else None
             if feed.gathers and cursor is not None:
                 return Found()
-            fires = not feed.gathers and (cursor is not None or feed.table.existing)
             try:
                 listing = await self._sources.check(feed.table, feed.definition, cursor)
                 filters = filters_for(feed.definition.workflow, feed.table)
                 self._absent[feed.key] = check_fields(feed.table, filters, listing.items)
-                sifted = await self._sift(feed, listing.items, fully=fires)
+                sifted = await self._sift(feed, listing, first=cursor is None)
             except Exception as error:
                 raise await self._store.soon(partial(self._fail, feed, error)) from error
-            await self._store.soon(partial(self._commit, feed, sifted, listing.cursor, fires))
-            new, seen = len(sifted.passed), len(sifted.marks)
-            return Found(new, seen - new) if fires else Found(there_already=seen)
+            await self._store.soon(partial(self._commit, feed, sifted, listing.cursor))
+            return Found(len(newest_of_each(sifted.passed)), sifted.left_out, sifted.there_already)
 
-    async def _sift(self, feed: _Feed, items: list[Item], *, fully: bool) -> Sifted:
+    async def _sift(self, feed: _Feed, listing: Listing, *, first: bool) -> Sifted:
+        workflow = feed.definition.workflow
+        source = await self._sources.open(feed.table, feed.definition.id, workflow)
         watch = watches.find(self._store.db, *feed.key)
-        versions = ((item.id, item.version) for item in items)
-        known = watches.marks_among(self._store.db, watch.id, versions) if watch else {}
-        source = await self._sources.open(feed.table, feed.definition.id, feed.definition.workflow)
-        return await sift(
-            source, filters_for(feed.definition.workflow, feed.table), unsifted(items, known), fully=fully
-        )
+        return await sift(source, filters_for(workflow, feed.table), listing, watch, first=first)
 
-    def _commit(
-        self, feed: _Feed, sifted: Sifted, cursor: dict[str, Any], fires: bool, db: Connection
-    ) -> None:
+    def _commit_delivery(self, feed: _Feed, sifted: Sifted, item: Item, db: Connection) -> None:
+        if (definition := self._catalog.by_id.get(feed.definition.id)) is None:
+            raise RotaError("Its workflow has just gone.")  # The sender must not hear that it was kept.
+        self._commit(feed, sifted, {}, db)
+        seen = watches.marks_of(db, watches.ensure(db, *feed.key).id, [item.identity])
+        if not (sifted.passed or seen[item.identity][item.version].left_out):
+            self.intake.take_again(db, definition, feed.table, item)
+
+    def _commit(self, feed: _Feed, sifted: Sifted, cursor: dict[str, Any], db: Connection) -> None:
         definition, now = self._catalog.by_id.get(feed.definition.id), self._clock.now()
         if definition is None:  # Nothing is marked, so it is all found again if the workflow comes back.
             return
@@ -190,7 +201,7 @@ class Watcher:
             self._store.after_commit(lambda: self._next_at.pop(feed.key, None))
         if watch.failures:
             self.intake.notify(db, definition, Notice.SEES)
-        if fires and sifted.passed:
+        if sifted.passed:
             self.intake.take(db, definition, feed.table, sifted.passed)
 
     def _fail(self, feed: _Feed, error: Exception, db: Connection) -> RotaError:
@@ -214,9 +225,3 @@ class Watcher:
         if feed.key in self._next_at:
             self._next_at[feed.key] = next_at
         return next_at
-
-
-def _feeds_of(definition: Definition) -> Iterator[_Feed]:
-    workflow = definition.workflow
-    yield from (_Feed(definition, table) for table in workflow.watch if not isinstance(table, Webhook))
-    yield from (_Feed(definition, table, gathers=True) for table in workflow.gather if not table.existing)

@@ -80,3 +80,18 @@ async def test_a_command_gets_each_of_twelve_mails_as_data(desk, world, tmp_path
     assert {(each["subject"], each["body"]) for each in events} == {
         (f"$(exit 1) {number}", f"Body {number}") for number in range(12)
     }
+
+
+async def test_a_colleagues_quick_reply_does_not_hide_the_boss(desk, world, tmp_path):
+    keys = f"only_if = ['from is boss@example.org']\ncommand = 'cp \"$ROTA_EVENT\" {tmp_path}/event'"
+    await world.edit(desk.workflow(keys))
+    await poll(world)
+    desk.box.deliver(
+        mail("Budget", "By Friday.", sender="boss@example.org", Message_ID=FIRST),
+        mail("Re: Budget", "No, by Monday.", sender="boss@example.org", answers=[FIRST]),
+        mail("Re: Budget", "Noted.", answers=[FIRST]),
+    )
+    for _ in range(2):
+        await poll(world)
+    assert await world.history() == [("success", 2)]
+    assert json.loads((tmp_path / "event").read_text())["body"] == "No, by Monday."

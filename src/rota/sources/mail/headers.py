@@ -81,15 +81,6 @@ class Headers(NamedTuple):
         return Item(thread, version, self.subject or "(no subject)", fields, url=url, reference=reference)
 
 
-def newest_of_each_thread(items: Iterable[Item]) -> list[Item]:
-    """Both are oldest first."""
-    newest: dict[str, Item] = {}
-    for item in items:
-        newest.pop(item.id, None)
-        newest[item.id] = item
-    return list(newest.values())
-
-
 def decoded(value: str) -> str:
     """One printable line. Read as plain words, since the parsers for addresses and ids raise on bad ones."""
     line = " ".join(value[:LONGEST_HEADER].split())

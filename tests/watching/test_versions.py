@@ -1,0 +1,64 @@
+"""Every change from an item's last version is an event, and each is in a record."""
+
+import pytest
+
+from tests.support.repository import commit, make_repository, sh
+from tests.watching.test_edits import poll, watching
+
+
+def site(*versions):
+    return [{"id": "site", "version": version} for version in versions]
+
+
+async def test_three_outages_are_three_runs(world, feed):
+    await feed.start(feed.workflow('only_if = "version is down"'))
+    for version in ("down", "up", "down", "down", "up", "down"):
+        await feed.poll(*site(version))
+        await world.restart()
+    assert feed.handled("version") == [("down",)] * 3
+
+
+@pytest.mark.parametrize(
+    ("listings", "handled"),
+    [
+        pytest.param(["a", "ab", "aba", "abab"], "abab", id="a log"),
+        pytest.param(["ab", "ba", "ab", "bc"], "babc", id="the end of a log"),
+        pytest.param(["a", "ba", "cba", "dcb"], "abcd", id="newest first"),
+        pytest.param(["a", "aa", "a"], "a", id="a line twice"),
+        pytest.param(["ab", "a"], "ba", id="one withdrawn"),
+    ],
+)
+async def test_a_program_may_list_several_versions_of_an_item(world, feed, listings, handled):
+    await feed.start(feed.workflow())
+    for listing in listings:
+        for _ in range(2):
+            await feed.poll(*site(*listing))
+    assert "".join(version for (version,) in feed.handled("version")) == handled
+
+
+async def test_versions_that_come_together_are_filtered_and_then_make_one_run_that_counts_them(world, feed):
+    await feed.start(feed.workflow('only_if = "version is not up"'))
+    await feed.poll(*site("slow", "down", "up"))
+    assert (feed.handled("version"), await world.history()) == ([("down",)], [("success", 2)])
+    assert (await world.runs())[0]["words"] == "Finished (stands for 2 events)"
+
+
+async def test_a_held_version_that_a_newer_one_replaces_is_on_record(world, feed):
+    await feed.start(feed.workflow("max_events = 1"))
+    await feed.poll(*site("a"), "other")
+    await feed.poll(*site("b"))
+    assert [(run["outcome"], run["subject"]) for run in await world.runs()] == [
+        ("replaced", "site"),
+        ("success", "site"),
+    ]
+
+
+async def test_a_branch_that_is_put_back_to_an_earlier_commit_runs_again(world, tmp_path):
+    repo = make_repository(tmp_path / "app")
+    await world.start(watching(f'{{ source = "git", repo = "{repo}" }}'))
+    await poll(world)
+    commit(repo, "echo 1 > NEWS")
+    await poll(world)
+    sh(repo, "git reset -q --hard HEAD^")
+    await poll(world)
+    assert await world.outcomes() == ["success"] * 2
