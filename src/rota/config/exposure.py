@@ -1,11 +1,21 @@
 """Which of the person's commands would run what an agent can write."""
 
 import os
+import re
+import shlex
+from collections.abc import Iterator
 
-from rota.config.scripts import scripts_of
+from rota.config.scripts import folders_of, scripts_of
+from rota.config.sources import Lines
 from rota.config.tables import Command, Config, Workflow
-from rota.core.agent_folders import AgentFolders
+from rota.config.watching import keyed_sources
+from rota.core.agent_folders import AgentFolders, why_not_for_agents
 from rota.core.errors import Invalid
+from rota.core.paths import abbreviated
+from rota.guard.allowances import PRECHECK, SOURCES, covers
+from rota.protocol.messages import Facts
+
+_RELATIVE_FILE = r"(?:^|[\s<>=])(?:\./\S+|[\w-][\w/-]*\.(?:md|txt|json|csv|html|xml|log|sh|py))(?:$|[\s;|&)])"
 
 
 def writes_workdir(workflow: Workflow) -> bool:
@@ -29,3 +39,90 @@ def check_not_agents(what: str, command: Command, folders: AgentFolders) -> None
                 f"{what} would run {script} outside the sandbox, and an agent can write in {folder}. "
                 "Install it in another folder."
             )
+
+
+def is_allowed(workflow: Workflow, command: Command, entry: str) -> bool:
+    """Whether a precheck or a command source may run outside the sandbox, even in an agent's folder."""
+    return entry in workflow.allow or bool(covers(Facts("command", _line(command)), workflow.allow, ()))
+
+
+def agents_folder(command: Command, start: str | None, folders: AgentFolders) -> str | None:
+    """The agent's folder that it starts in, enters or takes a script from. It may start in none."""
+    if start and (found := folders.around(start)):
+        return found
+    start = start or os.devnull
+    places = [*folders_of(command, start), *sorted(scripts_of([(command, start)]))]
+    return next(filter(None, map(folders.around, places)), None)
+
+
+def in_sandbox(workflow: Workflow, folder: str, entry: str) -> str:
+    lacks = "your home or keys" if workflow.network else "the network, your home or keys"
+    return f"It runs in the sandbox, without {lacks}, because {_why(folder, entry)}"
+
+
+def needs_sandbox(folder: str, entry: str) -> str:
+    what = "precheck" if entry == PRECHECK else "source"
+    return f"The {what} needs the sandbox, because {_why(folder, entry)}"
+
+
+def with_your_powers(command: Command, workdir: str | None, folders: AgentFolders) -> str | None:
+    """For a `command` or a service. It is the work itself, so it is never sandboxed."""
+    if folder := agents_folder(command, workdir or os.path.expanduser("~"), folders):
+        return (
+            f"It runs with all your powers, and an agent can write in {abbreviated(folder)}, so it may run "
+            "what the agent wrote. To review that first, give the agent worktree = true."
+        )
+    return None
+
+
+def findings(config: Config, workflow: Workflow, folders: AgentFolders) -> Iterator[tuple[str, str]]:
+    """Each key whose command an agent's folder has a bearing on, and how."""
+    yield from _checks(workflow, folders)
+    if workflow.run_on or not folders.has_workdirs:
+        return
+    if workflow.command and (words := with_your_powers(workflow.command, workflow.workdir, folders)):
+        yield "command", words
+    if (
+        workflow.is_agent
+        and writes_workdir(workflow)
+        and (words := why_not_for_agents(str(workflow.workdir)))
+    ):
+        yield "workdir", words
+    for name in workflow.mcp:
+        if name in config.mcp and (command := config.mcp[name].command):
+            try:
+                check_not_agents(f"The MCP server {name}", command, folders)
+            except Invalid as error:
+                yield "mcp", str(error)
+
+
+def _checks(workflow: Workflow, folders: AgentFolders) -> Iterator[tuple[str, str]]:
+    home = os.path.expanduser("~")
+    for key, source in keyed_sources(workflow):
+        if isinstance(source, Lines) and not is_allowed(workflow, source.command, SOURCES):
+            start = home if workflow.run_on else workflow.workdir or home
+            if folder := agents_folder(source.command, start, folders):
+                yield key, in_sandbox(workflow, folder, SOURCES)
+    if not workflow.precheck or is_allowed(workflow, workflow.precheck, PRECHECK):
+        return
+    is_private = not workflow.workdir and not workflow.command
+    if workflow.run_on:  # Only the worker knows what other agents work there.
+        folder = workflow.workdir if writes_workdir(workflow) else None
+    else:
+        folder = agents_folder(workflow.precheck, None if is_private else workflow.workdir or home, folders)
+    if folder:
+        yield "precheck", in_sandbox(workflow, folder, PRECHECK)
+    elif is_private and re.search(_RELATIVE_FILE, _line(workflow.precheck)):
+        way_out = "To share files with the agent, give the workflow a workdir."
+        yield "precheck", f"With no workdir it runs in an empty folder, apart from the agent's. {way_out}"
+
+
+def _why(folder: str, entry: str) -> str:
+    return (
+        f'an agent can write in {abbreviated(folder)}. If it needs more, add "{entry}" to allow, '
+        "but only if it runs nothing that the agent can change."
+    )
+
+
+def _line(command: Command) -> str:
+    return command if isinstance(command, str) else shlex.join(command)

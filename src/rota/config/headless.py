@@ -9,6 +9,7 @@ from rota.config.checking import BadTable
 from rota.config.tables import BUILT_IN, AgentTable, Settings, Table, Workflow
 from rota.core.errors import Invalid
 from rota.core.text import did_you_mean, listed
+from rota.guard.allowances import PRECHECK, SOURCES
 
 PROMPT = "{prompt}"
 LONGEST_PROMPT = 131_000  # Bytes. Linux takes 128 KiB in one argument.
@@ -127,7 +128,8 @@ def check_terminal(
     except Invalid as error:
         raise BadTable(table, "prompt", str(error)) from None
     _check_flags(table, workflow, name, agent)
-    if key := next((key for key in table.keys if key in _KEYS_OF_TASKS), None):
+    enforced = {"allow"} if workflow.allow and set(workflow.allow) <= {PRECHECK, SOURCES} else set()
+    if key := next((key for key in table.keys if key in _KEYS_OF_TASKS and key not in enforced), None):
         raise BadTable(
             table, key, "Rota cannot enforce it for an agent in a terminal. Remove it, or remove terminal."
         )

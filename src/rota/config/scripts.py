@@ -6,7 +6,7 @@ import shlex
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby
+from itertools import groupby, pairwise
 
 _INTERPRETER = r"(ba|da|z|k|fi)?sh|python[\d.]*|node|deno|bun|ruby|perl|php|lua|Rscript|source|\."
 _WRAPPERS = frozenset({"env", "exec", "nice", "nohup", "sudo", "time", "if", "then", "else", "do", "!", "{"})
@@ -17,6 +17,19 @@ def scripts_of(commands: Iterable[tuple[str | Sequence[str], str]]) -> set[str]:
     """Given each command with its folder. A script counts whether or not it exists yet; data does not."""
     found = {script for command, folder in commands for script in _scripts_in(command, folder)}
     return {path for script in found if (path := script if "/" in script else shutil.which(script))}
+
+
+def folders_of(command: str | Sequence[str], folder: str) -> Iterator[str]:
+    """Those that it enters, with `cd` or with the -C of make, git and the like."""
+    for words in _simple_commands(command) if isinstance(command, str) else [list(command)]:
+        if words[0] == "cd" and words[1:]:
+            folder = _path(words[-1], folder)
+            yield folder
+        for before, word in pairwise(words):
+            if before == "-C" and os.path.isdir(_path(word, folder)):
+                yield _path(word, folder)
+            elif re.fullmatch(r"-[a-z]*c", before) and re.fullmatch(_INTERPRETER, os.path.basename(words[0])):
+                yield from folders_of(word, folder)
 
 
 def _scripts_in(command: str | Sequence[str], folder: str) -> Iterator[str]:

@@ -46,11 +46,15 @@ class AgentFolders:
     """As of now. Make one for each decision."""
 
     def __init__(self, expected: Iterable[str] = ()) -> None:
-        self._folders = sorted(_remembered() | _expected | _resolved(expected))
+        self._folders = sorted(_remembered() | _expected | _resolved(expected), reverse=True)
         self._private = re.compile(re.escape(os.path.realpath(places.state_folder())) + _PRIVATE)
 
+    @property
+    def has_workdirs(self) -> bool:
+        return bool(self._folders)
+
     def around(self, path: str | os.PathLike[str]) -> str | None:
-        """The agent's folder that holds this path, or a link on the way to it."""
+        """The innermost agent's folder that holds this path, or a link on the way to it."""
         for step in reversed(route(str(Path(path).absolute()))):
             if private := self._private.match(step):
                 return private[0]

@@ -70,7 +70,9 @@ class Errand:
             if isinstance(report, Printed):
                 (on_errors if report.is_error and on_errors else on_output)(report.data)
 
-        finished = await self._order(structs.replace(spawn, workflow=_needed(spawn.workflow)), hear, halt)
+        named = (*spawn.named_files, *_in_any_home(spawn.named_files))
+        work = structs.replace(spawn, workflow=_needed(spawn.workflow), named_files=named)
+        finished = await self._order(work, hear, halt)
         if finished and finished.exit_code is not None:
             return finished.exit_code
         if halt.ending is None:

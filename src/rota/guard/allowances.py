@@ -10,6 +10,7 @@ from rota.protocol.messages import Facts
 
 MCP = "mcp:"
 EDITS = "edit:folder"
+PRECHECK, SOURCES = "unsandboxed:precheck", "unsandboxed:sources"
 
 # Even inside quotes: what matches must read the same to every shell and to the person.
 _METACHARACTER = r"[;&|<>()$`\\*?\[\]{}~#!\x00-\x08\x0a-\x1f\x7f]"
@@ -27,9 +28,14 @@ def covers(facts: Facts, allow: Iterable[str], allow_hosts: Iterable[str]) -> st
         return next((entry for entry in allow if entry in names), None)
     argv = plain_words(facts.target) or []
     for entry in allow:
-        if not entry.startswith(MCP) and (prefix := plain_words(entry)) and argv[: len(prefix)] == prefix:
+        if reaches_outside(entry) and (prefix := plain_words(entry)) and argv[: len(prefix)] == prefix:
             return entry
     return None
+
+
+def reaches_outside(entry: str) -> bool:
+    """Whether it names a command that an agent may run outside the sandbox."""
+    return not entry.startswith(MCP) and entry not in (EDITS, PRECHECK, SOURCES)
 
 
 def narrowest(facts: Facts) -> tuple[str, str] | None:

@@ -1,6 +1,8 @@
 """Doing a run's work: its precheck, then its command, its agent in a terminal or its agent's turn."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
+from functools import partial
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ from rota.core.errors import RotaError
 from rota.core.outcomes import TIMED_OUT, Ending, Outcome
 from rota.core.redaction import Redactor
 from rota.process.logs import Log, RunLogs
+from rota.process.spawning import Listener
 from rota.protocol.entries import Attachment, Message
 from rota.runs import prechecks
 from rota.runs.flight import Flight
@@ -106,14 +109,14 @@ class Executor:
     async def _command(self, stage: _Stage, command: Command) -> Ending:
         flight, workflow = stage.flight, stage.flight.definition.workflow
         if flight.must_answer:
-            code, output = await self._captured(stage, command, tty=workflow.tty)
+            code, output = await self._captured(stage, partial(stage.site.run, command, tty=workflow.tty))
             flight.answer = output.text
         else:
             code = await stage.site.run(command, stage.log.write, None, tty=workflow.tty)
         return flight.halt.ending or Ending(Outcome.FAILED if code else Outcome.SUCCESS, exit_code=code)
 
     async def _captured(
-        self, stage: _Stage, command: Command, *, tty: bool = False
+        self, stage: _Stage, run: Callable[[Listener, Listener], Awaitable[int]]
     ) -> tuple[int, prechecks.Output]:
         """Keep the beginning of its standard output, as well as logging it."""
         output = prechecks.Output()
@@ -123,7 +126,7 @@ class Executor:
             stage.log.write(chunk)
             output.add(keeper.feed(chunk))
 
-        code = await stage.site.run(command, on_output, stage.log.write, tty=tty)
+        code = await run(on_output, stage.log.write)
         output.add(keeper.finish())
         return code, output
 
@@ -143,7 +146,7 @@ class Executor:
 
     async def _precheck(self, stage: _Stage, command: Command) -> Ending | Attachment:
         flight = stage.flight
-        code, output = await self._captured(stage, command)
+        code, output = await self._captured(stage, partial(stage.site.precheck, command))
         if flight.halt.ending:
             return flight.halt.ending
         now = self._clock.now()

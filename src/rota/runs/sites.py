@@ -5,8 +5,11 @@ from abc import ABC, abstractmethod
 from contextlib import ExitStack
 from datetime import datetime
 
-from rota.config.tables import Command, argv
+from msgspec.structs import replace
+
+from rota.config.tables import Command, argv, named_files
 from rota.core import programs, providers
+from rota.guard.allowances import PRECHECK
 from rota.process.spawning import Launch, Listener, Spawner
 from rota.process.survivors import MARK_VARIABLE
 from rota.runs.flight import Flight
@@ -14,6 +17,7 @@ from rota.runs.terminal.agent import terminal_surroundings
 from rota.runs.terminal.folders import PrivateFolders
 from rota.store import runs
 from rota.turns.backstage import Backstage
+from rota.worksite.checks import Check, launching, sweep_interrupted
 from rota.worksite.errands import Spawn
 from rota.worksite.specs import hand_over
 from rota.worksite.surroundings import Surroundings, file_for_run, mark, surroundings
@@ -48,12 +52,17 @@ class Site(ABC):
     ) -> int:
         """Return its exit code, once all its processes have gone."""
 
+    @abstractmethod
+    async def precheck(self, command: Command, on_output: Listener, on_errors: Listener) -> int:
+        """As `run`, but in the sandbox if it could run what an agent wrote."""
+
 
 class Sites:
     def __init__(self, backstage: Backstage, spawner: Spawner) -> None:
         self._backstage, self._spawner = backstage, spawner
         self._folders = PrivateFolders(backstage.paths, backstage.store, backstage.clock)
         backstage.catalog.reloaded.listen(self._folders.sweep)
+        sweep_interrupted(backstage.paths)
 
     def open(self, flight: Flight, afterwards: ExitStack) -> Site:
         workflow, catalog, inherited = flight.definition.workflow, self._backstage.catalog, dict(os.environ)
@@ -71,10 +80,7 @@ class Sites:
             # A subscriber must not be billed to the built-in agent's key.
             withheld = providers.VARIABLES | catalog.key_variables()
             inherited = {name: value for name, value in inherited.items() if name not in withheld}
-            around = around._replace(variables=programs.environment(inherited | around.variables))
-        else:
-            around = around._replace(variables=inherited | around.variables)
-        return _Here(self._backstage, flight, around, self._spawner, afterwards)
+        return _Here(self._backstage, flight, around, inherited, self._spawner, afterwards)
 
 
 class _Here(Site):
@@ -83,11 +89,14 @@ class _Here(Site):
         backstage: Backstage,
         flight: Flight,
         around: Surroundings,
+        inherited: dict[str, str],
         spawner: Spawner,
         afterwards: ExitStack,
     ) -> None:
         super().__init__(backstage, flight, around)
         self._folder, self._spawner, self._afterwards = around.folder, spawner, afterwards
+        self._inherited = inherited
+        self._files: list[str] = []
 
     async def reach(self) -> None:
         return
@@ -95,11 +104,25 @@ class _Here(Site):
     def give_file(self, variable: str, data: bytes) -> None:
         paths, run = self._backstage.paths, self._flight.run
         self.variables[variable] = file_for_run(paths, run, variable, data, self._afterwards)
+        self._files.append(self.variables[variable])
 
     async def run(
         self, command: Command, on_output: Listener, on_errors: Listener | None, *, tty: bool
     ) -> int:
-        launch = Launch(argv(command), self._folder, self.variables, tty)
+        variables = self._inherited | self.variables
+        if self._flight.definition.workflow.terminal:
+            variables = programs.environment(variables)
+        return await self._run(Launch(argv(command), self._folder, variables, tty), on_output, on_errors)
+
+    async def precheck(self, command: Command, on_output: Listener, on_errors: Listener) -> int:
+        workflow, named = self._flight.definition.workflow, named_files(self._backstage.catalog.config)
+        check = Check(
+            PRECHECK, workflow, command, self._folder, self._inherited, self.variables, named, (*self._files,)
+        )
+        async with launching(self._backstage.paths, check, on_errors) as launch:
+            return await self._run(launch, on_output, on_errors)
+
+    async def _run(self, launch: Launch, on_output: Listener, on_errors: Listener | None) -> int:
         child = self._spawner.start(launch, on_output, on_errors)
         process = self._flight.run, child.pid, self._backstage.clock.now()
         self._backstage.store.soon(lambda db: runs.note_process(db, *process))
@@ -124,9 +147,19 @@ class _OnAWorker(Site):
     async def run(
         self, command: Command, on_output: Listener, on_errors: Listener | None, *, tty: bool
     ) -> int:
+        return await self._order(self._spawn(command, tty, bool(on_errors)), on_output, on_errors)
+
+    async def precheck(self, command: Command, on_output: Listener, on_errors: Listener) -> int:
+        spawn = self._spawn(command, tty=False, errors_apart=True)
+        named = named_files(self._backstage.catalog.config)
+        return await self._order(replace(spawn, is_precheck=True, named_files=named), on_output, on_errors)
+
+    def _spawn(self, command: Command, tty: bool, errors_apart: bool) -> Spawn:
         flight, workflow = self._flight, self._flight.definition.workflow
-        spawn = Spawn(
-            flight.run, flight.task, workflow, command, tty, bool(on_errors), self.variables, self._files
+        return Spawn(
+            flight.run, flight.task, workflow, command, tty, errors_apart, self.variables, self._files
         )
-        errand = self._backstage.fleet.errand_of(flight.halt)
-        return await errand.spawn(spawn, on_output, on_errors, flight.halt)
+
+    async def _order(self, spawn: Spawn, on_output: Listener, on_errors: Listener | None) -> int:
+        halt = self._flight.halt
+        return await self._backstage.fleet.errand_of(halt).spawn(spawn, on_output, on_errors, halt)

@@ -37,6 +37,8 @@ class Spawn(_Message, frozen=True):
     errors_apart: bool
     variables: dict[str, str]
     files: dict[str, bytes]  # Each is written down, and the variable holds its path.
+    is_precheck: bool = False
+    named_files: tuple[str, ...] = ()
 
 
 class Converse(_Message, frozen=True):

@@ -1,0 +1,109 @@
+"""Starting a precheck or a command source, which nobody is asked about and which may run an agent's work."""
+
+import asyncio
+import os
+import secrets
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import NamedTuple
+
+from rota.config import exposure
+from rota.config.scripts import scripts_of
+from rota.config.tables import Command, Workflow, argv
+from rota.core import programs
+from rota.core.agent_folders import AgentFolders
+from rota.core.errors import Refused
+from rota.core.paths import Paths
+from rota.core.text import some
+from rota.process.spawning import Launch
+from rota.protocol.spec import Spec
+from rota.sandbox import sweeping, trouble
+from rota.sandbox.aside import AsideStore
+from rota.sandbox.enclosing import enclose_surveyed
+from rota.sandbox.survey import ground_of, survey
+from rota.workspace.worktree import delete
+
+_IN_FOLDER = ("/bin/sh", "-c", 'cd "$0" && exec "$@"')
+
+
+class Check(NamedTuple):
+    entry: str  # The one in `allow` that lets this kind out of the sandbox.
+    workflow: Workflow
+    command: Command
+    folder: str
+    inherited: Mapping[str, str]
+    variables: Mapping[str, str]  # The workflow's and the run's.
+    named_files: tuple[str, ...]
+    files: tuple[str, ...] = ()  # Those that the run was given.
+
+
+@asynccontextmanager
+async def launching(paths: Paths, check: Check, tell: Callable[[bytes], object]) -> AsyncIterator[Launch]:
+    """Leave this only once its processes have gone. `tell` gets lines for the person."""
+    workflow, command = check.workflow, check.command
+    outside = Launch(
+        argv(command), check.folder, programs.environment({**check.inherited, **check.variables})
+    )
+    if exposure.is_allowed(workflow, command, check.entry):
+        yield outside
+        return
+    # With no workdir, the folder is home, or else the one that Rota made for the agent.
+    is_private = not workflow.workdir and check.folder != os.path.expanduser("~")
+    folders = AgentFolders([check.folder] if exposure.writes_workdir(workflow) else [])
+    agents = exposure.agents_folder(command, None if is_private else check.folder, folders)
+    if not (agents or is_private):
+        yield outside
+        return
+    paths.scratch.mkdir(mode=0o700, exist_ok=True)
+    own = Path(mkdtemp(prefix="check-", dir=paths.scratch)).resolve()
+    try:
+        if agents is None:
+            yield outside._replace(cwd=own)
+            return
+        if problem := await asyncio.to_thread(trouble):
+            raise Refused(f"{exposure.needs_sandbox(agents, check.entry)} {problem}")
+        tell(os.fsencode(f"rota: {exposure.in_sandbox(workflow, agents, check.entry)}\n"))
+        # Its own watch, under a number that no task has.
+        store, watch = AsideStore(paths.aside), -1 - secrets.randbelow(2**48)
+        try:
+            yield await asyncio.to_thread(_enclose, paths, check, agents, own, folders, watch)
+        finally:
+            if found := await asyncio.to_thread(sweeping.sweep, store, watch):
+                paths_found = some([item.path for item in found])
+                tell(os.fsencode(f"rota: {paths_found} appeared meanwhile, and other programs obey that.\n"))
+    finally:
+        await asyncio.to_thread(delete, own)
+
+
+def sweep_interrupted(paths: Paths) -> None:
+    """For the checks that the last process here did not see to their end."""
+    store = AsideStore(paths.aside)
+    for file in store.folder.glob("watch--*.json"):
+        sweeping.sweep(store, int(file.stem.removeprefix("watch-")), late=True)
+
+
+def _enclose(paths: Paths, check: Check, agents: str, own: Path, folders: AgentFolders, watch: int) -> Launch:
+    """The agent's whole folder is mounted, since it could swap any folder within that for a link."""
+    scripts = scripts_of([(check.command, check.folder)])
+    spec = Spec(
+        model=None,
+        folder=agents,
+        hidden_paths=tuple(map(os.path.realpath, paths)),
+        borrowed=(
+            *check.files,
+            *(each for each in scripts if os.path.isfile(each) and not folders.around(each)),
+        ),
+        scratch=str(own / "scratch"),
+        keep=str(own / "keep"),
+        named_files=check.named_files,
+        variables=dict(check.variables),
+        network=check.workflow.network,
+    )
+    start = check.folder if folders.around(check.folder) == agents else agents
+    surveyed = survey(ground_of(spec))
+    words = [*_IN_FOLDER, os.path.realpath(start), *argv(check.command)]
+    enclosed, variables = enclose_surveyed(words, spec, surveyed, new_session=False)
+    sweeping.watch(AsideStore(paths.aside), watch, surveyed, private=False, written=())
+    return Launch(enclosed, os.sep, variables)
