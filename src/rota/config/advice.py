@@ -13,7 +13,7 @@ from rota.config.checking import BadTable
 from rota.config.documents import Fault, Locator
 from rota.config.env_files import read_env_file
 from rota.config.sources import Git, Lines
-from rota.config.tables import Config, Problem, Workflow
+from rota.config.tables import Config, Problem, Workflow, reads_outside_text
 from rota.config.text_files import BadFile, read_prompt
 from rota.config.values import is_git_url
 from rota.config.watching import keyed_sources
@@ -21,6 +21,11 @@ from rota.core.errors import Invalid
 
 NO_WORKERS_EXTRA = (
     "Workers need Rota's `workers` extra. Install it, as in `pipx install --force '.[workers]'`."
+)
+
+READ_ONLY = (
+    "It reads a stranger's text, so its commands see workdir read-only, and only the file tools write there. "
+    'If commands must write, set worktree = true, or add "edit:folder" to allow, which has no undo.'
 )
 
 Finding = tuple[str, str]
@@ -41,6 +46,11 @@ def findings(config: Config, workflow: Workflow) -> list[Finding]:
     return list(_Inspector(config).findings(workflow))
 
 
+def commands_only_read(config: Config, workflow: Workflow) -> bool:
+    built_in = workflow.is_agent and not config.settings.outside_agent(workflow)
+    return built_in and workflow.guards_its_workdir and reads_outside_text(workflow, config.workflows)
+
+
 class _Inspector:
     """Looks once at each file and program, which many workflows may share."""
 
@@ -51,6 +61,8 @@ class _Inspector:
         self._read_env_file = cache(read_env_file)
 
     def findings(self, workflow: Workflow) -> Iterator[Finding]:
+        if commands_only_read(self._config, workflow):
+            yield "workdir", READ_ONLY
         if workflow.run_on:  # Only its prompt and its sources are on this computer.
             if not self._find_module("temporalio"):
                 yield "run_on", NO_WORKERS_EXTRA

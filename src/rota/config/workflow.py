@@ -10,6 +10,7 @@ from rota.config.filters import parse_filters
 from rota.config.keys import Key
 from rota.config.sources import Forge, SourceTable
 from rota.core.durations import parse_duration
+from rota.guard.allowances import EDITS
 
 Command: TypeAlias = str | tuple[str, ...]
 Count: TypeAlias = Annotated[int, Meta(ge=1, le=1_000_000_000)]
@@ -232,7 +233,8 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
         tuple[str, ...],
         Key(
             "What goes ahead unasked: the first words of a command outside the sandbox, "
-            "mcp:SERVER, mcp:SERVER.TOOL, or edit:folder for an outside agent's edits.",
+            "mcp:SERVER, mcp:SERVER.TOOL, or edit:folder for changes that cannot be undone: "
+            "an outside agent's edits, and what commands write in workdir after a stranger's text.",
             '["gh pr list"]',
             check=values.check_allow,
             needs=_AGENT,
@@ -396,6 +398,11 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     def is_agent(self) -> bool:
         """Whether its runs are turns in a task. An agent on a terminal runs as a command does."""
         return self.command is None and not self.terminal
+
+    @property
+    def guards_its_workdir(self) -> bool:
+        """Whether a task's commands may only read its folder, once it has read a stranger's text."""
+        return bool(self.workdir) and not self.worktree and EDITS not in self.allow
 
     @property
     def sources(self) -> tuple[SourceTable, ...]:

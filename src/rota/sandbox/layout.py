@@ -1,20 +1,22 @@
 """What a sandboxed command sees of the computer, whichever program enforces it."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from pathlib import Path
 
 from rota.protocol.spec import Spec
-from rota.sandbox import files, settings, toolchains
+from rota.sandbox import files, git_settings, names, settings, toolchains
 from rota.sandbox.files import link_at, outermost, route, within
 from rota.sandbox.isolation import Layout
 from rota.sandbox.survey import Ground, Survey, git_configs, look, secrets
+from rota.sandbox.tool_settings import MISE, Rebuilt, rebuild
 
 
 def lay_out(spec: Spec, survey: Survey) -> Layout:
     ground, home = survey.ground, os.path.realpath(os.path.expanduser("~"))
-    variables, index_settings = settings.variables_inside(spec), settings.index_settings(home)
+    variables, index_settings = settings.variables_inside(spec), settings.home_settings(home)
     scratch = os.path.realpath(spec.scratch) if spec.scratch else None
     writable = [ground.top, scratch] if scratch else [ground.top]
 
@@ -33,15 +35,19 @@ def lay_out(spec: Spec, survey: Survey) -> Layout:
     known = [*filter(is_safe, [*known, *(variables.get(name, "") for name in toolchains.VARIABLES)])]
     programs = [*filter(is_safe, toolchains.program_folders(variables))]
     wanted = [path for folder in programs for path in toolchains.needed_by(folder, home, known)]
-    system_settings = [*filter(is_safe, settings.SYSTEM_SETTINGS)]
-    texts = [*index_settings.values(), *filter(None, map(settings.read_settings, system_settings))]
-    wanted += settings.files_named_by(variables, texts)
+    system_settings = {file: each for file, each in settings.system_settings().items() if is_safe(file)}
+    wanted += settings.files_named_by(variables, [*index_settings.values(), *system_settings.values()])
+    wanted += git_settings.system_config()
     routes = [*map(route, {*known, *system_settings, *filter(is_safe, wanted), *spec.borrowed})]
     readable = outermost(steps[-1] for steps in routes)
     hops = {hop for steps in [*routes, route(spec.folder), route(spec.scratch or "")] for hop in steps[:-1]}
 
     own_programs = {real for real in map(os.path.realpath, programs) if not within(real, *known)}
-    masked = _masks(survey, own_programs, system_settings, spec.keep)
+    masked = {
+        path: _stand_in(text, spec.keep)
+        for path, text in _masks(survey, own_programs, system_settings).items()
+        if within(path, *writable, *readable)
+    }
     hidden = outermost(
         path
         for path in ground.hidden
@@ -51,6 +57,8 @@ def lay_out(spec: Spec, survey: Survey) -> Layout:
     above = {str(folder) for path in guarded for folder in Path(path).parents} | {
         ground.own_git or ground.top
     }
+
+    inner = [path for path in hidden if within(path, ground.top)]
 
     variables |= _own_places(spec, scratch, variables)
     if scratch:
@@ -63,9 +71,7 @@ def lay_out(spec: Spec, survey: Survey) -> Layout:
         readable=readable,
         links={hop: link_at(hop) or "" for hop in hops if not within(hop, *readable, *writable)},
         writable=writable,
-        fixed=[
-            path for path in survey.fixed if not within(path, *(h for h in hidden if within(h, ground.top)))
-        ],
+        fixed=[ground.top] if spec.read_only else [path for path in survey.fixed if not within(path, *inner)],
         hidden=hidden,
         masked=masked,
         pinned=sorted(folder for folder in above if within(folder, ground.top) and folder != ground.top),
@@ -83,20 +89,25 @@ def _own_places(spec: Spec, scratch: str | None, variables: Mapping[str, str]) -
     return own
 
 
-def _masks(survey: Survey, programs: Iterable[str], configs: list[str], keep: str | None) -> dict[str, str]:
+def _masks(survey: Survey, programs: Iterable[str], system: Mapping[str, Rebuilt]) -> dict[str, str]:
+    """The text that a command finds in place of each file."""
     closed = [*secrets(survey.ground, survey.seen), *survey.seen.sockets]
     for folder in programs:
         seen = look(Ground(folder, hidden=survey.ground.hidden))
         closed += [*seen.sockets, *(path for path in seen.secret if not os.access(path, os.X_OK))]
-    masks = dict.fromkeys(closed, _stand_in("", keep))
-    repositories = [path for path in survey.seen.protected if os.path.basename(path) == ".git"]
-    if survey.ground.own_git:
-        repositories.append(survey.ground.own_git)
-    for config in [*configs, *(config for git in repositories for config in git_configs(git))]:
-        text = settings.read_settings(config) or ""
-        if (harmless := settings.without_keys(text)) != text:
-            masks[os.path.realpath(config)] = _stand_in(harmless, keep)
-    return masks
+    rebuilt = {path: rebuild(path, MISE) for path in closed if _is_for_mise(path)}
+    rebuilt |= {os.path.realpath(path): each for path, each in system.items()}
+    system_git = filter(os.path.isfile, map(os.path.realpath, git_settings.system_config()))
+    configs = filter(git_settings.can_be_replaced, [*system_git, *git_configs(survey.ground, survey.seen)])
+    return (
+        dict.fromkeys(closed, "")
+        | {path: each.text for path, each in rebuilt.items() if each}
+        | {path: git_settings.for_commands(path) for path in configs}
+    )
+
+
+def _is_for_mise(path: str) -> bool:
+    return bool(re.fullmatch(names.MISE_SETTINGS, os.path.basename(path))) and os.path.isfile(path)
 
 
 def _stand_in(text: str, keep: str | None) -> str:

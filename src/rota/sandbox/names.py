@@ -35,16 +35,21 @@ PROTECTED = frozenset((_VERSION_CONTROL + _CI + _AGENTS + _EDITORS + _SHELLS).sp
 GIT_HEAD = "HEAD"
 
 KEY_FOLDERS = frozenset({".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".config"})
-CREDENTIAL_NAME = r"""(?ixs:
-    (?: \.env (?:[._-].*)? | \.envrc | \.dev\.vars
+MISE_SETTINGS = r"\.?mise(?:\.\w+)*\.toml"  # Tokens go in its [env].
+# What editors and tools add to the name of a backup. Some also put a dot or a hash before it.
+_COPY = r"(?:[._ -](?:bak|backup|old|orig|save|sw[a-p]|tmp|copy|\d+)|[~\#])"
+CREDENTIAL_NAME = rf"""(?ixs: (?:[.\#](?=.*{_COPY}\Z))?
+    (?: {MISE_SETTINGS} | \.condarc | pip\.conf | .* \.tfvars\.json
+      | \.env (?:[._-].*)? | \.envrc | \.dev\.vars
       | .* \.(?:env|pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfvars|tfstate)
       | id_(?:rsa|dsa|ecdsa|ed25519) .*
       | [._]netrc | \.(?:npmrc|pypirc|pgpass|htpasswd|git-credentials|vault-token|my\.cnf)
       | \.? (?:credentials|secrets?) (?:\.(?:json|toml|ya?ml|ini|xml))?
       | (?:client_secret|service[-_]account) .* \.json | (?:token|auth)\.json
-    ) \Z )"""
+    ) {_COPY}* \Z )"""
 _CREDENTIAL_PLACE = (
-    r"(?is)/(\.(ssh|gnupg|aws|azure|kube|docker)/.+|\.config/(gh|gcloud)/.+|\.git/(.+/)?config)\Z"
+    r"(?is)/(\.(ssh|gnupg|aws|azure|kube|docker)/.+|\.config/(gh|gcloud)/.+|\.git/(.+/)?config"
+    r"(\.worktree)?|\.git/git-crypt/keys/.+)\Z"
 )
 _PUBLIC = (".example", ".sample", ".template", ".dist", ".pub", "/cacert.pem")
 
@@ -56,6 +61,14 @@ def is_protected(name: str) -> bool:
 def looks_secret(path: str) -> bool:
     shaped = re.match(CREDENTIAL_NAME, os.path.basename(path)) or re.search(_CREDENTIAL_PLACE, path)
     return bool(shaped) and not path.lower().endswith(_PUBLIC)
+
+
+def is_copy_of(path: str, file: str) -> bool:
+    """Whether it is that file, or a backup beside it."""
+    (folder, name), (its_folder, its_name) = map(os.path.split, (path.casefold(), file.casefold()))
+    if folder != its_folder or its_name not in name:
+        return False
+    return name == its_name or bool(re.fullmatch(rf"(?x)[.\#]?{re.escape(its_name)}{_COPY}+", name))
 
 
 def is_credential(path: str) -> bool:

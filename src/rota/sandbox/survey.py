@@ -5,14 +5,14 @@ import re
 import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from glob import escape, glob
 from pathlib import Path
 from typing import NamedTuple
 
 from rota.core import places
 from rota.protocol.spec import Spec
-from rota.sandbox import names
+from rota.sandbox import git_settings, names
 from rota.sandbox.files import link_at, outermost, route, within
-from rota.sandbox.git import ask_git
 
 _OBEYED_BY_GIT = ("config", "config.worktree", "commondir", "hooks")
 _FIXED_IN_A_WORKTREE = (*_OBEYED_BY_GIT, "info/attributes", "objects/info/alternates", "modules", "worktrees")
@@ -25,6 +25,7 @@ class Ground(NamedTuple):
     named: tuple[str, ...] = ()  # Protected whatever they are called.
     hidden: tuple[str, ...] = ()
     own_git: str | None = None  # The one repository that commands may commit to.
+    env_files: tuple[str, ...] = ()
 
 
 class Sightings(NamedTuple):
@@ -54,12 +55,13 @@ def ground_of(spec: Spec) -> Ground:
         tuple(os.path.join(spec.folder, path) for path in spec.named_files),
         tuple(sorted({os.path.realpath(path) for path in hidden if path})),
         os.path.join(top, ".git") if spec.checkout else None,
+        tuple(sorted({os.path.realpath(os.path.expanduser(path)) for path in spec.env_files})),
     )
 
 
 def survey(ground: Ground) -> Survey:
     seen = look(ground)
-    ahead = [*seen.protected, *ground.named]
+    ahead = [*seen.protected, *ground.named, *git_settings.obeyed(ground.top, repositories(ground, seen))]
     if ground.own_git:
         ahead += [os.path.join(ground.own_git, name) for name in _FIXED_IN_A_WORKTREE]
     links: dict[str, str] = {}
@@ -114,20 +116,48 @@ def look(ground: Ground) -> Sightings:
     return seen
 
 
+def repositories(ground: Ground, seen: Sightings) -> list[str]:
+    marks = [*seen.protected, *filter(None, [ground.own_git])]
+    return [folder for folder, name in map(os.path.split, marks) if name in (".git", names.GIT_HEAD)]
+
+
 def secrets(ground: Ground, seen: Sightings) -> list[str]:
-    """The untracked files that look as if they hold keys, under every name that they have."""
-    found = names.untracked(seen.secret)
+    """The env files, and the untracked files that look as if they hold keys, under all their names."""
+    found = [*names.untracked(seen.secret), *_env_files(ground)]
+    for repository in repositories(ground, seen):
+        found += glob(f"{escape(repository)}/.git/git-crypt/keys/*")
     return sorted({*found, *_named_by(_shared_inodes(found), ground)})
 
 
-def git_configs(git: str) -> list[str]:
-    """A repository's own, and its submodules'."""
-    found = [os.path.join(git, "config")]
-    for folder, inner, files in os.walk(os.path.join(git, "modules")):
-        if "config" in files:
-            found.append(os.path.join(folder, "config"))
-            inner[:] = {"modules"} & set(inner)
-    return [path for path in found if os.path.isfile(path) and route(path) == [path]]
+def is_env_file(path: str, ground: Ground) -> bool:
+    """One that a definition names, by any name, or an editor's copy of it."""
+    if not ground.env_files:
+        return False
+    if any(names.is_copy_of(path, file) for file in ground.env_files):
+        return not os.path.isdir(path)
+    return bool((inodes := _shared_inodes([path])) and inodes & _shared_inodes(ground.env_files))
+
+
+def _env_files(ground: Ground) -> Iterator[str]:
+    for file in ground.env_files:
+        for path in [file, *glob(f"{escape(os.path.dirname(file))}/*", include_hidden=True)]:
+            if names.is_copy_of(path, file) and os.path.isfile(path) and not os.path.islink(path):
+                yield path
+
+
+def git_configs(ground: Ground, seen: Sightings) -> list[str]:
+    """Those of the folder's repositories and their submodules, and the untracked files that they include."""
+    found = []
+    for repository in repositories(ground, seen):
+        found += git_settings.configs_of(repository)
+        for folder, inner, files in os.walk(os.path.join(repository, ".git", "modules")):
+            if "config" in files:
+                found.append(os.path.join(folder, "config"))
+                inner[:] = {"modules"} & set(inner)
+    every = map(os.path.realpath, git_settings.with_includes(found))
+    inside = {path for path in every if os.path.isfile(path) and within(path, ground.top)}
+    own = {path for path in inside if "/.git/" in path}
+    return [*own, *names.untracked(inside - own)]  # A test fixture may be a bare repository.
 
 
 def _obeyed_with(path: str) -> list[str]:
@@ -137,20 +167,7 @@ def _obeyed_with(path: str) -> list[str]:
         return [os.path.join(folder, other) for other in _OBEYED_BY_GIT]
     if name == ".git" and os.path.isdir(path):
         return [os.path.join(path, other) for other in _OBEYED_BY_GIT]
-    if name != "config" or os.path.basename(folder) != ".git" or not os.path.isfile(path):
-        return []
-
-    wanted = r"^(core\.hookspath|include(if\..*)?\.path)$"
-    if not re.search(rb"(?i)path\s*=", Path(path).read_bytes()):  # Most have none, which saves starting git.
-        return []
-    settings = ask_git(os.sep, "config", "-z", "--file", path, "--get-regexp", wanted)
-    return [
-        os.path.join(
-            os.path.dirname(folder) if key == "core.hookspath" else folder, os.path.expanduser(value)
-        )
-        for key, _, value in (setting.partition("\n") for setting in settings)
-        if value
-    ]
+    return []
 
 
 def _statuses(top: str) -> Iterator[tuple[str, os.stat_result]]:

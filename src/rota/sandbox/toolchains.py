@@ -21,8 +21,7 @@ _ETC = """
 # Version managers look for these under home. A project's virtualenv may lead to one that is not on PATH.
 _MANAGED = """
     .pyenv .rbenv .nodenv .goenv .asdf .nvm .volta .rustup .ghcup .sdkman/candidates .tool-versions
-    .local/share/uv/python/*-* .local/share/mise/installs .local/share/fnm/node-versions
-    .config/mise/config.toml"""
+    .local/share/uv/python/*-* .local/share/mise/installs .local/share/fnm/node-versions"""
 _MANAGER_VARIABLES = (
     "PYENV_ROOT RBENV_ROOT ASDF_DATA_DIR NVM_DIR VOLTA_HOME RUSTUP_HOME UV_PYTHON_INSTALL_DIR"
 )

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from msgspec import structs
-
 from rota.config.tables import Workflow
 from rota.core.halt import Halt
 from rota.core.outcomes import Ending
@@ -21,7 +19,6 @@ from rota.worksite import stints
 
 
 async def stint(backstage: Backstage, turn: Turn, keys: Workflow, spec: Spec, halt: Halt) -> Ending:
-    spec = structs.replace(spec, aside=str(backstage.paths.aside), task=turn.task)
     begin = Begin(spec, entries.window(backstage.store.db, turn.task))
     with _exchange(backstage, turn, keys) as exchange:
         ending = await stints.lead(

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from msgspec import structs
 
+from rota.config.advice import READ_ONLY, commands_only_read
 from rota.config.editing import digest
 from rota.config.sources import say_source
 from rota.config.tables import Workflow
@@ -165,6 +166,8 @@ def _powers(engine: Engine, definition: Definition) -> Facts:
             yield "Trouble", trouble
     else:
         yield "Sandbox", "With the network" if workflow.network else "Without the network"
+        if commands_only_read(engine.catalog.config, workflow):
+            yield "Edits", READ_ONLY
     if allowed := [*workflow.allow, *workflow.allow_hosts]:
         yield "Unasked", listed(allowed)
     for label, model in (

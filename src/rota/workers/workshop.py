@@ -88,7 +88,7 @@ class Workshop:
             named_files=(*named, *map(os.path.realpath, named)),
         )
         task, spec = assignment.task, spec_for(self._paths, equipment, assignment)
-        spec = structs.replace(spec, on_worker=True, aside=str(self._paths.aside), task=task)
+        spec = structs.replace(spec, on_worker=True)
 
         async def ask(message: ToDaemon) -> ToRunner | None:
             line.send(message)

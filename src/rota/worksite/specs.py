@@ -27,6 +27,7 @@ class Assignment(Struct, frozen=True):
     outside_text: bool
     head: Head | None
     named_files: tuple[str, ...]
+    env_files: tuple[str, ...] = ()  # Those of every definition.
 
 
 def spec_for(paths: Paths, equipment: Equipment, assignment: Assignment) -> Spec:
@@ -50,6 +51,10 @@ def spec_for(paths: Paths, equipment: Equipment, assignment: Assignment) -> Spec
         ),
         scratch=os.path.realpath(paths.task_folder(task) / "scratch"),
         keep=os.path.realpath(paths.task_keep(task)),
+        aside=str(paths.aside),
+        task=task,
+        env_files=tuple(filter(None, [*assignment.env_files, *config.env_files, workflow.env_file])),
+        read_only=assignment.outside_text and not assignment.head and workflow.guards_its_workdir,
         # AGENTS.md may be a link, and then what it leads to is the instructions.
         named_files=(*assignment.named_files, os.path.realpath(f"{around.folder}/AGENTS.md")),
         variables=around.variables,

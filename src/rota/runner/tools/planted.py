@@ -59,7 +59,7 @@ async def ask_about(asides: list[Aside], invocation: Invocation) -> str:
     )
     taken_back = f"The command's changes to {names} need the person's yes, and were taken back."
     if not items:
-        return f"[{taken_back}]"
+        return f"[The command's changes to {names} are no longer waiting on this computer. Check them.]"
     try:
         await invocation.clear(facts)
     except Refused as error:

@@ -13,7 +13,7 @@ from rota.protocol.messages import Facts
 from rota.protocol.spec import Spec
 from rota.sandbox.files import short, within
 from rota.sandbox.names import BULK, is_credential
-from rota.sandbox.survey import ground_of, survey
+from rota.sandbox.survey import ground_of, is_env_file, survey
 
 _NOT_WALKED = BULK | {".git", ".hg"}
 
@@ -30,7 +30,10 @@ class Reach:
             raise Invalid("A path cannot hold a NUL character.")
         target = _resolve(os.path.join(self.folder, os.path.expanduser(path)))
         place = self._place(target)
-        return Facts("read", target, place, place in ("folder", "read_path") and is_credential(target))
+        return Facts("read", target, place, place in ("folder", "read_path") and self.holds_keys(target))
+
+    def holds_keys(self, path: str) -> bool:
+        return is_credential(path) or is_env_file(path, self.ground)
 
     def facts_for_writing(self, path: str) -> Facts:
         facts = structs.replace(self.facts(path), effect="write")
@@ -56,7 +59,7 @@ class Reach:
 
     def _entries(self, folder: str) -> Iterator[os.DirEntry[str]]:
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-            if self._place(entry.path) != "hidden":
+            if self._place(entry.path) != "hidden" and not is_env_file(entry.path, self.ground):
                 yield entry
 
     def _place(self, path: str) -> Literal["folder", "read_path", "hidden", "outside"]:

@@ -23,7 +23,9 @@ from rota.sandbox.sweeping import sweep, watch, written_by
 
 
 def offered(spec: Spec) -> list[type[Tool]]:
-    return [Shell] if spec.keep and spec.scratch and spec.aside else []
+    if not (spec.keep and spec.scratch and spec.aside):
+        return []
+    return [ReadOnlyShell if spec.read_only else Shell]
 
 
 class Shell(Tool, frozen=True):
@@ -64,6 +66,8 @@ class Shell(Tool, frozen=True):
         await asyncio.to_thread(sweep, store, spec.task, late=True)  # In case the last one could not finish.
         surveyed = await asyncio.to_thread(survey, bench.reach.ground)
         argv, variables = await asyncio.to_thread(enclose_surveyed, argv, spec, surveyed, new_session=False)
+        if spec.read_only:  # Whatever appears meanwhile is someone else's.
+            return await commands.run(argv, variables, self.timeout, bench), []
         private = bool(spec.checkout) or within(top, os.path.dirname(os.path.realpath(str(spec.keep))))
         watch(
             store, spec.task, surveyed, private=private, written=written_by(self.command, bench.reach.folder)
@@ -80,6 +84,14 @@ class Shell(Tool, frozen=True):
             )
         left = [item for item in found if not item.stored]
         return output + say_left(left, bench), to_ask(store, [item for item in found if item.stored])
+
+
+class ReadOnlyShell(Shell, frozen=True):
+    """Run a command line in your folder, in a new shell with no input. Whatever it leaves running is stopped
+    when it ends, or after timeout seconds. It runs in a sandbox, where your folder is read-only: change files
+    with write_file and edit_file. It can write to $TMPDIR (which lasts, unlike /tmp), so copy there what must
+    be built. It has no network, and sees key files as empty.
+    Set outside_sandbox only for what cannot work inside: that may wait hours for the person's yes."""
 
 
 def _concerns(item: Item, task: int, top: str) -> bool:
