@@ -10,6 +10,7 @@ from rota.config.filters import parse_filters
 from rota.config.headless import HEADLESS
 from rota.config.sources import Chain, Forge, Mail, SourceTable, Webhook
 from rota.config.tables import BUILT_IN, AgentTable, Defined, Settings, Table, Workflow, reads_outside_text
+from rota.config.unasked import private_text
 from rota.core.text import MOST_SUGGESTIONS, did_you_mean, listed
 
 _STRANGER = "A stranger can write what this workflow reads"
@@ -72,6 +73,9 @@ def misfits(
             errors[name] = BadTable(
                 defined.table, "without_asking", f"{reason} Remove it, or use {BUILT_IN}."
             )
+        elif defined.workflow.without_asking and (what := private_text(defined.workflow, settings)):
+            reason = f"{what} could go out with nobody having looked. Remove one of the two."
+            errors[name] = BadTable(defined.table, "without_asking", reason)
         elif found and reads_outside_text(defined.workflow, workflows):
             errors[name] = BadTable(defined.table, *found)
     return errors
@@ -173,8 +177,6 @@ def _check_then(table: Table, workflow: Workflow) -> None:
 def _check_unasked(table: Table, workflow: Workflow) -> None:
     if workflow.then == "keep":
         reason = 'Nothing goes out with then = "keep". Remove it, or change that.'
-    elif workflow.read_paths:
-        reason = "What is in read_paths could go out with nobody having looked. Remove one of the two."
     elif workflow.runs_go_to == "task":
         reason = (
             'With runs_go_to = "task", what one person wrote could go out to another. Remove one of the two.'

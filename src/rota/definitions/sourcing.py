@@ -1,14 +1,15 @@
 """Opening a workflow's sources."""
 
 import os
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, suppress
 from functools import partial
 from typing import Any
 
 from msgspec import json, structs
 
 from rota.config.sources import SourceTable, say_source
-from rota.config.tables import Workflow
+from rota.config.tables import Workflow, named_files
 from rota.core.clock import Clock
 from rota.core.deadlines import within
 from rota.core.durations import MINUTE, say_duration
@@ -17,11 +18,13 @@ from rota.core.paths import Paths
 from rota.definitions.catalog import Catalog, Definition
 from rota.definitions.missing_keys import require_key
 from rota.definitions.source_names import Use, name_sources
-from rota.process.spawning import Spawner
+from rota.guard.allowances import SOURCES
+from rota.process.spawning import Launch, Listener, Spawner
 from rota.sources import open_source
 from rota.sources.source import Item, Listing, Means, Source
 from rota.store import watches
 from rota.store.database import Store, StoreError
+from rota.worksite.checks import Check, launching
 from rota.worksite.surroundings import surroundings
 
 LONGEST_CHECK = 10 * MINUTE
@@ -51,11 +54,13 @@ class Sources:
         return next((table for table in tables if self.name_of(definition, table) == name), None)
 
     async def open(self, table: SourceTable, workflow: int, keys: Workflow) -> Source[Any]:
-        def for_a_program() -> tuple[str, dict[str, str]]:
+        def for_a_program(command: Sequence[str], tell: Listener) -> AbstractAsyncContextManager[Launch]:
             # Sources are checked here, and the folder of a workflow with run_on is somewhere else.
             here = structs.replace(keys, workdir=None, env_file=None) if keys.run_on else keys
             around = surroundings(self._paths, self._catalog, here, None)
-            return around.folder, {**os.environ, **around.variables}
+            named = named_files(self._catalog.config)
+            check = Check(SOURCES, here, tuple(command), around.folder, os.environ, around.variables, named)
+            return launching(self._paths, check, tell)
 
         cache = self._paths.state / "sources" / str(workflow)
         means = Means(

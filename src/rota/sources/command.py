@@ -12,7 +12,6 @@ from rota.core.outcomes import TIMED_OUT, Ending, Outcome
 from rota.core.redaction import Redactor
 from rota.core.tail import Tail
 from rota.core.text import one_line
-from rota.process.spawning import Launch
 from rota.sources.objects import as_words, decode_object
 from rota.sources.source import Item, Listing, Source
 
@@ -32,9 +31,6 @@ class Command(Source[Lines]):
         return os.path.basename(self.settings.command[0])
 
     async def _run(self) -> bytes:
-        folder, variables = self.means.surroundings()
-        # A "." on the PATH would make a bare name a relative path after all.
-        search_path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path(variables))) or os.defpath
         halt, output, errors = Halt(), bytearray(), Tail(64 * 1024)
 
         def hear(chunk: bytes) -> None:
@@ -43,13 +39,15 @@ class Command(Source[Lines]):
             else:
                 output.extend(chunk)
 
-        launch = Launch(self.settings.command, folder, variables | {"PATH": search_path})
-        child = self.means.spawner.start(launch, hear, errors.add)
-        try:
-            with halt.through(child.stop), halt.after(self.means.clock, MINUTE, TIMED_OUT):
-                code = await child.wait()
-        finally:
-            child.stop()
+        told = bytearray()
+        async with self.means.launching(self.settings.command, told.extend) as launch:
+            child = self.means.spawner.start(launch, hear, errors.add)
+            try:
+                with halt.through(child.stop), halt.after(self.means.clock, MINUTE, TIMED_OUT):
+                    code = await child.wait()
+            finally:
+                child.stop()
+                await child.wait()
         if halt.ending is TIMED_OUT:
             raise RotaError(f"{self._program} took more than a minute, and was stopped. Have it list less.")
         if halt.ending:
@@ -58,7 +56,8 @@ class Command(Source[Lines]):
             )
         if code:
             last_words = errors.last_line(Redactor(self.means.keychain.secrets()).text)
-            raise RotaError(f"{self._program} exited with code {code}. {one_line(last_words, 2000)}".strip())
+            said = f"{one_line(last_words, 2000)} {one_line(told.decode(errors='replace'), 1000)}"
+            raise RotaError(f"{self._program} exited with code {code}. {said}".strip())
         return bytes(output)
 
     def _items(self, output: bytes) -> list[Item]:

@@ -1,7 +1,8 @@
 """What a source is. Everything that one returns is a stranger's text."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
@@ -10,7 +11,7 @@ from msgspec import Struct
 from rota.core.clock import Clock
 from rota.core.errors import Refused, RotaError
 from rota.keys import Keychain
-from rota.process.spawning import Spawner
+from rota.process.spawning import Launch, Listener, Spawner
 from rota.protocol.entries import Attachment
 from rota.protocol.spec import Head
 from rota.store.database import Store
@@ -85,8 +86,8 @@ class Means(NamedTuple):
     store: Store
     workflow: int
     cache: Path  # The workflow's own, which may not exist yet and may be emptied at any time.
-    # The folder and environment for a program. It reads `env_file`, so call it only when needed.
-    surroundings: Callable[[], tuple[str, dict[str, str]]]
+    # How to start a program, given who hears whether it is sandboxed. It reads `env_file`.
+    launching: Callable[[Sequence[str], Listener], AbstractAsyncContextManager[Launch]]
 
 
 class Source(ABC, Generic[Settings]):
