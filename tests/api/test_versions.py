@@ -20,7 +20,6 @@ POST /api: /keys /unlock /passphrase /logins /logins/finish /links /invitations 
 POST /api/workflows: . /{name}/rename /{name}/pause /{name}/resume /{name}/poll /{name}/trigger /{name}/stop
 POST /api/services/{name}: /start /restart /stop
 POST /api/tasks: . /{task}/say /{task}/repeat /{task}/stop /{task}/archive /{task}/unarchive
-POST /api/tasks/{task}: /land /discard /undo
 PUT /api: /workflows/{name}/file /notices/{name}
 PATCH /api: /workflows/{name} /tasks/{task}/limits /settings /models/{name}
 DELETE /api: /workflows/{name} /tasks/{task} /models/{name} /channels/{name} /keys/{name} /devices/{device}

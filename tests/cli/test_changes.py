@@ -24,6 +24,17 @@ def test_an_agents_change_is_reviewed_and_landed_and_its_next_is_discarded(agent
     model.script(calls("write_file", path="MORE", content="more\n"), says("Written."))
     agent("say", 1, "And more.", "--wait")
     assert [file["path"] for file in agent.json("diff", 1)["files"]] == ["MORE"]
+    model.script(calls("write_file", path="UNSEEN", content="more\n"), says("Written."))
+    agent("say", 1, "And yet more.", "--wait")
+    agent("needs")
+    for verb in ("land", "discard"):
+        assert "UNSEEN" in agent(verb, 1, exits=1).stderr
+    agent("diff", 1)
     agent("discard", 1)
     assert agent.json("needs") == []
     assert not (repository / "MORE").exists()
+
+    model.script(calls("write_file", path="SCRIPTED", content="more\n"), says("Written."))
+    agent("say", 1, "Once more.", "--wait")
+    agent("land", 1)  # As a script does, with no diff before it.
+    assert (repository / "SCRIPTED").exists()

@@ -29,8 +29,7 @@ def test_writes_are_recorded_with_their_diffs_and_can_be_undone(agent, folder):
     edit, creation = turn.all(Change)
     assert edit.diff == "--- a/notes.txt\n+++ b/notes.txt\n@@ -1,1 +1,1 @@\n-Buy oat milk.\n+Buy \\1 milk.\n"
     assert (folder / "new/list.md").read_text() == "eggs\n"
-    for change in (edit, creation):
-        undo(change, agent.spec.keep)
+    undo([creation, edit], agent.spec.keep)
     assert (folder / "notes.txt").read_text() == "Buy oat milk.\n"
     assert not (folder / "new/list.md").exists()
 

@@ -109,6 +109,8 @@ async def test_a_push_loses_nothing_and_publishes_nothing_else(world, gitea, rep
         await source.post(letter("touch a", "main"))
     with pytest.raises(Refused, match="which this would publish"):
         await source.post(letter("git commit -q --allow-empty -m Private; touch b"))
+    with pytest.raises(Refused, match=r"Nothing was pushed.*plain \(filter=git-crypt\)"):
+        await source.post(letter("echo 'plain filter=git-crypt' > .gitattributes; echo secret > plain"))
     theirs = repo.push("rota/bump", "touch mine")
     with pytest.raises(Refused, match="which this would overwrite"):
         await source.post(letter("touch c"))

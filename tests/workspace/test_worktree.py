@@ -85,7 +85,7 @@ def test_nothing_that_a_run_planted_is_run(task, repo, tmp_path):
     ran = tmp_path / "ran"
     plant = f"""
         printf '#!/bin/sh\\necho $0 $* >> {ran}\\n' > program; chmod +x program
-        echo '* filter=x diff=x merge=x' > .gitattributes
+        echo '* diff=x merge=x' > .gitattributes; echo 'unused filter=x' >> .gitattributes
         cp program post-merge; git add program post-merge .gitattributes; git commit -m Plant
         echo '# more' >> program
         mkdir -p .git/hooks

@@ -9,7 +9,9 @@ from rota.api.routing import Call, Routes, whole_number
 from rota.core.actors import Level
 from rota.core.outcomes import OPEN
 from rota.core.text import listed
+from rota.core.versions import Current
 from rota.engine.stewardship import Steward
+from rota.engine.undoing import next_undo, undo_writes
 from rota.store import tasks
 from rota.views import confirmations
 from rota.views.output import turn_output
@@ -99,13 +101,15 @@ async def stop(call: Call, task: str) -> Done:
     return Done(f"Stopping task {found.id}." if stopped else f"Task {found.id} is not at work.")
 
 
-@route("POST", "/tasks/{task}/undo", Level.OWNER)
+async def _next_undo(call: Call, task: str) -> Current:
+    return next_undo(call.engine, find_task(call.engine, task), call.body(_Undo).path)
+
+
+@route("POST", "/tasks/{task}/undo", Level.OWNER, approves=_next_undo)
 async def undo(call: Call, task: str) -> Done:
     """Undo the agent's last write, its last to one `path`, or `all` of a turn's."""
-    asked = call.body(_Undo)
-    paths = await Steward(call.engine, call.actor).undo(
-        find_task(call.engine, task), asked.path, whole_turn=asked.all
-    )
+    asked, found = call.body(_Undo), find_task(call.engine, task)
+    paths = await undo_writes(call.engine, found, asked.path, whole_turn=asked.all, version=call.version)
     return Done(f"Undid what it wrote to {listed(paths)}.")
 
 

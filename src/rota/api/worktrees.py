@@ -3,6 +3,7 @@
 from rota.api.routing import Call, Routes
 from rota.config.tables import named_files
 from rota.core.actors import Level
+from rota.core.versions import Current
 from rota.engine.stewardship import refuse_if_on_worker
 from rota.views.shapes import Done
 from rota.views.tasks import find_task
@@ -11,9 +12,13 @@ from rota.views.worktrees import Diff, diff_view, redactor_of, say_landed
 route = Routes()
 
 
+async def _current(call: Call, task: str) -> Current:
+    return await call.engine.worktrees.current(find_task(call.engine, task).id, call.version)
+
+
 @route("GET", "/tasks/{task}/diff", Level.INVITED)
 async def read_diff(call: Call, task: str) -> Diff:
-    """The changes in a task's worktree."""
+    """The changes in a task's worktree, and their `version`."""
     engine, found = call.engine, find_task(call.engine, task)
     refuse_if_on_worker(found)
     changes, patch, cut = await engine.worktrees.diff(
@@ -22,16 +27,17 @@ async def read_diff(call: Call, task: str) -> Diff:
     return diff_view(changes, patch, cut=cut)
 
 
-@route("POST", "/tasks/{task}/land", Level.OWNER)
+@route("POST", "/tasks/{task}/land", Level.OWNER, approves=_current)
 async def land(call: Call, task: str) -> Done:
     """Merge a worktree's changes into its base, or say what conflicts."""
     engine, found = call.engine, find_task(call.engine, task)
-    return Done(say_landed(await engine.worktrees.land(found.id, named_files(engine.catalog.config))))
+    landing = await engine.worktrees.land(found.id, named_files(engine.catalog.config), seen=call.version)
+    return Done(say_landed(landing))
 
 
-@route("POST", "/tasks/{task}/discard", Level.OWNER)
+@route("POST", "/tasks/{task}/discard", Level.OWNER, approves=_current)
 async def discard(call: Call, task: str) -> Done:
     """Throw away a task's worktree and its changes."""
     found = find_task(call.engine, task)
-    await call.engine.worktrees.discard(found.id)
+    await call.engine.worktrees.discard(found.id, seen=call.version)
     return Done(f"Discarded the worktree of task {found.id}. Its next run starts afresh from the base.")

@@ -21,14 +21,11 @@ from rota.core.text import did_you_mean, listed, some
 from rota.engine.authoring import Author
 from rota.engine.engine import Engine
 from rota.sandbox.aside import AsideStore
-from rota.sandbox.files import short
 from rota.store import entries, tasks, worktrees
 from rota.store.tasks import Limits, Task
 from rota.store.turns import Turn
 from rota.turns.briefing import check_limits_hold, pinned_keys, to_pin
 from rota.turns.conversations import refuse_if_busy
-from rota.turns.places import working_folder
-from rota.workspace.undoing import undo
 
 _ONLY_FOR_WORKFLOWS = frozenset(
     [
@@ -149,23 +146,6 @@ class Steward:
         self._engine.backstage.runners.retire(task.id)
         await asyncio.to_thread(shutil.rmtree, self._engine.paths.task_folder(task.id), ignore_errors=True)
         return name
-
-    async def undo(self, task: Task, path: str | None, *, whole_turn: bool) -> list[str]:
-        """Take back its latest write, or all those of the latest turn that wrote. Return the paths."""
-        refuse_if_busy(self._store.db, task)
-        refuse_if_on_worker(task)
-        standing = entries.undoable(self._store.db, task.id, path)
-        if not standing:
-            raise Refused(f"Task {task.id} has no write{f' to {path}' if path else ''} left to undo.")
-        undone, folder = [], working_folder(self._engine.paths, self._store.db, task)
-        for entry, change in standing if whole_turn else standing[:1]:
-            await asyncio.to_thread(undo, change, str(self._engine.paths.task_keep(task.id)), folder)
-            undone.append(short(change.path, folder))
-            with self._store.transaction() as db:
-                entries.mark_undone(db, entry)
-                tasks.add_news(db, task.id, f"The person undid your last write to {undone[-1]}.")
-        await self._engine.worktrees.survey(task.id)
-        return list(dict.fromkeys(undone))
 
     async def _require_prices(
         self, keys: Workflow, cap: str = "A spend limit", way_out: str = "set no spend limit"

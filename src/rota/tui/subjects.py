@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from rota.client.background import BackgroundClient
+from rota.core.errors import RotaError
 from rota.tui import deeds
 from rota.tui.blocks import BLANK, Block, Cell, Prose, badge, facts, need_blocks, prose, quoted
 from rota.tui.deeds import Deed, OpenLog
@@ -49,6 +50,7 @@ class Needs(Subject):
     headings = ("id", "kind", "from", "what")
     empty = "Nothing needs you."
     selects_arrivals = False  # A question that appears under a finger must not be answered by it.
+    _diff_shown: tuple[str, str] = ("", "")  # Its need's id, and its version.
 
     async def fetch(self, client: BackgroundClient, needs: list[Any]) -> list[Any]:
         return needs
@@ -58,6 +60,9 @@ class Needs(Subject):
         return Row(item["id"], cells, item)
 
     def deeds(self, item: Any) -> list[Deed]:
+        if item["kind"] == "changes":  # With no diff shown, only an unreadable worktree can be discarded.
+            need, version = self._diff_shown
+            item = item | {"version": version if need == item["id"] else ""}
         return deeds.for_need(item)
 
     def title(self, item: Any) -> str:
@@ -71,7 +76,12 @@ class Needs(Subject):
             return _overview(await client.get("overview"))
         if item["kind"] != "changes":
             return []
-        diff = await client.get("tasks", item["task"], "diff")
+        try:
+            diff = await client.get("tasks", item["task"], "diff")
+        except RotaError:
+            self._diff_shown = "", ""
+            raise
+        self._diff_shown = item["id"], diff["version"]
         return [*prose(diff["words"]), *quoted(diff["patch"], is_diff=True)]
 
 

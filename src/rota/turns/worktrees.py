@@ -19,9 +19,10 @@ from rota.core.halt import Halt
 from rota.core.paths import Paths
 from rota.core.redaction import Redactor
 from rota.core.text import one_line
+from rota.core.versions import Current
 from rota.process.spawning import Spawner
 from rota.protocol.spec import Head, Spec
-from rota.store import tasks, turns, worktrees
+from rota.store import tasks, turns, undo, worktrees
 from rota.store.database import Store
 from rota.store.tasks import Task
 from rota.store.worktrees import Record
@@ -34,6 +35,9 @@ from rota.workspace.visit import Visit
 from rota.workspace.worktree import Worktree
 
 logger = logging.getLogger(__name__)
+
+NO_DIFF = ""
+"""The version of a worktree that cannot be read."""
 
 
 class Landing(NamedTuple):
@@ -61,7 +65,7 @@ class Worktrees:
     ) -> tuple[Spec, list[str]]:
         """Return the spec moved into the worktree, and notes for the transcript. Check `halt` afterwards."""
         command = tuple(argv(workflow.setup)) if workflow.setup else ()
-        async with self._alone(task):
+        async with self.alone(task):
             if head:
                 return await self._checkouts.visit(task, head, command, spec, log, halt)
             known = worktrees.get(self._store.db, task)
@@ -74,7 +78,7 @@ class Worktrees:
                 advance=advance,
             )
             if start.untouched:
-                await self._store.soon(lambda db: worktrees.save(db, task, start.record))
+                await self._store.soon(lambda db: _record(db, task, start.record))
             spec = replace(
                 spec,
                 folder=preparing.counterpart(start.worktree, spec.folder),
@@ -109,7 +113,7 @@ class Worktrees:
             if not found.files:
                 return None
             message = f"Changes from {one_line(tasks.existing(self._store.db, task).title, 50)}"
-            repository, commit = await asyncio.to_thread(changes.offer, worktree, work, message)
+            repository, commit = await asyncio.to_thread(changes.offer, worktree, work, found.base, message)
             if not work.aside:  # The outbox asks the person now, and one question is enough.
                 await self._store.soon(lambda db: worktrees.note_unlanded(db, task, None))
         words = changes.summary(work._replace(aside=[]), found.files)
@@ -121,7 +125,7 @@ class Worktrees:
         visit = Visit(self._paths.task_folder(task))
         try:
             if visit.folder.exists():
-                async with self._alone(task):
+                async with self.alone(task):
                     self._require_idle(task)
                     await asyncio.to_thread(visit.remove)
             if worktrees.get(self._store.db, task) is None:
@@ -129,7 +133,7 @@ class Worktrees:
             async with self._holding(task, idle=True) as (worktree, record):
                 if await asyncio.to_thread(worktree.holds_nothing, record.commit):
                     await asyncio.to_thread(worktree.remove)
-                    await self._store.soon(lambda db: worktrees.forget(db, task))
+                    await self._store.soon(lambda db: _record(db, task, None))
         except RotaError as error:
             logger.debug("Kept the worktree of task %s: %s", task, error)
 
@@ -142,13 +146,19 @@ class Worktrees:
             found = await asyncio.to_thread(changes.describe, worktree, work, base_of(record), named_files)
             return found, *await asyncio.to_thread(changes.patch, worktree, work, redactor)
 
-    async def land(self, task: int, named_files: tuple[str, ...] = ()) -> Landing:
+    async def current(self, task: int, seen: str | None) -> Current:
+        """What `land` or `discard` would apply to."""
+        async with self._idle(task):
+            return await asyncio.to_thread(_current, *self._find(task), seen)
+
+    async def land(self, task: int, named_files: tuple[str, ...] = (), *, seen: str | None = None) -> Landing:
+        """`seen` is the version of the changes that the person was shown."""
         async with self._holding(task, idle=True) as (worktree, record):
             owner = tasks.existing(self._store.db, task)
-            landing = await asyncio.to_thread(_land, worktree, record, owner, named_files)
+            landing = await asyncio.to_thread(_land, worktree, record, owner, named_files, seen)
 
             def write(db: Connection) -> None:
-                worktrees.save(db, task, replace(record, commit=landing.commit, set_up_with=()))
+                _record(db, task, replace(record, commit=landing.commit, set_up_with=()))
                 tasks.add_news(
                     db, task, f"Your changes were landed on {record.branch}. The worktree is clean."
                 )
@@ -156,16 +166,16 @@ class Worktrees:
             await self._store.soon(write)
             return landing
 
-    async def discard(self, task: int) -> None:
+    async def discard(self, task: int, *, seen: str | None = None) -> None:
         """Remove the worktree with all that it holds. It works even when the repository has gone."""
-        self._require_idle(task)
-        async with self._alone(task):
-            self._require_idle(task)
-            worktree, _ = self._find(task)
+        async with self._idle(task):
+            worktree, record = self._find(task)
+            if seen is not None:
+                (await asyncio.to_thread(_current, worktree, record, seen)).require(seen)
             await asyncio.to_thread(worktree.remove)
 
             def write(db: Connection) -> None:
-                worktrees.forget(db, task)
+                _record(db, task, None)
                 tasks.add_news(
                     db, task, "Your changes were discarded. The worktree starts afresh from its base."
                 )
@@ -189,13 +199,12 @@ class Worktrees:
             await asyncio.to_thread(start.worktree.note_residue, start.record.commit)
         if halt.ending:
             return "`setup` was stopped."
-        await self._store.soon(
-            lambda db: worktrees.save(db, task, replace(start.record, set_up_with=command))
-        )
+        await self._store.soon(lambda db: _record(db, task, replace(start.record, set_up_with=command)))
         return "Prepared the worktree with `setup`."
 
     @asynccontextmanager
-    async def _alone(self, task: int) -> AsyncIterator[None]:
+    async def alone(self, task: int) -> AsyncIterator[None]:
+        """Held by whatever changes a task's folders outside a turn."""
         async with self._locks.setdefault(task, asyncio.Lock()):
             try:
                 yield
@@ -205,16 +214,17 @@ class Worktrees:
                 ) from error
 
     @asynccontextmanager
-    async def _holding(self, task: int, *, idle: bool = False) -> AsyncIterator[tuple[Worktree, Record]]:
-        if idle:  # Also before waiting, which could last as long as a setup.
+    async def _idle(self, task: int) -> AsyncIterator[None]:
+        self._require_idle(task)  # Also before waiting, which could last as long as a setup.
+        async with self.alone(task):
             self._require_idle(task)
-        async with self._alone(task):
-            if idle:
-                self._require_idle(task)
+            yield
+
+    @asynccontextmanager
+    async def _holding(self, task: int, *, idle: bool = False) -> AsyncIterator[tuple[Worktree, Record]]:
+        async with self._idle(task) if idle else self.alone(task):
             worktree, record = self._find(task)
-            if not worktree.exists or not os.path.isdir(record.repository):
-                gone = record.repository if worktree.exists else worktree.checkout
-                raise Refused(f"{gone} has gone. Put it back, or start afresh with `rota discard {task}`.")
+            _require_present(worktree)
             yield worktree, record
 
     def _find(self, task: int) -> tuple[Worktree, Record]:
@@ -233,17 +243,48 @@ class Worktrees:
             raise Refused(f"Task {task} is in the middle of a turn. Let it finish or stop it, and try again.")
 
 
+def _record(db: Connection, task: int, record: Record | None) -> None:
+    """Undo stops where the worktree moved or went, since what was written before is no longer its work."""
+    known = worktrees.get(db, task)
+    if not (known and record and known.commit == record.commit):
+        undo.make_final(db, task)
+    if record:
+        worktrees.save(db, task, record)
+    else:
+        worktrees.forget(db, task)
+
+
+def _current(worktree: Worktree, record: Record, seen: str | None) -> Current:
+    try:
+        _require_present(worktree)
+        return changes.current(worktree, worktree.gather(record.commit), seen)
+    except (RotaError, OSError) as error:  # It has no diff to show, and can still be discarded.
+        task = worktree.folder.name
+        return Current(f"The work of task {task}", NO_DIFF, f"`rota diff {task}` now fails: {error}")
+
+
+def _require_present(worktree: Worktree) -> None:
+    if not worktree.exists or not os.path.isdir(worktree.repository.top):
+        gone = worktree.repository.top if worktree.exists else worktree.checkout
+        raise Refused(
+            f"{gone} has gone. Put it back, or start afresh with `rota discard {worktree.folder.name}`."
+        )
+
+
 def _unlanded(worktree: Worktree, record: Record) -> str | None:
     work = worktree.gather(record.commit)
     return changes.summary(work, changes.changed_files(worktree, work))
 
 
-def _land(worktree: Worktree, record: Record, task: Task, named_files: tuple[str, ...]) -> Landing:
+def _land(
+    worktree: Worktree, record: Record, task: Task, named_files: tuple[str, ...], seen: str | None
+) -> Landing:
     title = one_line(task.title, 50)
     work = worktree.gather(record.commit, f"Changes from {title}")
     if work.commit == work.base:
         aside = f" Ask the agent to bring back what it set aside in {changes.named(work.aside)}."
         raise Refused(f"Task {task.id} has no changes to land.{aside if work.aside else ''}")
+    changes.current(worktree, work, seen).require(seen)
     found = changes.describe(worktree, work, base_of(record), named_files)
     commit = changes.land(worktree, work, base_of(record), f"Merge changes from {title}")
     history = worktree.keep_history(commit[:12]) if work.aside else None

@@ -9,8 +9,9 @@ from rota.core.durations import write_duration
 from rota.core.errors import Invalid
 from rota.core.text import count, dollars
 from rota.engine.engine import Engine
+from rota.engine.undoing import write_version
 from rota.sandbox.files import short
-from rota.store import entries, tasks, turns, worktrees
+from rota.store import entries, tasks, turns, undo, worktrees
 from rota.store.rows import NO_END
 from rota.store.tasks import Task
 from rota.turns.briefing import pinned_keys
@@ -37,6 +38,7 @@ class Write(Struct):
     name: str  # As its agent names it.
     when_words: str
     diff: str
+    version: str | None  # For undoing it. None once that is no longer possible.
 
 
 def tasks_page(
@@ -89,15 +91,27 @@ def say_deletion(engine: Engine, task: Task) -> str:
     return " ".join(words)
 
 
+def undo_version(engine: Engine, task: Task) -> str | None:
+    """For undoing its latest write or turn, if there is one to undo."""
+    return next((write_version(entry) for entry, _ in undo.undoable(engine.store.db, task.id)), None)
+
+
 def writes(engine: Engine, task: Task, before: int) -> tuple[list[Write], bool]:
     """Its latest writes that stand, and whether there are earlier ones."""
     db, moment = engine.store.db, Moment.of(engine)
     if pinned_keys(task).worktree and not task.head:  # They went with the worktree.
         return [], False
     found = entries.standing_writes(db, task.id, before=before, limit=WRITES_AT_ONCE + 1)
-    folder = working_folder(engine.paths, db, task)
+    folder, limit = working_folder(engine.paths, db, task), undo.limit(db, task.id)
     shown = [
-        Write(entry, change.path, short(change.path, folder), moment.say(at), change.diff)
+        Write(
+            entry,
+            change.path,
+            short(change.path, folder),
+            moment.say(at),
+            change.diff,
+            write_version(entry) if entry > limit else None,
+        )
         for entry, at, change in found[:WRITES_AT_ONCE]
     ]
     return shown, len(found) > len(shown)

@@ -14,7 +14,7 @@ from rota.store.tasks import Task
 from rota.turns.briefing import pinned_keys
 from rota.turns.worktrees import Landing
 from rota.views.shapes import Need
-from rota.workspace.changes import LARGEST_PATCH, Changes, named, summary
+from rota.workspace.changes import LARGEST_PATCH, Changes, named, say_unfiltered, summary
 
 
 class FileChange(Struct):
@@ -28,6 +28,7 @@ class Diff(Struct):
     files: list[FileChange]
     patch: str  # Redacted and bounded, but not yet safe for a terminal.
     words: str
+    version: str
 
 
 def unlanded(engine: Engine) -> list[Need]:
@@ -58,9 +59,12 @@ def redactor_of(engine: Engine, task: Task) -> Redactor:
 def diff_view(changes: Changes, patch: str, *, cut: bool) -> Diff:
     held = summary(changes.work, changes.files) or "no changes"
     words = [f"Since {changes.base} at {changes.work.base[:7]}: {held}.", *_warnings(changes)]
+    if changes.unfiltered:
+        words.append(f"It cannot be landed. {say_unfiltered(changes.unfiltered)}")
     if cut:
         words.append(f"The patch stops at {LARGEST_PATCH >> 20} MiB.")
-    return Diff(str(changes.base), [FileChange(*file) for file in changes.files], patch, " ".join(words))
+    files = [FileChange(*file) for file in changes.files]
+    return Diff(str(changes.base), files, patch, " ".join(words), changes.version)
 
 
 def say_landed(landing: Landing) -> str:

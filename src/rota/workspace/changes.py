@@ -1,13 +1,16 @@
 """Showing a worktree's work, and merging it into its base."""
 
 import os
+import re
 import shlex
 from typing import NamedTuple
 
 from rota.core.errors import Refused
 from rota.core.redaction import Redactor
 from rota.core.text import count, listed, one_line
+from rota.core.versions import Current, version_of
 from rota.sandbox.survey import Ground, survey
+from rota.workspace.filters import unfiltered
 from rota.workspace.git import GitError, readable
 from rota.workspace.repository import Base
 from rota.workspace.worktree import Work, Worktree
@@ -27,6 +30,8 @@ class Changes(NamedTuple):
     work: Work
     files: list[ChangedFile]
     protected: list[str]
+    unfiltered: dict[str, str]  # The files that keep it from being landed, each with its git filter.
+    version: str
 
 
 def describe(worktree: Worktree, work: Work, base: Base, named_files: tuple[str, ...]) -> Changes:
@@ -34,7 +39,26 @@ def describe(worktree: Worktree, work: Work, base: Base, named_files: tuple[str,
     files, top = changed_files(worktree, work), worktree.repository.top
     surveyed = survey(Ground(top, named_files))
     protected = [file.path for file in files if surveyed.protects(os.path.join(top, file.path))]
-    return Changes(base, work, files, protected)
+    return Changes(base, work, files, protected, _unfiltered(worktree, work, base), _version(worktree, work))
+
+
+def current(worktree: Worktree, work: Work, seen: str | None) -> Current:
+    """What Land or Discard would apply to, and how that differs from the version that was `seen`."""
+    task, version = worktree.folder.name, _version(worktree, work)
+    advice = f"Read it again with `rota diff {task}`."
+    if seen != version and (tree := re.match(r"files-([0-9a-f]{40,64})\.", seen or "")):
+        # That tree has gone if the worktree was made again since.
+        new = worktree.git.find("diff-tree", "-z", "-r", "--name-only", tree[1], work.commit, "--")
+        paths = [file.path for file in changed_files(worktree, work)] if new is None else new.split("\0")[:-1]
+        advice = f"Changed since then: {named(paths)}. {advice}" if paths else advice
+    return Current(f"The work of task {task}", version, advice)
+
+
+def _version(worktree: Worktree, work: Work) -> str:
+    """Not the commit's id, which for uncommitted work is new each time."""
+    tree, *parents = worktree.git("rev-parse", f"{work.commit}^{{tree}}", f"{work.commit}^@").split()
+    others = [readable(name) for name in (*work.aside, *work.left_out)]
+    return f"files-{tree}.{version_of(base=work.base, commits=parents, other_work=others)}"
 
 
 def changed_files(worktree: Worktree, work: Work) -> list[ChangedFile]:
@@ -67,12 +91,15 @@ def summary(work: Work, files: list[ChangedFile]) -> str | None:
     return listed(parts) or None
 
 
-def offer(worktree: Worktree, work: Work, message: str) -> tuple[str, str]:
+def offer(worktree: Worktree, work: Work, base: Base, message: str) -> tuple[str, str]:
     """The work as one commit, and the repository that keeps it whatever becomes of the worktree."""
     kept, tree = worktree.annex("offered.git"), worktree.git("rev-parse", f"{work.commit}^{{tree}}")
+    squashed = worktree.git("commit-tree", tree, "-p", work.base, "-m", message)
+    if found := _unfiltered(worktree, work._replace(commit=squashed), base):
+        raise Refused(f"There is no pull request. {say_unfiltered(found)} {_way_out(worktree)}")
     ref = f"refs/offered/{work.base}-{tree}"  # Unchanged work stays the same commit, and is not pushed anew.
     if not (commit := kept.find("show-ref", "--verify", "--hash", ref)):
-        commit = worktree.git("commit-tree", tree, "-p", work.base, "-m", message)
+        commit = squashed
         kept("fetch", "--quiet", "--no-tags", str(worktree.private), f"{commit}:{ref}")
     return str(kept.folder), commit
 
@@ -86,6 +113,8 @@ def land(worktree: Worktree, work: Work, base: Base, message: str) -> str:
             f"{repository.top} no longer has the branch {base.branch}. "
             f"Make it again with `git branch {base.branch} {work.base[:12]}`, and land again."
         )
+    if found := _unfiltered(worktree, work, base):
+        raise Refused(f"Nothing was landed. {say_unfiltered(found)} {_way_out(worktree)}")
     landed = _merge(worktree, onto, work.commit, base.branch, message)
     repository.fast_forward(base.branch, landed, worktree.private)
     return landed
@@ -110,6 +139,26 @@ def _merge(worktree: Worktree, onto: str, commit: str, branch: str, message: str
             "and then discard them here. Or discard them now, and the next run starts afresh."
         )
     return git("commit-tree", tree, "-p", onto, "-p", commit, "-m", message)
+
+
+def _unfiltered(worktree: Worktree, work: Work, base: Base) -> dict[str, str]:
+    if work.commit == work.base:
+        return {}
+    repository = worktree.repository
+    onto = repository.head(Base(base.branch)) or repository.head(base)
+    return unfiltered(worktree.git, work.base, work.commit, onto=onto, checkout=repository.git)
+
+
+def say_unfiltered(found: dict[str, str]) -> str:
+    files = named([f"{path} (filter={name})" for path, name in found.items()])
+    return f"Rota runs no git filter on an agent's work, so git would not store these as it should: {files}."
+
+
+def _way_out(worktree: Worktree) -> str:
+    return (
+        "Ask the agent to take that out of its changes and its commits. "
+        f"To keep such a file, copy it from {worktree.checkout} and commit it yourself."
+    )
 
 
 def named(names: list[str]) -> str:

@@ -11,6 +11,8 @@ from urllib.parse import urlsplit
 
 from rota.core.errors import Refused, RotaError
 from rota.core.hosts import is_loopback
+from rota.workspace.changes import say_unfiltered
+from rota.workspace.filters import unfiltered
 from rota.workspace.git import EMAIL, ISOLATED, Git
 
 OWN_BRANCHES = "rota/"
@@ -119,6 +121,8 @@ class Mirror:
                     f"The changes build on commits that {base} on the forge lacks, which this would publish. "
                     f"Push {base} first, or set `base` to the remote's branch, such as origin/{base}."
                 )
+            if found := unfiltered(self._git, f"{commit}^", commit, onto="refs/base", checkout=None):
+                raise Refused(f"Nothing was pushed. {say_unfiltered(found)} Discard this.")
             tips = dict(line.split("\t")[::-1] for line in forge("ls-remote", remote.url, ref).splitlines())
             if tip := tips.get(ref, ""):
                 self._fetch(remote, ref)

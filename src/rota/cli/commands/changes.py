@@ -6,7 +6,11 @@ from typing import Any
 from rota.cli.command import JSON, argument, command, task_reference
 from rota.cli.output import report, warn, wrapped
 from rota.cli.quoting import print_patch
+from rota.cli.shown import last_shown, remember
 from rota.client import Client
+from rota.core.errors import RotaError
+
+_SETTLED = "settled"  # In place of a version: the last diff was landed or discarded, and binds nothing more.
 
 
 @command(task_reference(), JSON, examples=("rota diff flaky-tests", "rota diff 3 > fix.patch"))
@@ -15,19 +19,34 @@ def diff(args: Namespace) -> None:
 
     In a pipe it is a patch for `git apply`. The summary goes to standard error.
     """
-    report(args, Client(patience=None).get("tasks", args.task, "diff"), _show_diff)
+    client = Client(patience=None)
+    task = _number(client, args.task)
+    try:
+        changes = client.get("tasks", task, "diff")
+    except RotaError:
+        if last_shown(f"diff-{task}") not in (None, _SETTLED):
+            remember({f"diff-{task}": ""})  # The version of a worktree that cannot be read.
+        raise
+    remember({f"diff-{task}": changes["version"]})
+    report(args, changes, _show_diff)
 
 
 @command(task_reference(), JSON, examples=("rota land flaky-tests",))
 def land(args: Namespace) -> None:
-    """Merge a worktree's changes into its base, or say what conflicts."""
-    report(args, Client(patience=None).post("tasks", args.task, "land"))
+    """Merge a worktree's changes into its base, or say what conflicts.
+
+    It is refused if they have changed since `rota diff` last showed them.
+    """
+    _settle(args, "land")
 
 
 @command(task_reference(), JSON, examples=("rota discard flaky-tests",))
 def discard(args: Namespace) -> None:
-    """Throw away a worktree's changes."""
-    report(args, Client(patience=None).post("tasks", args.task, "discard"))
+    """Throw away a worktree's changes.
+
+    It is refused if they have changed since `rota diff` last showed them.
+    """
+    _settle(args, "discard")
 
 
 @command(
@@ -43,6 +62,20 @@ def undo(args: Namespace) -> None:
     It covers `write_file` and `edit_file`, not what a command did.
     """
     report(args, Client().post("tasks", args.task, "undo", path=args.path, all=args.all))
+
+
+def _settle(args: Namespace, verb: str) -> None:
+    client = Client(patience=None)
+    task = _number(client, args.task)
+    version = last_shown(f"diff-{task}")
+    done = client.post("tasks", task, verb, version=None if version == _SETTLED else version)
+    remember({f"diff-{task}": _SETTLED})
+    report(args, done)
+
+
+def _number(client: Client, reference: str) -> int:
+    """A task may be named by its workflow in one command and by its number in the next."""
+    return int(client.get("tasks", reference)["task"]["id"])
 
 
 def _show_diff(diff: Any) -> None:

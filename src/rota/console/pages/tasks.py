@@ -16,6 +16,7 @@ from rota.store import worktrees
 from rota.store.rows import NO_END
 from rota.store.tasks import Task
 from rota.turns.briefing import pinned_keys
+from rota.turns.worktrees import NO_DIFF
 from rota.views import reading, task_facts
 from rota.views.reading import Place
 from rota.views.shapes import Line
@@ -100,15 +101,19 @@ async def changes(call: Call, task: str) -> Response:
         "seen": found.updated_at,
         "outdated": seen not in (None, str(found.updated_at)),
     }
+    if seen is None:
+        values["undo_version"] = task_facts.undo_version(engine, found)
     if seen is None and has_worktree:
         try:
             diff, start = await read_diff(call, task), _number(call, "line")
+            if call.text("version") not in (None, diff.version):  # The earlier parts were of another diff.
+                start, values["restarted"] = 0, True
             lines = diff.patch.removesuffix("\n").split("\n")
             patches = re.split(r"\n(?=diff --git )", "\n".join(lines[start : start + PATCH_LINES]))
             more = start + PATCH_LINES if len(lines) > start + PATCH_LINES else None
             values |= {"diff": diff, "patches": list(filter(None, patches)), "more": more}
         except RotaError as error:  # It can still be discarded.
-            values["problem"] = str(error)
+            values |= {"problem": str(error), "no_diff": NO_DIFF}
     elif seen is None:
         before = call.number("before", NO_END)
         writes, has_more = task_facts.writes(engine, found, before)
