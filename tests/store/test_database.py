@@ -16,7 +16,7 @@ def store(tmp_path):
 
 def test_a_damaged_file_is_refused_and_left_as_it_is(tmp_path):
     (tmp_path / "rota.db").write_bytes(b"not a database" * 100)
-    with pytest.raises(StoreError, match="move it aside"):
+    with pytest.raises(StoreError, match="rota restore FILE"):
         Store(tmp_path / "rota.db")
     assert (tmp_path / "rota.db").read_bytes() == b"not a database" * 100
 

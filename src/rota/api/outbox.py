@@ -7,9 +7,8 @@ from rota.core.actors import Level
 from rota.core.errors import Invalid, Refused
 from rota.core.versions import Current
 from rota.delivery import decisions
-from rota.store import outbox
 from rota.store.deliveries import Kind
-from rota.views.outbox import Card, cards, message_version
+from rota.views.outbox import Card, cards, message_version, unsettled_cards
 from rota.views.shapes import Done
 
 route = Routes()
@@ -33,7 +32,7 @@ async def _current(call: Call, ref: str) -> Current:
 @route("GET", "/outbox", Level.INVITED)
 async def read_all(call: Call) -> list[Card]:
     """Everything in the outbox that is not yet posted or discarded."""
-    return cards(call.engine, outbox.unsettled(call.engine.store.db))
+    return unsettled_cards(call.engine)
 
 
 @route("GET", "/outbox/{ref}", Level.INVITED)

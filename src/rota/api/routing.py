@@ -13,6 +13,7 @@ from starlette.websockets import WebSocket
 from rota.access.attempts import TooManyAttempts
 from rota.core.actors import Actor, Level
 from rota.core.errors import Forbidden, Invalid, NotFound, Refused, RotaError
+from rota.core.nesting import check_nesting
 from rota.core.versions import Current
 from rota.engine.engine import Engine
 from rota.store.devices import Device
@@ -166,6 +167,7 @@ async def _admit(request: Request, level: Level) -> Call:
         raise Refused("The daemon is stopping. Start it again with `rota up`.")
     if (body := await read_body(request, LARGEST_REQUEST)) is None:
         raise TooLarge
+    check_nesting(body, "The request's body")
     return Call(engine, actor, request, body)
 
 

@@ -17,6 +17,7 @@ from rota.api.routing import decoded, error_response, status_of
 from rota.config.values import check_name
 from rota.core.durations import DAY
 from rota.core.errors import Forbidden, Invalid, RotaError
+from rota.core.nesting import check_nesting
 from rota.engine.engine import Engine
 from rota.store.devices import Device, Kind
 
@@ -106,7 +107,8 @@ async def _take_step(engine: Engine, request: Request) -> Response:
         raise Forbidden("Sign in from Rota's own page.")
     if "transfer-encoding" in request.headers or int(request.headers.get("content-length", 0)) > LARGEST_STEP:
         raise Invalid(f"A sign-in must state its length, which is at most {LARGEST_STEP >> 10} KiB.")
-    step: _Step = decoded(await request.body(), _Step)
+    check_nesting(body := await request.body(), "A sign-in")
+    step: _Step = decoded(body, _Step)
     match step:
         case _Enrol(code, queue):
             check_name(queue)

@@ -4,18 +4,19 @@ A source is named once. Its cursor, its seen marks and its subjects hang on that
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from difflib import SequenceMatcher
 from hashlib import sha256
 from itertools import count
 from sqlite3 import Connection
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from msgspec import json
 
 from rota.config.sources import SourceTable
 from rota.config.tables import Workflow
 from rota.store import watches
-from rota.store.rows import to_json
+from rota.store.rows import Unreadable, from_json, to_json
 from rota.store.watches import Watch
 
 _GATHERED = "gather-"
@@ -67,11 +68,17 @@ def name_sources(db: Connection, workflow: int, keys: Workflow) -> dict[Use, str
     return names
 
 
+def stored_table(text: str, what: str) -> SourceTable:
+    return from_json(text, cast("type[SourceTable]", SourceTable), what)
+
+
 def _likeness(use: Use, watch: Watch) -> tuple[float, bool, float] | None:
     """None unless the table is that source, or could be an edit of it. The likeliest is the greatest."""
     if not watch.source.startswith(use.prefix):
         return None
-    before: SourceTable | None = json.decode(watch.settings, type=SourceTable) if watch.settings else None
+    before = None
+    with suppress(Unreadable):  # Then it goes by its name alone.
+        before = stored_table(watch.settings, "a source") if watch.settings else None
     if before.reads_the_same_as(use.table) if before else watch.source == use.first_name:
         likeness = 2.0
     elif not watch.in_use or use.table.identity != (before.identity if before else ()):

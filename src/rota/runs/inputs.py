@@ -1,10 +1,11 @@
 """A run's event, and what it gathers: reading them, and attaching them as data."""
 
+from contextlib import suppress
 from functools import partial
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
-from msgspec import Struct, json, to_builtins
+from msgspec import Struct, to_builtins
 
 from rota.config.sources import Forge, SourceTable, say_source
 from rota.core.actors import Actor, Level
@@ -14,12 +15,14 @@ from rota.core.redaction import Redactor
 from rota.core.text import count, cut_short
 from rota.definitions.catalog import Definition
 from rota.definitions.sifting import check_fields, filters_for, newest_of_each, sift
+from rota.definitions.source_names import stored_table
 from rota.protocol.entries import Attachment
 from rota.protocol.spec import Head
 from rota.runs.flight import Flight
 from rota.sources.source import Item, Listing, Reading
 from rota.store import events, watches
 from rota.store.events import Event
+from rota.store.rows import Unreadable, from_json
 from rota.store.runs import Request
 from rota.store.watches import Mark
 from rota.turns.backstage import Backstage
@@ -69,7 +72,9 @@ async def read_inputs(backstage: Backstage, flight: Flight, redactor: Redactor) 
 def keep_what_was_gathered(db: Connection, flight: Flight, now: Instant) -> None:
     """Only a success uses items up, so the next run has those of a failed one too."""
     for watch in watches.of_workflow(db, flight.definition.id):
-        gathered = json.decode(watch.gathered, type=_Gathered) if watch.gathered else None
+        gathered = None
+        with suppress(Unreadable):  # No run of now wrote it.
+            gathered = from_json(watch.gathered, _Gathered, "a gathering") if watch.gathered else None
         if gathered and gathered.run == flight.run:
             watches.mark(db, watch.id, gathered.marks, now)
             watches.note_check(db, watch.id, gathered.cursor, now, 0)
@@ -81,8 +86,8 @@ async def _read_event(
 ) -> tuple[SourceTable, Reading]:
     # An edit since the event may be what lets it be read, such as a new key or address.
     current = backstage.sources.watched_for(flight.definition, event.subject)
-    table: SourceTable = current or json.decode(event.source, type=SourceTable)
-    item, workflow = json.decode(event.item, type=Item), flight.definition.workflow
+    table: SourceTable = current or stored_table(event.source, "its event")
+    item, workflow = from_json(event.item, Item, "its event"), flight.definition.workflow
     if workflow.command and isinstance(table, Forge):  # It has no use for the diff.
         return table, Reading(item, ())
     built_in = workflow.is_agent and not backstage.catalog.config.settings.outside_agent(workflow)
@@ -98,9 +103,7 @@ async def _gather(backstage: Backstage, flight: Flight, table: SourceTable) -> I
     store, definition = backstage.store, flight.definition
     name = backstage.sources.name_of(definition, table, gathers=True)
     watch = await store.soon(partial(watches.ensure, workflow=definition.id, source=name))
-    listing = await backstage.sources.check(
-        table, definition, json.decode(watch.cursor) if watch.cursor else None
-    )
+    listing = await backstage.sources.check(table, definition, watch.position)
     filters = filters_for(definition.workflow, table)
     check_fields(table, filters, listing.items)
     source = await backstage.sources.open(table, definition.id, definition.workflow)

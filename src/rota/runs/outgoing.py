@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from contextlib import suppress
 from sqlite3 import Connection
 from typing import Literal
 
@@ -19,6 +20,7 @@ from rota.runs.inert import clipped, without_links
 from rota.sources.source import Item
 from rota.store import deliveries, entries, events, outbox, tasks
 from rota.store.deliveries import Delivery, Notice
+from rota.store.rows import Unreadable, from_json
 from rota.store.turns import Turn
 
 LONGEST_ANSWER = 60_000  # GitHub takes 65,536 characters, and making a text inert adds some.
@@ -44,11 +46,8 @@ class Envelope(Struct, frozen=True, omit_defaults=True):
     url: str | None = None  # Where it can be seen, once it is posted.
 
 
-_envelopes = json.Decoder(Envelope)
-
-
 def envelope_of(letter: Delivery) -> Envelope:
-    return _envelopes.decode(letter.details)
+    return from_json(letter.details, Envelope, f"outbox item o{letter.id}")
 
 
 def queue_outgoing(db: Connection, flight: Flight, ending: Ending, now: Instant) -> None:
@@ -137,6 +136,7 @@ def _envelope(db: Connection, flight: Flight) -> Envelope | None:
 def _branch(db: Connection, flight: Flight, subject: str) -> str:
     """It outlasts a renaming, and its random end keeps it from any other Rota's in the same repository."""
     if earlier := outbox.latest_for(db, flight.definition.id, subject):
-        return envelope_of(earlier).branch
+        with suppress(Unreadable):
+            return envelope_of(earlier).branch
     name = re.sub(r"[^A-Za-z0-9_]+", "-", flight.definition.name)[:50].strip("-") or "changes"
     return f"rota/{name}-{secrets.token_hex(3)}"

@@ -1,10 +1,11 @@
 """Whether what a precheck found lets the run go on."""
 
 import hashlib
+from contextlib import suppress
 from sqlite3 import Connection
 from typing import Literal, NamedTuple
 
-from msgspec import Struct, json
+from msgspec import Struct
 
 from rota.core.clock import Instant
 from rota.core.durations import HOUR, MINUTE
@@ -12,6 +13,7 @@ from rota.core.outcomes import Reason, Trigger
 from rota.runs.flight import Flight
 from rota.store import deliveries, workflows
 from rota.store.deliveries import Notice
+from rota.store.rows import Unreadable, from_json
 from rota.store.workflows import Standing
 
 KEPT_BYTES = 64 * 1024
@@ -97,7 +99,9 @@ def use_up_news(db: Connection, workflow: int, run: int) -> None:
 
 
 def _news_of(row: Standing) -> _News | None:
-    return json.decode(row.precheck_news, type=_News) if row.precheck_news else None
+    with suppress(Unreadable):  # It only counts the tries, so the news itself is not lost.
+        return from_json(row.precheck_news, _News, "a precheck") if row.precheck_news else None
+    return None
 
 
 def _backoff(tries: int) -> float:

@@ -1,6 +1,7 @@
 """Taking over from the last daemon: ending what a crash left running, and finding the runs that wait."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from rota.config.tables import Defined, Table, Workflow
 from rota.core.outcomes import Ending, Outcome, Reason
@@ -11,6 +12,7 @@ from rota.runs.flight import Flight
 from rota.runs.following_up import offer_retry, take_note
 from rota.runs.history import History
 from rota.store import runs, tasks, turns, workflows
+from rota.store.rows import Unreadable
 from rota.turns.backstage import Backstage
 from rota.turns.briefing import pinned_keys
 from rota.turns.conductor import Conductor
@@ -58,7 +60,9 @@ def waiting_flights(backstage: Backstage) -> Iterator[Flight]:
     db = backstage.store.db
     for turn in turns.still_open(db):
         if turn.is_run and turn.run and (run := runs.get(db, turn.run)):
-            name, keys = workflows.get(db, run.workflow).name, pinned_keys(tasks.existing(db, turn.task))
+            name, keys = workflows.get(db, run.workflow).name, Workflow()
+            with suppress(Unreadable):  # The turn meets the same error, and fails with it.
+                keys = pinned_keys(tasks.existing(db, turn.task))
             definition = Definition(
                 run.workflow, run.revision, Defined(name, Table("workflow", name, "", {}), keys, None)
             )

@@ -126,7 +126,7 @@ def _lines(db: sqlite3.Connection, exported: _Exported, task: int | None) -> Ite
 
 def _value(column: str, kind: str, exported: _Exported) -> str:
     if column in exported.nested:
-        return f'json("{column}")'
+        return f'iif(json_valid("{column}"), json("{column}"), CAST("{column}" AS TEXT))'
     if kind == "REAL" and column.rpartition("_")[2] in ("at", "due"):
         return f"""strftime('%Y-%m-%dT%H:%M:%f+00:00', "{column}", 'unixepoch')"""
-    return f'"{column}"'
+    return f'''iif(typeof("{column}") = 'blob', hex("{column}"), "{column}")'''

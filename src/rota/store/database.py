@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from rota.core.errors import RotaError
 from rota.core.signal import Signal
+from rota.store.rows import lenient_text
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +54,7 @@ class Store:
         self._waits_for_room = True
         os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
         self.db = sqlite3.connect(path, isolation_level=None, cached_statements=256)
+        self.db.text_factory = lenient_text
         try:
             self.db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
             self.db.execute(f"PRAGMA journal_size_limit = {LARGEST_RESTING_LOG}")
@@ -174,8 +176,7 @@ class Store:
     def _say_damage(self, error: sqlite3.Error) -> str:
         return (
             f"{self.path} is damaged ({error}), so nothing starts and it is left as it is. "
-            f"With Rota down, move it aside with any other {self.path.name}* file. "
-            "Then put a backup in its place, or start with none."
+            "Run `rota down`, then `rota restore FILE` with a backup, or `rota restore --empty` without one."
         )
 
     def close(self) -> None:

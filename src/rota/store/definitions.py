@@ -1,13 +1,12 @@
 """Each revision of each config table, and which are in force."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from sqlite3 import Connection
 from typing import Any
 
-from msgspec import json
-
 from rota.core.clock import Instant
-from rota.store.rows import Row, insert, to_json
+from rota.store.rows import Row, Unreadable, from_json, insert, to_json
 
 
 class Revision(Row):
@@ -24,7 +23,8 @@ def in_force(db: Connection) -> Iterator[tuple[str, str, str, dict[str, Any], in
     for kind, name, file, keys, revision in db.execute(
         "SELECT d.kind, d.name, file, keys, revision FROM definitions d JOIN revisions r ON r.id = revision"
     ):
-        yield kind, name, file, json.decode(keys), revision
+        with suppress(Unreadable):  # Its file is read again, and makes a new revision.
+            yield kind, name, file, from_json(keys, dict[str, Any], name), revision
 
 
 def put_in_force(

@@ -2,22 +2,29 @@
 
 from collections.abc import Iterator
 from sqlite3 import Connection
-from typing import NamedTuple
-
-from msgspec import json
+from typing import NamedTuple, cast
 
 from rota.core.clock import Instant
-from rota.protocol.entries import Change, Entry, Message, Reply, Session, Summary
-from rota.store.rows import NO_END, insert, to_json, update
+from rota.protocol.entries import Change, Entry, Message, Note, Reply, Session, Summary
+from rota.store.rows import NO_END, Unreadable, from_json, insert, to_json, update
 from rota.store.turns import Turn
-
-_decoder: json.Decoder[Entry] = json.Decoder(Entry)
 
 
 class Stored(NamedTuple):
     id: int
     at: Instant
     entry: Entry
+
+
+def _decode(body: str, what: str) -> Entry:
+    return from_json(body, cast("type[Entry]", Entry), what)
+
+
+def decode_or_note(body: str) -> Entry:
+    try:
+        return _decode(body, "this step")
+    except Unreadable as error:
+        return Note(str(error))
 
 
 def append(db: Connection, turn: Turn, entry: Entry, now: Instant) -> int:
@@ -56,7 +63,7 @@ def of_turn(db: Connection, turn: Turn, *, after: int = 0) -> list[Stored]:
         "SELECT id, at, body FROM entries WHERE task = ? AND turn = ? AND id > ? ORDER BY id",
         (turn.task, turn.id, after),
     )
-    return [Stored(number, at, _decoder.decode(body)) for number, at, body in rows]
+    return [Stored(number, at, decode_or_note(body)) for number, at, body in rows]
 
 
 def of_run(
@@ -74,7 +81,7 @@ def of_run(
                 WHERE task = ? AND turn = ? AND id {reach} ? ORDER BY id {order}""",
             (task, turn, start),
         ):
-            yield turn, Stored(number, at, _decoder.decode(body)), len(body)
+            yield turn, Stored(number, at, decode_or_note(body)), len(body)
 
 
 def window(db: Connection, task: int) -> list[Entry]:
@@ -85,12 +92,15 @@ def window(db: Connection, task: int) -> list[Entry]:
            ORDER BY turn, id""",
         (task, start),
     )
-    return [_decoder.decode(body) for (body,) in rows]
+    # With no stand-ins: a model that missed a result might do that call again.
+    return [_decode(body, f"a step of task {task}") for (body,) in rows]
 
 
 def first_message(db: Connection, task: int) -> str | None:
     row = db.execute(
-        "SELECT json_extract(body, '$.text') FROM entries WHERE task = ? ORDER BY turn, id LIMIT 1", (task,)
+        """SELECT iif(json_valid(body), json_extract(body, '$.text'), NULL) FROM entries
+           WHERE task = ? ORDER BY turn, id LIMIT 1""",
+        (task,),
     ).fetchone()
     return row[0] if row else None
 
@@ -101,7 +111,7 @@ def since_last_reply(db: Connection, turn: Turn) -> list[Entry]:
     for (body,) in db.execute(
         "SELECT body FROM entries WHERE task = ? AND turn = ? ORDER BY id DESC", (turn.task, turn.id)
     ):
-        tail.append(_decoder.decode(body))
+        tail.append(decode_or_note(body))
         if isinstance(tail[-1], Reply):
             break
     return tail[::-1]
@@ -118,7 +128,7 @@ def undoable(db: Connection, task: int, path: str | None = None) -> list[tuple[i
             WHERE standing.turn = (SELECT max(turn) FROM standing) ORDER BY entry DESC""",
         (task, path),
     )
-    return [(number, json.decode(body, type=Change)) for number, body in rows]
+    return [(number, from_json(body, Change, f"a write of task {task}")) for number, body in rows]
 
 
 def standing_writes(
@@ -130,7 +140,7 @@ def standing_writes(
            WHERE changes.task = ? AND NOT undone AND entry < ? ORDER BY entry DESC LIMIT ?""",
         (task, before, limit),
     )
-    return [(number, at, json.decode(body, type=Change)) for number, at, body in rows]
+    return [(number, at, from_json(body, Change, f"a write of task {task}")) for number, at, body in rows]
 
 
 def mark_undone(db: Connection, entry: int) -> None:

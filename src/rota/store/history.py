@@ -4,7 +4,7 @@ from sqlite3 import Connection
 
 from rota.core.clock import Instant
 from rota.core.outcomes import Outcome
-from rota.store.rows import IS_OPEN
+from rota.store.rows import IS_OPEN, OUTCOME
 from rota.store.runs import Run
 
 
@@ -24,7 +24,7 @@ def has_open_run(db: Connection, workflow: int) -> bool:
 def latest_outcomes(db: Connection, workflow: int, how_many: int) -> list[str]:
     """Oldest first."""
     rows = db.execute(
-        "SELECT outcome FROM runs WHERE workflow = ? ORDER BY id DESC LIMIT ?", (workflow, how_many)
+        f"SELECT {OUTCOME} FROM runs WHERE workflow = ? ORDER BY id DESC LIMIT ?", (workflow, how_many)
     )
     return [outcome for (outcome,) in rows][::-1]
 
@@ -34,9 +34,9 @@ def tally_by_slot(
 ) -> list[tuple[int, str, int, int, int]]:
     """For each slot and outcome of the latest records: how many, what they stand for, and the last."""
     return db.execute(
-        """SELECT cast((at - ?2) / ?3 AS INTEGER), outcome, count(*),
+        f"""SELECT cast((at - ?2) / ?3 AS INTEGER), outcome, count(*),
                   sum(iif(outcome IN ('missed', 'skipped'), max(stands_for, 1), 1)), max(id)
-           FROM (SELECT id, outcome, stands_for, coalesce(started_at, due, created_at) AS at
+           FROM (SELECT id, {OUTCOME} AS outcome, stands_for, coalesce(started_at, due, created_at) AS at
                  FROM runs WHERE workflow = ?1 ORDER BY id DESC LIMIT ?4)
            WHERE at >= ?2 GROUP BY 1, 2""",
         (workflow, since, slot, among),

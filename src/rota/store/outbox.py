@@ -97,7 +97,7 @@ def versions_since(db: Connection, event: int) -> dict[tuple[int, str], tuple[in
     """The newest event after this one, and its version, by workflow and subject."""
     rows = db.execute(
         """SELECT workflow, subject, max(id), coalesce(json_extract(item, '$.version'), '')
-           FROM events WHERE id > ? GROUP BY workflow, subject""",
+           FROM events WHERE id > ? AND json_valid(item) GROUP BY workflow, subject""",
         (event,),
     )
     return {(workflow, subject): (newest, version) for workflow, subject, newest, version in rows}
@@ -110,7 +110,7 @@ def _prune(db: Connection, workflow: int) -> None:
            WHERE workflow = ?1 AND kind = 'letter' AND state NOT IN ('held', 'pending')
              AND id < (SELECT id FROM deliveries WHERE workflow = ?1 AND kind = 'letter'
                        ORDER BY id DESC LIMIT 1 OFFSET ?2)
-             AND (json_extract(details, '$.branch') IS NULL OR id NOT IN (
+             AND (iif(json_valid(details), json_extract(details, '$.branch'), NULL) IS NULL OR id NOT IN (
                   SELECT max(id) FROM deliveries WHERE workflow = ?1 AND kind = 'letter' GROUP BY target))""",
         (workflow, KEPT - 1),
     )

@@ -3,13 +3,11 @@
 from enum import StrEnum
 from sqlite3 import Connection
 
-from msgspec import json
-
 from rota.core.clock import Instant
 from rota.protocol.entries import Call
 from rota.protocol.messages import Facts
 from rota.store import turns
-from rota.store.rows import Row, insert, to_json, update
+from rota.store.rows import Row, from_json, insert, to_json, update
 from rota.store.turns import Turn
 
 
@@ -37,7 +35,8 @@ class Question(Row):
 
     @property
     def about(self) -> tuple[Call, Facts]:
-        return json.decode(self.call, type=Call), json.decode(self.facts, type=Facts)
+        what = f"question q{self.id}"
+        return from_json(self.call, Call, what), from_json(self.facts, Facts, what)
 
 
 def ask(

@@ -8,7 +8,7 @@ from msgspec import Struct
 from rota.core.clock import Instant
 from rota.core.outcomes import Ending, Outcome, Reason, Trigger
 from rota.store import events
-from rota.store.rows import AMONG, IS_OPEN, Row, many, update
+from rota.store.rows import AMONG, IS_OPEN, OUTCOME, Row, many, update
 
 Lane = tuple[int, str]
 """A workflow and a subject. Two runs overlap only within one lane."""
@@ -286,10 +286,10 @@ def newest(db: Connection, workflow: int | None, *, limit: int, before: int) -> 
 def tally_since(db: Connection, since: Instant) -> list[tuple[int, str, int, int]]:
     """For each workflow and outcome: how many runs or due times ended so, and the latest record."""
     return db.execute(
-        "SELECT workflow, outcome, "
+        f"SELECT workflow, {OUTCOME}, "
         "sum(iif(outcome IN ('missed', 'skipped'), max(stands_for, 1), 1)), max(id) "
         f"FROM runs INDEXED BY runs_by_time WHERE coalesce(ended_at, created_at) > ? AND NOT {IS_OPEN} "
-        "GROUP BY workflow, outcome",
+        "GROUP BY 1, 2",
         (since,),
     ).fetchall()
 

@@ -5,8 +5,9 @@ from typing import Literal
 
 import msgspec
 
+from rota.core.actors import ROTA
 from rota.core.clock import Instant
-from rota.store.rows import insert, to_json, update
+from rota.store.rows import Unreadable, from_json, insert, to_json, update
 
 
 class Wish(msgspec.Struct, frozen=True):
@@ -28,7 +29,14 @@ class Record(msgspec.Struct, frozen=True):
 
 def every(db: Connection) -> dict[str, tuple[int, Record]]:
     rows = db.execute("SELECT name, id, record FROM services")
-    return {name: (service, msgspec.json.decode(record, type=Record)) for name, service, record in rows}
+    return {name: (service, _record(text)) for name, service, text in rows}
+
+
+def _record(text: str) -> Record:
+    try:
+        return from_json(text, Record, "a service")
+    except Unreadable:  # The person may have stopped it, and its process may be alive.
+        return Record(Wish("pause", ROTA.name, 0, enabled=False, boot=""), alive=True)
 
 
 def create(db: Connection, name: str, record: Record) -> int:

@@ -3,10 +3,10 @@
 from sqlite3 import Connection
 from typing import Annotated, TypeAlias
 
-from msgspec import Meta, Struct, json
+from msgspec import Meta, Struct
 
 from rota.core.clock import Instant
-from rota.store.rows import Metered, insert, to_json, update
+from rota.store.rows import Metered, from_json, insert, to_json, update
 
 _Count: TypeAlias = Annotated[int, Meta(ge=1, le=10**12)]
 
@@ -41,7 +41,7 @@ class Task(Metered):
 
     @property
     def own_limits(self) -> Limits:
-        return json.decode(self.limits, type=Limits)
+        return from_json(self.limits, Limits, f"task {self.id}'s limits")
 
 
 def create(db: Connection, workflow: int | None, subject: str, title: str, now: Instant) -> int:
@@ -133,6 +133,7 @@ def workdirs(db: Connection) -> list[str]:
     """The folders on this computer that tasks write in, by the keys that they pinned."""
     found = db.execute(
         """SELECT DISTINCT json_extract(keys, '$.workdir') FROM tasks
-        WHERE json_extract(keys, '$.worktree') IS NOT 1 AND json_extract(keys, '$.run_on') IS NULL"""
+        WHERE json_valid(keys)
+          AND json_extract(keys, '$.worktree') IS NOT 1 AND json_extract(keys, '$.run_on') IS NULL"""
     )
     return [workdir for (workdir,) in found if workdir]

@@ -5,7 +5,7 @@ from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from rota.core.clock import Instant
-from rota.store.rows import AMONG, Row, many, to_json, update
+from rota.store.rows import AMONG, Row, from_json, many, to_json, update
 
 
 class Watch(Row):
@@ -21,6 +21,11 @@ class Watch(Row):
     gathered: str | None
     settings: str | None  # A `SourceTable`, as JSON.
     in_use: bool
+
+    @property
+    def position(self) -> dict[str, Any] | None:
+        """The cursor, decoded."""
+        return from_json(self.cursor, dict[str, Any], "how far a source was read") if self.cursor else None
 
 
 class Mark(NamedTuple):

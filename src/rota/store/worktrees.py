@@ -4,7 +4,7 @@ from sqlite3 import Connection
 
 import msgspec
 
-from rota.store.rows import to_json
+from rota.store.rows import from_json, to_json
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -18,7 +18,7 @@ class Record(msgspec.Struct, frozen=True):
 
 def get(db: Connection, task: int) -> Record | None:
     row = db.execute("SELECT record FROM worktrees WHERE task = ?", (task,)).fetchone()
-    return msgspec.json.decode(row[0], type=Record) if row else None
+    return from_json(row[0], Record, f"task {task}'s worktree") if row else None
 
 
 def save(db: Connection, task: int, record: Record) -> None:

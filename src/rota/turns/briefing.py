@@ -1,6 +1,6 @@
 """What a task works with: its keys, and the spec that they come to now."""
 
-from msgspec import json, structs
+from msgspec import structs
 
 from rota.config.tables import Workflow, named_files
 from rota.core.errors import Invalid
@@ -9,18 +9,19 @@ from rota.core.text import listed
 from rota.definitions.catalog import Catalog
 from rota.guard import Policy
 from rota.protocol.spec import Head, Spec
+from rota.store.rows import from_json
 from rota.store.tasks import Limits, Task
 from rota.worksite.specs import Assignment, spec_for
 
 
 def pinned_keys(task: Task) -> Workflow:
     """As its latest turn began. They outlive a change or the removal of its workflow."""
-    return json.decode(task.keys, type=Workflow)
+    return from_json(task.keys, Workflow, f"task {task.id}'s settings")
 
 
 def head_of(task: Task) -> Head | None:
     """The stranger's commit that it reviews, if any."""
-    return json.decode(task.head, type=Head) if task.head else None
+    return from_json(task.head, Head, f"task {task.id}'s commit") if task.head else None
 
 
 def to_pin(workflow: Workflow) -> Workflow:

@@ -1,6 +1,7 @@
 """Opening a turn, leading it through its stints and its waits, and closing it."""
 
 import logging
+from contextlib import suppress
 from functools import partial
 from sqlite3 import Connection
 
@@ -21,6 +22,7 @@ from rota.protocol.spec import Spec
 from rota.store import deliveries, entries, questions, runs, tasks, turns
 from rota.store.deliveries import CUT_SHORT, Notice
 from rota.store.questions import Answer
+from rota.store.rows import Unreadable
 from rota.store.turns import Turn
 from rota.turns.backstage import Backstage
 from rota.turns.briefing import head_of, pinned_keys, to_pin
@@ -91,8 +93,9 @@ class Conductor:
         turns.end(db, turn, ending, at)
         task = tasks.existing(db, turn.task)
         # A workflow tells of its own runs.
-        if not task.workflow and pinned_keys(task).notify == "always" and ending.outcome in _NOTICES:
-            deliveries.notify(db, None, _NOTICES[ending.outcome], self._clock.now())
+        with suppress(Unreadable):
+            if not task.workflow and pinned_keys(task).notify == "always" and ending.outcome in _NOTICES:
+                deliveries.notify(db, None, _NOTICES[ending.outcome], self._clock.now())
 
     async def _conduct(self, turn: Turn, halt: Halt, time_used: float) -> Ending:
         try:

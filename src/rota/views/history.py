@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 from statistics import median
 
-from msgspec import Struct, json
+from msgspec import Struct
 
 from rota.core.errors import Invalid
 from rota.core.outcomes import OPEN, Outcome
 from rota.core.text import dollars, listed
 from rota.engine.engine import Engine
+from rota.sources.source import Item
 from rota.store import events, history, runs, workflows
-from rota.store.rows import NO_END
+from rota.store.rows import NO_END, from_json
 from rota.store.runs import Run
 from rota.views.badges import BADGES
 from rota.views.explanations import cause_of
@@ -98,7 +99,9 @@ def is_going(engine: Engine, name: str) -> bool:
 
 def item_of(engine: Engine, run: Run) -> str | None:
     """The id by which to run the workflow on this run's item again."""
-    return json.decode(events.get(engine.store.db, run.event).item)["id"] if run.event else None
+    if not run.event:
+        return None
+    return from_json(events.get(engine.store.db, run.event).item, Item, f"run {run.id}'s event").id
 
 
 def life_of(engine: Engine, run: Run, view: RunView) -> Iterator[Milestone]:

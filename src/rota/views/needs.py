@@ -9,6 +9,7 @@ from rota.engine.engine import Engine
 from rota.sandbox.files import short
 from rota.store import questions, runs, tasks, turns, workflows
 from rota.store.questions import Question
+from rota.store.rows import Unreadable, readable
 from rota.turns.places import working_folder
 from rota.views.events import event_needs, source_needs
 from rota.views.outbox import outbox_needs
@@ -19,7 +20,7 @@ _VERBS = {"write": "Write", "command": "Run", "fetch": "Fetch", "read": "Read", 
 
 
 def needs(engine: Engine) -> list[Need]:
-    asked = [question_need(engine, question) for question in questions.unanswered(engine.store.db)]
+    asked = [_question_or_damage(engine, question) for question in questions.unanswered(engine.store.db)]
     return [
         *_locked(engine),
         *asked,
@@ -29,6 +30,15 @@ def needs(engine: Engine) -> list[Need]:
         *source_needs(engine),
         *_invalid(engine),
     ]
+
+
+def _question_or_damage(engine: Engine, question: Question) -> Need:
+    try:
+        return question_need(engine, question)
+    except Unreadable as error:
+        words = f"Task {question.task} waits for an answer. {error}"
+        hint = f"rota stop {question.task}"
+        return Need(f"invalid-q{question.id}", "invalid", None, words, question.task, hint=hint)
 
 
 def question_need(engine: Engine, question: Question) -> Need:
@@ -61,9 +71,8 @@ def _locked(engine: Engine) -> Iterator[Need]:
         queued = runs.queued(db)
         stuck = {run.workflow for run in queued if run.reason is Reason.LOCKED}
         held = sum(run.workflow in stuck and run.reason in (Reason.LOCKED, Reason.BACKLOG) for run in queued)
-        held += sum(
-            engine.catalog.is_locked_out(keys(tasks.existing(db, turn.task))) for turn in turns.still_open(db)
-        )
+        at_work = [tasks.existing(db, turn.task) for turn in turns.still_open(db)]
+        held += sum(engine.catalog.is_locked_out(keys(task)) for task in readable(at_work, keys))
         holding = f", which holds {count(held, 'run')}" if held else ""
         yield Need("locked", "locked", None, f"The keychain is locked{holding}.", hint="rota unlock")
 

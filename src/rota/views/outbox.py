@@ -14,6 +14,7 @@ from rota.engine.engine import Engine
 from rota.runs.outgoing import NOUNS, Envelope, envelope_of
 from rota.store import deliveries, outbox, workflows
 from rota.store.deliveries import Delivery, Kind
+from rota.store.rows import readable
 from rota.views.endings import say_actor
 from rota.views.moment import Moment
 from rota.views.shapes import Need
@@ -75,6 +76,10 @@ def cards(engine: Engine, letters: list[Delivery]) -> list[Card]:
     ]
 
 
+def unsettled_cards(engine: Engine) -> list[Card]:
+    return cards(engine, list(readable(outbox.unsettled(engine.store.db), envelope_of)))
+
+
 def outbox_needs(engine: Engine) -> list[Need]:
     held = [
         Need(
@@ -89,7 +94,7 @@ def outbox_needs(engine: Engine) -> list[Need]:
             can_post=True,
             version=card.version,
         )
-        for card in cards(engine, outbox.unsettled(engine.store.db))
+        for card in unsettled_cards(engine)
         if card.state in ("held", "failed")
     ]
     return [*held, *_stuck_channels(engine)]

@@ -9,8 +9,6 @@ from functools import partial
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
-from msgspec import json
-
 from rota.config.sources import Chain, SourceTable, Webhook
 from rota.core.background import Background
 from rota.core.durations import HOUR
@@ -163,10 +161,10 @@ class Watcher:
         async with self._locks[feed.key], self._room.turn():
             self._waiting_to_check.discard(feed.key)
             watch = watches.find(self._store.db, *feed.key)
-            cursor = json.decode(watch.cursor) if watch and watch.cursor else None
-            if feed.gathers and cursor is not None:
+            if feed.gathers and watch and watch.cursor:
                 return Found()
             try:
+                cursor = watch.position if watch else None
                 listing = await self._sources.check(feed.table, feed.definition, cursor)
                 filters = filters_for(feed.definition.workflow, feed.table)
                 self._absent[feed.key] = check_fields(feed.table, filters, listing.items)

@@ -20,9 +20,11 @@ from rota.config.tables import Config, Defined
 from rota.core.errors import Invalid, RotaError
 from rota.core.paths import Paths
 from rota.core.text import count, listed
+from rota.engine.integrity import unreadable_records
 from rota.views.startup import startup_view
 
 LITTLE_ROOM = 200 * 1024 * 1024
+MOST_NAMED = 20
 
 Level = Literal["ok", "warning", "problem"]
 Findings = Iterator[tuple[Level, str]]
@@ -152,6 +154,13 @@ def _state(setup: Setup) -> Findings:
         yield "ok", f"Records are kept in {folder}, which has {free / 2**30:,.1f} GiB free."
 
 
+def _records(setup: Setup) -> Findings:
+    found = unreadable_records(setup.paths.database)
+    yield from (("problem", words) for words in found[:MOST_NAMED])
+    if more := found[MOST_NAMED:]:
+        yield "problem", f"{count(len(more), 'more record')} cannot be read."
+
+
 def _startup(setup: Setup) -> Findings:
     view = startup_view(setup.paths, setup.config, os.environ)
     yield from (("problem", problem) for problem in view.problems)
@@ -184,6 +193,7 @@ CHECKS: dict[str, Callable[[Setup], Findings]] = {
     "keys": _keys,
     "sandbox": _sandbox,
     "state": _state,
+    "records": _records,
     "startup": _startup,
     "notices": _notices,
 }

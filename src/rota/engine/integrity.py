@@ -1,0 +1,62 @@
+"""Reading every record, to name those that cannot be read. It needs no daemon, and writes nothing."""
+
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from rota.config.sources import SourceTable
+from rota.config.tables import Workflow
+from rota.core.text import listed
+from rota.protocol.entries import Call, Entry
+from rota.protocol.messages import Facts
+from rota.protocol.spec import Head
+from rota.runs.outgoing import Envelope
+from rota.sources.source import Item
+from rota.store import integrity, services, worktrees
+from rota.store.database import is_damage
+from rota.store.integrity import JsonColumn
+from rota.store.tasks import Limits
+
+_JSON_COLUMNS = (
+    JsonColumn("revisions", "keys", dict[str, Any]),
+    JsonColumn("watches", "cursor", dict[str, Any]),
+    JsonColumn("watches", "gathered", dict[str, Any]),
+    JsonColumn("watches", "settings", SourceTable),
+    JsonColumn("workflows", "precheck_news", dict[str, Any]),
+    JsonColumn("events", "source", SourceTable),
+    JsonColumn("events", "item", Item),
+    JsonColumn("tasks", "keys", Workflow),
+    JsonColumn("tasks", "limits", Limits),
+    JsonColumn("tasks", "head", Head),
+    JsonColumn("entries", "body", Entry),
+    JsonColumn("questions", "call", Call),
+    JsonColumn("questions", "facts", Facts),
+    JsonColumn("worktrees", "record", worktrees.Record),
+    JsonColumn("services", "record", services.Record),
+    JsonColumn("deliveries", "details", Envelope, only="kind = 'letter'"),
+)
+
+
+def unreadable_records(database: Path) -> list[str]:
+    """A sentence for each."""
+    if not database.is_file():
+        return []
+    try:
+        with integrity.reading(database) as db:
+            integrity.check_pages(db)
+            return list(_unreadable(db)) if integrity.is_migrated(db) else []
+    except sqlite3.Error as error:
+        if is_damage(error):
+            return [f"{database} is damaged ({error}). Restore a backup with `rota restore FILE`."]
+        return [f"{database} cannot be read: {error}."]
+
+
+def _unreadable(db: sqlite3.Connection) -> Iterator[str]:
+    for table, row, columns in (*integrity.bad_rows(db), *integrity.bad_json(db, _JSON_COLUMNS)):
+        owner = integrity.owner_of(db, table, row)
+        whose = f" ({owner})" if owner else ""
+        yield (
+            f"In the table {table}, the {listed(columns)} of row {row}{whose} cannot be read. "
+            "Other work goes on. Correct it with sqlite3 while Rota is down, or use `rota restore`."
+        )
