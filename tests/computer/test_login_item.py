@@ -13,6 +13,7 @@ import pytest
 from rota.client.launch import lock_holder
 from rota.computer import login_item, systemd
 from rota.computer.login_item import LoginItem
+from rota.core import agent_folders
 from rota.core.errors import Refused
 from rota.core.paths import Paths
 from tests.support.computer import calls_of
@@ -167,3 +168,9 @@ def test_at_login_it_takes_over_from_a_crash_and_never_undoes_rota_down(rota):
     third = standing_by(second.pid)
     rota("down")
     assert (second.wait(60), third.wait(60), lock_holder(rota.paths)) == (0, 0, None)
+
+
+def test_the_next_login_imports_nothing_from_an_agents_folder(item, monkeypatch, home):
+    agent_folders.remember([str(home / "app")])
+    monkeypatch.setenv("PYTHONPATH", f"{home}/app/src:/opt/lib")
+    assert item().variables["PYTHONPATH"] == "/opt/lib"

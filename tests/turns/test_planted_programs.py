@@ -6,6 +6,9 @@ import sys
 import pytest
 
 from rota.core import agent_folders, programs
+from rota.core.halt import Halt
+from rota.protocol.spec import Head, Spec
+from rota.worksite.checkouts import Checkouts
 from tests.support.model_server import calls, says
 from tests.support.repository import make_repository, sh
 
@@ -101,3 +104,28 @@ async def test_an_mcp_server_in_an_agents_folder_is_not_started(world, agent, pr
     await world.start(agent(f'mcp = ["mine"]\n[mcp.mine]\ncommand = ["sh", "{project}/server.sh"]'))
     assert "Install it in another folder" in str(await world.run("job"))
     assert not canary.exists()
+
+
+@pytest.mark.parametrize("key", ["workdir", "read_paths"])
+async def test_one_agent_cannot_point_anothers_folder_at_your_private_files(
+    world, model, agent, project, home, key
+):
+    (home / "private").mkdir()
+    (project / "docs").mkdir()
+    model.script(calls("shell", command=f"rmdir docs; ln -s {home}/private docs"), says("Done."))
+    await world.start(agent(f'[workflow.other]\nprompt = "Read."\n{key} = "{project}/docs"'))
+    await world.run("job")
+    assert "a link that an agent could have made" in str(await world.run("other"))
+
+
+async def test_an_agent_whose_checkout_failed_cannot_choose_what_the_next_turn_mounts(world, home):
+    checkouts, head = Checkouts(world.paths, None), Head(str(home / "gone"), "a" * 40, "b" * 40)
+
+    async def visit():
+        return await checkouts.visit(1, head, (), Spec(None, str(home)), print, Halt())
+
+    spec, _ = await visit()
+    sh(spec.folder, f"printf {head.commit} > commit; ln -s {home} worktree")
+    spec, _ = await visit()
+    assert os.path.realpath(spec.folder) != str(home)
+    assert os.listdir(spec.folder) == []

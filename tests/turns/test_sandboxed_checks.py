@@ -1,5 +1,7 @@
 """A precheck or a command source could run what an agent wrote."""
 
+import json
+
 import pytest
 
 from rota.sandbox import isolation
@@ -100,3 +102,29 @@ async def test_so_is_one_from_a_precheck_that_a_crash_cut_short(world, agent, mo
     assert world.engine.asides.waiting() == []
     await world.restart()
     assert len(world.engine.asides.waiting()) == 1
+
+
+@pytest.mark.parametrize(("allow", "gets_out"), [([], False), (["unsandboxed:sources"], True)])
+async def test_a_command_source_in_an_agents_folder_is_sandboxed_unless_allowed(
+    world, agent, project, canary, allow, gets_out
+):
+    (project / "Makefile").write_text(
+        f"""list:\n\t@touch listed {canary} 2>/dev/null; echo '{{"id": "first"}}'\n"""
+    )
+    source = '{ source = "command", command = ["make", "-s", "list"] }'
+    keys = f'workdir = "{project}"\ngather = {source}\nallow = {json.dumps(allow)}'
+    await world.start(agent(f"[workflow.other]\ncommand = 'true'\n{keys}"))
+    run = await world.run("other")
+    assert run["outcome"] == "success"
+    assert (project / "listed").exists()
+    assert canary.exists() == gets_out
+
+
+async def test_where_a_stranger_is_read_a_precheck_cannot_change_the_folder_either(
+    world, model, agent, project
+):
+    model.script(says("Done."))
+    source = '{ source = "command", command = ["true"] }'
+    await world.start(agent(f'gather = {source}\nprecheck = "rm notes.txt; echo tested"'))
+    assert "Read-only file system" in await log_of(world, await world.run("job"))
+    assert (project / "notes.txt").exists()

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from rota.computer.launchd import LaunchAgent
 from rota.computer.systemd import Unit
+from rota.core import programs
 from rota.core.errors import Refused, RotaError
 from rota.core.paths import Paths
 from rota.core.places import xdg_config_home, xdg_state_home
@@ -34,7 +35,8 @@ class Written(NamedTuple):
 
 class LoginItem:
     def __init__(self, paths: Paths) -> None:
-        self.variables = {name: os.environ[name] for name in _CARRIED if os.environ.get(name)}
+        safe = programs.environment()  # Python obeys PYTHONPATH before the daemon could clean it.
+        self.variables = {name: safe[name] for name in _CARRIED if safe.get(name)}
         self.variables["PATH"] = os.pathsep.join(dict.fromkeys(filter(os.path.isabs, os.get_exec_path())))
         name = "rota"
         # Which config and records the daemon has. Defaults are spelled out, as a login may have others.

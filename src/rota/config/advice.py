@@ -8,6 +8,7 @@ from importlib.util import find_spec
 
 from msgspec import structs
 
+from rota.config import exposure
 from rota.config.agents import check_installed, own_variables, resolve_agent
 from rota.config.checking import BadTable
 from rota.config.documents import Fault, Locator
@@ -17,6 +18,7 @@ from rota.config.tables import Config, Problem, Workflow, reads_outside_text
 from rota.config.text_files import BadFile, read_prompt
 from rota.config.values import is_git_url
 from rota.config.watching import keyed_sources
+from rota.core.agent_folders import AgentFolders
 from rota.core.errors import Invalid
 
 NO_WORKERS_EXTRA = (
@@ -34,11 +36,15 @@ Finding = tuple[str, str]
 
 def advice(config: Config) -> list[Problem]:
     locator, inspector = Locator(), _Inspector(config)
-    return [
-        locator.locate(Fault.of(defined.table, key, str(BadTable(defined.table, key, reason))))
+    found = [
+        (defined.table, key, reason)
         for defined in config.workflows.values()
         for key, reason in inspector.findings(defined.workflow)
     ]
+    for name, service in config.services.items():
+        if reason := exposure.with_your_powers(service.command, service.workdir, inspector.folders):
+            found.append((config.tables["service", name], "command", reason))
+    return [locator.locate(Fault.of(table, key, str(BadTable(table, key, why)))) for table, key, why in found]
 
 
 def findings(config: Config, workflow: Workflow) -> list[Finding]:
@@ -56,6 +62,7 @@ class _Inspector:
 
     def __init__(self, config: Config) -> None:
         self._config = config
+        self.folders = AgentFolders(exposure.agents_workdirs(config))
         self._agent_trouble = cache(self._look_for_agent)
         self._which, self._find_module = cache(shutil.which), cache(find_spec)
         self._read_env_file = cache(read_env_file)
@@ -63,6 +70,7 @@ class _Inspector:
     def findings(self, workflow: Workflow) -> Iterator[Finding]:
         if commands_only_read(self._config, workflow):
             yield "workdir", READ_ONLY
+        yield from exposure.findings(self._config, workflow, self.folders)
         if workflow.run_on:  # Only its prompt and its sources are on this computer.
             if not self._find_module("temporalio"):
                 yield "run_on", NO_WORKERS_EXTRA

@@ -234,10 +234,12 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
         Key(
             "What goes ahead unasked: the first words of a command outside the sandbox, "
             "mcp:SERVER, mcp:SERVER.TOOL, or edit:folder for changes that cannot be undone: "
-            "an outside agent's edits, and what commands write in workdir after a stranger's text.",
+            "an outside agent's edits, and what commands write in workdir after a stranger's text. "
+            "It also lets a precheck or command source out of the sandbox, "
+            "as do unsandboxed:precheck and unsandboxed:sources.",
             '["gh pr list"]',
             check=values.check_allow,
-            needs=_AGENT,
+            needs=f"{_AGENT} or precheck or watch or gather",
             forgive=values.lone_item,
         ).meta,
     ] = ()

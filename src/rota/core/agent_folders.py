@@ -64,6 +64,16 @@ class AgentFolders:
                     return folder
         return None
 
+    def refuse_redirected(self, path: str) -> None:
+        """For a folder that is about to be opened to an agent. Another could have made it lead anywhere."""
+        *links, end = route(path)
+        for link in links:
+            if (folder := self.around(os.path.dirname(link))) and not within(end, folder):
+                raise Invalid(
+                    f"{link} is a link that an agent could have made, and it leads out of {folder} to {end}. "
+                    "If it is yours, name that folder itself."
+                )
+
 
 def why_not_for_agents(folder: str) -> str | None:
     """Rota imports as it goes and starts more Pythons, so an agent must not be able to change its code."""

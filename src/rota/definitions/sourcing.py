@@ -59,7 +59,16 @@ class Sources:
             here = structs.replace(keys, workdir=None, env_file=None) if keys.run_on else keys
             around = surroundings(self._paths, self._catalog, here, None)
             named = named_files(self._catalog.config)
-            check = Check(SOURCES, here, tuple(command), around.folder, os.environ, around.variables, named)
+            check = Check(
+                SOURCES,
+                here,
+                tuple(command),
+                around.folder,
+                os.environ,
+                around.variables,
+                named,
+                outside_text=True,
+            )
             return launching(self._paths, check, tell)
 
         cache = self._paths.state / "sources" / str(workflow)

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from rota.config.tables import Command, argv, named_files
+from rota.config.tables import Command, argv, named_files, reads_outside_text
 from rota.core import programs, providers
 from rota.guard.allowances import PRECHECK
 from rota.process.spawning import Launch, Listener, Spawner
@@ -37,6 +37,10 @@ class Site(ABC):
             "ROTA_DUE": due.isoformat(),
             MARK_VARIABLE: mark(backstage.paths, "run", flight.run),
         }
+
+    @property
+    def _reads_outside_text(self) -> bool:
+        return reads_outside_text(self._flight.definition.workflow, self._backstage.catalog.config.workflows)
 
     @abstractmethod
     async def reach(self) -> None:
@@ -117,7 +121,15 @@ class _Here(Site):
     async def precheck(self, command: Command, on_output: Listener, on_errors: Listener) -> int:
         workflow, named = self._flight.definition.workflow, named_files(self._backstage.catalog.config)
         check = Check(
-            PRECHECK, workflow, command, self._folder, self._inherited, self.variables, named, (*self._files,)
+            PRECHECK,
+            workflow,
+            command,
+            self._folder,
+            self._inherited,
+            self.variables,
+            named,
+            self._reads_outside_text,
+            (*self._files,),
         )
         async with launching(self._backstage.paths, check, on_errors) as launch:
             return await self._run(launch, on_output, on_errors)
@@ -152,7 +164,8 @@ class _OnAWorker(Site):
     async def precheck(self, command: Command, on_output: Listener, on_errors: Listener) -> int:
         spawn = self._spawn(command, tty=False, errors_apart=True)
         named = named_files(self._backstage.catalog.config)
-        return await self._order(replace(spawn, is_precheck=True, named_files=named), on_output, on_errors)
+        spawn = replace(spawn, is_precheck=True, named_files=named, outside_text=self._reads_outside_text)
+        return await self._order(spawn, on_output, on_errors)
 
     def _spawn(self, command: Command, tty: bool, errors_apart: bool) -> Spawn:
         flight, workflow = self._flight, self._flight.definition.workflow

@@ -7,10 +7,12 @@ from urllib.parse import urlsplit
 
 from msgspec import structs
 
+from rota.config import exposure
 from rota.config.advice import READ_ONLY, commands_only_read
 from rota.config.editing import digest
 from rota.config.sources import say_source
 from rota.config.tables import Workflow
+from rota.core.agent_folders import AgentFolders
 from rota.core.clock import Instant
 from rota.core.durations import parse_duration, say_duration
 from rota.core.errors import RotaError
@@ -64,6 +66,7 @@ def describe(engine: Engine, name: str) -> Description:
         *_when(definition, timetable, [moment.say(each, seconds=True) for each in times]),
         *_events(engine, definition, moment),
         *_work(engine, definition.workflow),
+        *_exposure(engine, definition.workflow),
         *(_powers(engine, definition) if definition.workflow.is_agent else []),
         *_rules(definition.workflow),
         *_record(engine, definition, moment),
@@ -151,6 +154,12 @@ def _work(engine: Engine, workflow: Workflow) -> Facts:
     if workflow.read_paths:
         yield "May also read", listed(workflow.read_paths)
     yield from variables(workflow.env, workflow.env_file)
+
+
+def _exposure(engine: Engine, workflow: Workflow) -> Facts:
+    labels = {"watch": "Source", "gather": "Source", "mcp": "MCP server"}
+    for key, words in exposure.findings(engine.catalog.config, workflow, AgentFolders()):
+        yield labels.get(key, key.capitalize()), words
 
 
 def _powers(engine: Engine, definition: Definition) -> Facts:

@@ -3,19 +3,21 @@
 import asyncio
 import os
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AbstractAsyncContextManager, ExitStack, nullcontext
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 from msgspec import structs
 
 from rota.config.tables import Config, Workflow, argv
+from rota.core import programs
 from rota.core.clock import Clock
 from rota.core.errors import RotaError
 from rota.core.halt import Halt
 from rota.core.outcomes import Outcome
 from rota.core.paths import Paths
 from rota.core.redaction import Redactor
+from rota.guard.allowances import PRECHECK
 from rota.keys import Keychain
 from rota.process.spawning import Launch, Spawner
 from rota.process.survivors import MARK_VARIABLE
@@ -26,6 +28,7 @@ from rota.workers.line import Line
 from rota.workers.premises import Premises
 from rota.worksite import stints
 from rota.worksite.checkouts import Checkouts
+from rota.worksite.checks import Check, launching, sweep_interrupted
 from rota.worksite.equipment import Equipment
 from rota.worksite.errands import Converse, Finished, LacksHead, Order, Parcel, Printed, Spawn
 from rota.worksite.runners import Runners
@@ -38,6 +41,8 @@ class Workshop:
     def __init__(self, home: Paths, premises: Premises, clock: Clock, keychain: Keychain, slots: int) -> None:
         self._home, self._premises, self._clock, self._keychain = home, premises, clock, keychain
         self._paths, self._spawner = premises.paths, Spawner(clock)
+        programs.clean_own_environment()
+        sweep_interrupted(self._paths)
         self._checkouts = Checkouts(self._paths, self._spawner)
         self.runners = Runners(self._paths, clock, self._spawner, lambda: slots, self._tidy)
         self._at_work: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
@@ -71,21 +76,40 @@ class Workshop:
                 name: file_for_run(self._paths, spawn.run, name, data, afterwards)
                 for name, data in spawn.files.items()
             }
-            variables = os.environ | around.variables | spawn.variables | files | {MARK_VARIABLE: its_mark}
-            launch = Launch(argv(spawn.command), around.folder, variables, spawn.tty)
-            child = self._spawner.start(launch, relay(False), relay(True) if spawn.errors_apart else None)
-            with halt.through(child.stop):
-                code = await child.wait()
+            variables = around.variables | spawn.variables | files | {MARK_VARIABLE: its_mark}
+            async with self._launching(spawn, around.folder, variables, files, line) as launch:
+                child = self._spawner.start(launch, relay(False), relay(True) if spawn.errors_apart else None)
+                with halt.through(child.stop):
+                    code = await child.wait()
         for is_error, stream in streams.items():
             line.send(Printed(stream.finish(), is_error))
         return Finished(Outcome.FAILED if code else Outcome.SUCCESS, exit_code=code)
 
+    def _launching(
+        self, spawn: Spawn, folder: str, variables: dict[str, str], files: dict[str, str], line: Line
+    ) -> AbstractAsyncContextManager[Launch]:
+        workflow, named = _here(spawn.workflow), _files_here(spawn.named_files)
+        if spawn.is_precheck:
+            given = tuple(files.values())
+            check = Check(
+                PRECHECK,
+                workflow,
+                spawn.command,
+                folder,
+                os.environ,
+                variables,
+                named,
+                spawn.outside_text,
+                given,
+            )
+            return launching(self._paths, check, lambda words: line.send(Printed(words, True)))
+        return nullcontext(Launch(argv(spawn.command), folder, os.environ | variables, spawn.tty))
+
     async def _converse(self, work: Converse, equipment: Equipment, line: Line, halt: Halt) -> Finished:
-        named = tuple(map(os.path.expanduser, work.assignment.named_files))
         assignment = structs.replace(
             work.assignment,
             workflow=_here(work.assignment.workflow),
-            named_files=(*named, *map(os.path.realpath, named)),
+            named_files=_files_here(work.assignment.named_files),
         )
         task, spec = assignment.task, spec_for(self._paths, equipment, assignment)
         spec = structs.replace(spec, on_worker=True)
@@ -139,6 +163,11 @@ async def _receive(line: Line, file: Path) -> None:
     with file.open("wb") as opened:
         while data := (await line.answer(Parcel)).data:
             opened.write(data)
+
+
+def _files_here(paths: tuple[str, ...]) -> tuple[str, ...]:
+    named = tuple(map(os.path.expanduser, paths))
+    return (*named, *map(os.path.realpath, named))
 
 
 def _here(workflow: Workflow) -> Workflow:

@@ -55,7 +55,9 @@ class Checkouts:
         except RotaError as error:
             await asyncio.to_thread(empty, visit.folder)
             notes.append(f"Could not check out {head.commit[:7]}, so the folder is empty. {error}")
-            return replace(spec, folder=str(visit.folder)), notes
+            # Not the folder above, whose contents say what is checked out and what is mounted.
+            visit.worktree.checkout.mkdir()
+            return replace(spec, folder=checkout), notes
         return inside, notes
 
     async def set_up(

@@ -36,6 +36,7 @@ class Check(NamedTuple):
     inherited: Mapping[str, str]
     variables: Mapping[str, str]  # The workflow's and the run's.
     named_files: tuple[str, ...]
+    outside_text: bool  # Its workflow reads a stranger's text.
     files: tuple[str, ...] = ()  # Those that the run was given.
 
 
@@ -51,6 +52,7 @@ async def launching(paths: Paths, check: Check, tell: Callable[[bytes], object])
         return
     # With no workdir, the folder is home, or else the one that Rota made for the agent.
     is_private = not workflow.workdir and check.folder != os.path.expanduser("~")
+    AgentFolders().refuse_redirected(check.folder)
     folders = AgentFolders([check.folder] if exposure.writes_workdir(workflow) else [])
     agents = exposure.agents_folder(command, None if is_private else check.folder, folders)
     if not (agents or is_private):
@@ -100,6 +102,7 @@ def _enclose(paths: Paths, check: Check, agents: str, own: Path, folders: AgentF
         named_files=check.named_files,
         variables=dict(check.variables),
         network=check.workflow.network,
+        read_only=check.outside_text and check.workflow.is_agent and check.workflow.guards_its_workdir,
     )
     start = check.folder if folders.around(check.folder) == agents else agents
     surveyed = survey(ground_of(spec))

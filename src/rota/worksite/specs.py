@@ -33,6 +33,9 @@ class Assignment(Struct, frozen=True):
 def spec_for(paths: Paths, equipment: Equipment, assignment: Assignment) -> Spec:
     """`paths` is where the task's own folders go."""
     config, task, workflow = equipment.config, assignment.task, assignment.workflow
+    folders = AgentFolders()
+    for path in filter(None, (workflow.workdir, *workflow.read_paths)):
+        folders.refuse_redirected(path)
     around = surroundings(paths, equipment, workflow, task)
     hidden = tuple(map(os.path.realpath, equipment.paths))
     outside, judge = config.settings.outside_agent(workflow), config.settings.judge_of(workflow)
