@@ -59,4 +59,5 @@ class Briefer:
 
     def assignment(self, task: Task, workflow: Workflow) -> Assignment:
         head, named = head_of(task), named_files(self._catalog.config)
-        return Assignment(task.id, workflow, task.workflow is not None, task.outside_text, head, named)
+        in_workflow, env_files = task.workflow is not None, tuple(sorted(self._catalog.config.env_files))
+        return Assignment(task.id, workflow, in_workflow, task.outside_text, head, named, env_files)

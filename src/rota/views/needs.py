@@ -11,6 +11,7 @@ from rota.store import questions, runs, tasks, turns, workflows
 from rota.store.questions import Question
 from rota.store.rows import Unreadable, readable
 from rota.turns.places import working_folder
+from rota.views.aside import aside_needs
 from rota.views.events import event_needs, source_needs
 from rota.views.outbox import outbox_needs
 from rota.views.shapes import AskedCall, Need
@@ -27,6 +28,7 @@ def needs(engine: Engine) -> list[Need]:
         *outbox_needs(engine),
         *event_needs(engine),
         *unlanded(engine),
+        *aside_needs(engine),
         *source_needs(engine),
         *_invalid(engine),
     ]
