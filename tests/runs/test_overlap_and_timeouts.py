@@ -1,5 +1,8 @@
 import os
+import shutil
+from contextlib import suppress
 
+import psutil
 import pytest
 
 STUBBORN = """exec python3 -c 'import os, signal
@@ -98,3 +101,19 @@ async def test_stopping_the_daemon_interrupts_what_is_going_and_keeps_what_is_qu
     await world.restart()
     await world.settle()
     assert await world.outcomes() == ["interrupted", "success"]
+
+
+@pytest.mark.skipif(not shutil.which("timeout"), reason="Install GNU coreutils.")
+@pytest.mark.parametrize("how", ["timeout", "stop", "down"])
+async def test_a_command_under_gnu_timeout_ends_with_its_run(world, how):
+    line = "cd . && timeout 40 sh -c 'echo $$ started; exec sleep 100'; echo done"
+    await world.start(f'[workflow.job]\ncommand = "{line}"\ntimeout = "1m"')
+    await world.trigger("job")
+    inner = psutil.Process(int((await world.until_printed(1, "started")).split()[0]))
+    if how == "timeout":
+        world.clock.advance(60)
+    else:
+        await (world.post("/workflows/job/stop") if how == "stop" else world.restart())
+    await world.ended(1)
+    with suppress(psutil.NoSuchProcess):
+        assert inner.status() == psutil.STATUS_ZOMBIE

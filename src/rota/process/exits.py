@@ -5,7 +5,7 @@ import os
 import select
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from subprocess import Popen
 
 from rota.core.clock import Clock
@@ -27,26 +27,10 @@ async def exit_code(clock: Clock, child: Popen[bytes]) -> int:
 
 
 async def until_gone(clock: Clock, find_living: Callable[[], list[int]]) -> None:
-    """Looks again now and then, because nothing announces that a process has left its group."""
+    """Looks again now and then, because nothing announces that a process has left its session."""
     pauses = _pauses()
     while living := find_living():
         await _exit_or_pause(clock, living[0], next(pauses))
-
-
-def living_members(group: int) -> list[int]:
-    """Leaves out zombies, which stay for ever in a container whose first process reaps nothing."""
-    try:
-        os.killpg(group, 0)
-    except (ProcessLookupError, PermissionError):
-        return []
-    import psutil
-
-    members = []
-    for pid in psutil.pids():
-        with suppress(OSError, psutil.Error):
-            if os.getpgid(pid) == group and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
-                members.append(pid)
-    return members
 
 
 def _pauses() -> Iterator[float]:

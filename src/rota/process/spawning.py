@@ -10,10 +10,12 @@ from contextlib import suppress
 from subprocess import DEVNULL, Popen
 from typing import NamedTuple, TypeAlias
 
+from rota.core import programs
 from rota.core.clock import Clock, Timer
 from rota.core.errors import Invalid
-from rota.process.exits import STOP_GRACE, exit_code, living_members, until_gone
+from rota.process.exits import STOP_GRACE, exit_code, until_gone
 from rota.process.programs import find_program, why_not
+from rota.process.sessions import living_members, signal_session
 from rota.process.terminals import FIRST_SIZE, TERMINAL_TYPE, Terminal
 
 Listener: TypeAlias = Callable[[bytes], object]
@@ -29,6 +31,10 @@ _OFTEN_IGNORED = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
 _ADOPT_TERMINAL = ("/bin/sh", "-c", ': <>"$0"; exec "$@"')
 
 
+# The `cat` is an orphan from the start, so it lasts as long as the writer does, whatever becomes of us.
+_DISCARD = ("/bin/sh", "-c", "exec 3<&0; command -p cat <&3 &")
+
+
 class Launch(NamedTuple):
     argv: Sequence[str]
     cwd: str | os.PathLike[str]
@@ -38,10 +44,10 @@ class Launch(NamedTuple):
 
 
 class Child:
-    """A program and its process group.
+    """A program and its session.
 
     What it starts in the background is part of it: waited for, heard and stopped with it. Only a process
-    that leaves the group, as daemons do, may outlive it.
+    that leaves the session, as daemons do, may outlive it.
     """
 
     def __init__(
@@ -49,42 +55,55 @@ class Child:
         clock: Clock,
         process: Popen[bytes],
         outputs: Mapping[int, Listener],
-        held: Sequence[int],
+        held: list[int],
         terminal: Terminal | None,
     ) -> None:
         self.pid, self.terminal = process.pid, terminal
         self._clock, self._outputs, self._held = clock, outputs, held
         self._killer: Timer | None = None
+        self._is_killed = False
+        self._unfinished = set(outputs)  # Those that some process may still write to.
         # Tasks begin on the loop's next turn, so a burst of starts pays for none of the watching.
         self._exit = asyncio.create_task(exit_code(clock, process))
         self._ending = asyncio.create_task(self._see_out())
 
     async def wait(self) -> int:
-        """The program's exit code, or 128 plus its signal, once the group is gone and its output heard."""
+        """The program's exit code, or 128 plus its signal, once the session is gone and its output heard."""
         return await asyncio.shield(self._ending)
 
     async def exited(self) -> int:
         """As `wait`, but as soon as the program itself ends, whatever it leaves in the background."""
         return await asyncio.shield(self._exit)
 
+    @property
+    def was_stopped(self) -> bool:
+        """False when it had ended by itself, even if the news of that came only after `stop`."""
+        return self._killer is not None
+
     def stop(self) -> None:
-        if self._killer is None and not self._ending.done():
-            self._signal(signal.SIGTERM)
-            self._signal(signal.SIGCONT)  # A suspended process cannot act on SIGTERM.
-            self._killer = self._clock.call_later(STOP_GRACE, lambda: self._signal(signal.SIGKILL))
+        if self._killer is None and not self._ending.done() and living_members(self.pid):
+            signal_session(self.pid, signal.SIGTERM)
+            signal_session(self.pid, signal.SIGCONT)  # A suspended process cannot act on SIGTERM.
+            self._killer = self._clock.call_later(STOP_GRACE, self.kill)
+
+    def kill(self) -> None:
+        if not self._ending.done():
+            self._is_killed = True
+            signal_session(self.pid, signal.SIGKILL)
 
     def mute(self, muted: bool) -> None:
         """While it is muted its output is not read, so it soon waits."""
         loop = asyncio.get_running_loop()
-        for output in () if self._ending.done() else self._outputs:
+        for output in self._unfinished:
             if muted:
                 loop.remove_reader(output)
             else:
                 loop.add_reader(output, self._hear, output)
 
-    def _signal(self, number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.pid, number)
+    def _living(self) -> list[int]:
+        if self._is_killed:  # Again, for a group that was made just as the others were signalled.
+            self.kill()
+        return living_members(self.pid)
 
     async def _see_out(self) -> int:
         loop = asyncio.get_running_loop()
@@ -93,11 +112,16 @@ class Child:
                 os.set_blocking(output, False)
                 loop.add_reader(output, self._hear, output)
             code = await self._exit
-            await until_gone(self._clock, lambda: living_members(self.pid))
+            await until_gone(self._clock, self._living)
+            while self._held:
+                os.close(self._held.pop())
             for output in self._outputs:
                 self._drain(output)
+            while self._unfinished:
+                self._discard_from_now_on(self._unfinished.pop())
             return code
         finally:
+            self._unfinished.clear()
             if self._killer:
                 self._killer.cancel()
             if self.terminal:
@@ -118,13 +142,22 @@ class Child:
             self._outputs[output](chunk)
         else:
             asyncio.get_running_loop().remove_reader(output)
+            self._unfinished.discard(output)
         return len(chunk)
 
     def _drain(self, output: int) -> None:
-        """Takes what is there, without waiting for an end that a process outside the group could put off."""
+        """Reads what is there. A process outside the session could put off the end for ever."""
         left = _LARGEST_PIPE
         while left > 0 and (heard := self._hear(output)):
             left -= heard
+
+    def _discard_from_now_on(self, output: int) -> None:
+        """A process that has left the session still holds it, and would die of SIGPIPE if nobody read."""
+        os.set_blocking(output, True)
+        with suppress(OSError):
+            programs.run(
+                _DISCARD, stdin=output, stdout=DEVNULL, stderr=DEVNULL, env={}, start_new_session=True
+            )
 
 
 class Spawner:

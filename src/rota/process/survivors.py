@@ -18,11 +18,11 @@ MARK_VARIABLE = "ROTA_MARK"
 _SAME_MOMENT = 3  # Seconds. Linux dates a process from a boot time that it rounds to the second.
 
 
-async def end_survivors(clock: Clock, *, groups: Mapping[int, Instant], marks: Collection[str]) -> None:
-    """Return once they are gone. `groups` gives the instant at which each group's leader was started."""
-    if not groups and not marks:
+async def end_survivors(clock: Clock, *, sessions: Mapping[int, Instant], marks: Collection[str]) -> None:
+    """Return once they are gone. `sessions` gives the instant at which each session's leader started."""
+    if not sessions and not marks:
         return
-    survivors = _Survivors(groups, marks)
+    survivors = _Survivors(sessions, marks)
     if not survivors.find():
         return
     survivors.send(signal.SIGTERM)
@@ -35,31 +35,31 @@ async def end_survivors(clock: Clock, *, groups: Mapping[int, Instant], marks: C
 
 
 class _Survivors:
-    """Ids are recycled, so a group counts only if a member is marked or dates from the group's start."""
+    """Ids are recycled, so a session counts only if a member is marked or dates from its start."""
 
-    def __init__(self, groups: Mapping[int, Instant], marks: Collection[str]) -> None:
-        self._groups, self._marks = groups, frozenset(marks)
-        self._proven_groups: set[int] = set()
+    def __init__(self, sessions: Mapping[int, Instant], marks: Collection[str]) -> None:
+        self._sessions, self._marks = sessions, frozenset(marks)
+        self._proven_sessions: set[int] = set()
         self._found: set[Process] = set()
         self._killing = False
 
     def find(self) -> list[int]:
         import psutil
 
-        group_of, recognised = {}, set()
+        session_of, recognised = {}, set()
         for pid in psutil.pids():
             with suppress(OSError, psutil.Error):
-                process, group = psutil.Process(pid), os.getpgid(pid)
+                process, session = psutil.Process(pid), os.getsid(pid)
                 # A daemon that a run started carries that run's mark, and must not end itself.
-                if group != os.getpgrp() and process.status() != psutil.STATUS_ZOMBIE:
+                if os.getpgid(pid) != os.getpgrp() and process.status() != psutil.STATUS_ZOMBIE:
                     os.kill(pid, 0)  # There is no use in waiting for what we may not signal.
-                    group_of[process] = group
-                    if process in self._found or self._began_with(group, process) or self._marked(process):
+                    session_of[process] = session
+                    if process in self._found or self._began_with(session, process) or self._marked(process):
                         recognised.add(process)
         for process in recognised:
-            if group_of[process] in self._groups or group_of[process] == process.pid:
-                self._proven_groups.add(group_of[process])
-        members = {process for process, group in group_of.items() if group in self._proven_groups}
+            if session_of[process] in self._sessions or session_of[process] == process.pid:
+                self._proven_sessions.add(session_of[process])
+        members = {process for process, session in session_of.items() if session in self._proven_sessions}
         self._found = recognised | members
         if self._killing:
             self.send(signal.SIGKILL)
@@ -77,12 +77,9 @@ class _Survivors:
         self._killing = True
         self.find()
 
-    def _began_with(self, group: int, process: "Process") -> bool:
-        return (
-            group in self._groups
-            and os.getsid(process.pid) == group
-            and abs(process.create_time() - self._groups[group]) <= _SAME_MOMENT
-        )
+    def _began_with(self, session: int, process: "Process") -> bool:
+        began = self._sessions.get(session)
+        return began is not None and abs(process.create_time() - began) <= _SAME_MOMENT
 
     def _marked(self, process: "Process") -> bool:
         return bool(self._marks) and process.environ().get(MARK_VARIABLE) in self._marks

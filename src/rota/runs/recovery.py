@@ -29,7 +29,7 @@ async def recover(backstage: Backstage, logs: RunLogs, history: History, conduct
     cut_short = [turn for turn in turns.still_open(store.db) if turn.outcome is Outcome.RUNNING]
     await end_survivors(
         backstage.clock,
-        groups={run.pid: run.spawned_at for run in left if run.pid and run.spawned_at},
+        sessions={run.pid: run.spawned_at for run in left if run.pid and run.spawned_at},
         marks=[mark(paths, "run", run.id) for run in left]
         + [mark(paths, "task", turn.task) for turn in cut_short],
     )

@@ -30,7 +30,7 @@ class Supervisor:
         records = [resident.record for resident in left]
         await end_survivors(
             self._grounds.clock,
-            groups={each.pid: each.spawned_at for each in records if each.pid and each.spawned_at},
+            sessions={each.pid: each.spawned_at for each in records if each.pid and each.spawned_at},
             marks=[resident.mark for resident in left],
         )
         for resident in left:

@@ -21,7 +21,7 @@ def engage_undertaker(marks: Path, lock: int) -> programs.Process:
 
 
 async def end_marked(clock: Clock, marks: Path) -> None:
-    await end_survivors(clock, groups={}, marks=[file.read_text() for file in marks.glob("*")])
+    await end_survivors(clock, sessions={}, marks=[file.read_text() for file in marks.glob("*")])
 
 
 if __name__ == "__main__":

@@ -127,6 +127,6 @@ class Runners:
             if self._idle.get(task) is runner:
                 self.retire(task)
             if runner.hosts_agent:
-                await end_survivors(self._clock, groups={}, marks=[mark(self._paths, "task", task)])
+                await end_survivors(self._clock, sessions={}, marks=[mark(self._paths, "task", task)])
         finally:
             self._alive.pop(task).set()

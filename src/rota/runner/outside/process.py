@@ -17,7 +17,8 @@ from rota.core.deadlines import within
 from rota.core.errors import Invalid
 from rota.core.tail import Tail
 from rota.core.text import listed
-from rota.process.exits import living_members, until_gone
+from rota.process.exits import until_gone
+from rota.process.sessions import living_members, signal_session
 from rota.process.survivors import MARK_VARIABLE, end_survivors
 from rota.protocol.spec import AgentSpec, McpSpec
 from rota.runner.outside.events import Event, Finished, Json, Permission, Update
@@ -104,16 +105,15 @@ class AgentProcess:
         return self._complaints.text.strip()
 
     async def close(self) -> None:
-        """The end of its input lets it save the session. Its commands may be in groups of their own."""
+        """The end of its input lets it save the session. Its commands may be in sessions of their own."""
         assert self._process.stdin
         self._process.stdin.close()
         await self.last_words()
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+        signal_session(self._process.pid, signal.SIGKILL)
         await until_gone(self._clock, lambda: living_members(self._process.pid))
         await self._connection.close()
         if mark := os.environ.get(MARK_VARIABLE):
-            await end_survivors(self._clock, groups={}, marks=[mark])
+            await end_survivors(self._clock, sessions={}, marks=[mark])
 
     async def _choose(self, category: str, value: str, opened: Json) -> None:
         option = next(

@@ -2,9 +2,7 @@
 
 import asyncio
 import os
-import signal
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 
 from rota.core.durations import say_duration
 from rota.core.text import count, printable
@@ -17,27 +15,23 @@ _KEPT = 4_000_000  # Bytes from each end of the output.
 
 
 async def run(argv: Sequence[str], variables: Mapping[str, str], seconds: float, bench: Bench) -> str:
-    """No process of its group is left afterwards, even when this is cancelled."""
+    """No process of its session is left afterwards, even when this is cancelled."""
     output, late = _Output(bench), asyncio.Event()
     theirs, ours = os.pipe()
     with open(theirs), open(ours, "w"):
         launch = Launch(tethered(argv), bench.reach.folder, variables, stdin=theirs)
         child = Spawner(bench.clock).start(launch, output.hear)
 
-        def kill() -> None:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(child.pid, signal.SIGKILL)
-
         def time_out() -> None:
             late.set()
-            kill()
+            child.kill()
 
         timer = bench.clock.call_later(seconds, time_out)
         try:
             code = await child.exited()
         finally:
             timer.cancel()
-            kill()
+            child.kill()
             await child.wait()
     ending = f"Stopped after {say_duration(seconds)}, its timeout." if late.is_set() else f"Exit code {code}."
     return f"{await asyncio.to_thread(output.shown)}\n[{ending}]".lstrip("\n")
