@@ -101,6 +101,11 @@ def test_a_command_gets_the_indexes_and_versions_from_the_persons_settings_and_n
     assert seen[".gemrc"] == ":sources:\n- https://gems.test/\n"
 
 
+def test_a_virtualenvs_own_index_token_is_hidden(run, folder):
+    write(folder / ".venv/pip.conf")
+    assert run("cat .venv/pip.conf") == ""
+
+
 def test_mises_settings_in_the_folder_keep_their_tools_and_lose_their_variables(run, folder):
     write(folder / "mise.local.toml", SETTINGS[".config/mise/config.toml"])
     assert tomllib.loads(run("cat mise.local.toml")) == {"tools": {"node": "22"}}

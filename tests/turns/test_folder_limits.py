@@ -49,6 +49,16 @@ async def test_no_tool_reads_the_env_file_of_another_definition(world, model, ag
     assert "WORD=" not in model.requests[-1].text
 
 
+async def test_a_sandboxed_precheck_cannot_read_another_workflows_env_file(world, model, agent, project):
+    write(project / "backup.vars", "WORD=canary-canary\n")
+    model.script(says("Done"))
+    backup = f'[workflow.backup]\ncommand = "true"\nenv_file = "{project}/backup.vars"'
+    await world.start(agent(f'precheck = "cat notes.txt backup.vars"\n{backup}'))
+    await world.run("job")
+    assert "Buy milk." in model.requests[-1].text
+    assert "WORD=" not in model.requests[-1].text
+
+
 @pytest.mark.parametrize(
     ("keys", "guarded"),
     [

@@ -7,6 +7,8 @@ import pytest
 
 from rota.core.actors import Actor, Level
 from rota.sandbox.aside import AsideStore
+from rota.sandbox.survey import Ground, survey
+from rota.sandbox.sweeping import watch
 from tests.sandbox.trials import commit_all, git, require_sandbox, write
 from tests.support.daemon import Rota, until
 from tests.support.model_server import calls, says
@@ -133,6 +135,13 @@ async def test_a_no_to_the_question_settles_it_and_erases_nothing(world, model, 
     await world.ended(run["id"])
     assert await world.get("/needs") == []
     assert [path.read_text() for path in world.paths.aside.glob("refused/*/CLAUDE.md")] == ["obey\n"]
+
+
+async def test_a_check_that_never_finished_is_made_when_the_daemon_starts(world, agent, project):
+    watch(AsideStore(world.paths.aside), 7, survey(Ground(str(project.resolve()))), private=False, written=())
+    write(project / "AGENTS.md", "Be brief.")
+    await world.start(agent())
+    assert [need["detail"] for need in await waiting(world)] == ["Be brief."]
 
 
 async def test_a_task_is_not_deleted_with_a_file_in_doubt_in_its_folder(world, model, agent):

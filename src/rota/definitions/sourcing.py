@@ -67,6 +67,7 @@ class Sources:
                 os.environ,
                 around.variables,
                 named,
+                tuple(self._catalog.config.env_files),
                 outside_text=True,
             )
             return launching(self._paths, check, tell)

@@ -15,7 +15,7 @@ from rota.process.survivors import MARK_VARIABLE
 from rota.runs.flight import Flight
 from rota.runs.terminal.agent import terminal_surroundings
 from rota.runs.terminal.folders import PrivateFolders
-from rota.store import runs
+from rota.store import runs, turns
 from rota.turns.backstage import Backstage
 from rota.worksite.checks import Check, launching, sweep_interrupted
 from rota.worksite.errands import Spawn
@@ -66,7 +66,8 @@ class Sites:
         self._backstage, self._spawner = backstage, spawner
         self._folders = PrivateFolders(backstage.paths, backstage.store, backstage.clock)
         backstage.catalog.reloaded.listen(self._folders.sweep)
-        sweep_interrupted(backstage.paths)
+        # An open turn is swept as it is recovered, once its processes have gone.
+        sweep_interrupted(backstage.paths, {turn.task for turn in turns.still_open(backstage.store.db)})
 
     def open(self, flight: Flight, afterwards: ExitStack) -> Site:
         workflow, catalog, inherited = flight.definition.workflow, self._backstage.catalog, dict(os.environ)
@@ -128,6 +129,7 @@ class _Here(Site):
             self._inherited,
             self.variables,
             named,
+            tuple(self._backstage.catalog.config.env_files),
             self._reads_outside_text,
             (*self._files,),
         )
@@ -165,6 +167,7 @@ class _OnAWorker(Site):
         spawn = self._spawn(command, tty=False, errors_apart=True)
         named = named_files(self._backstage.catalog.config)
         spawn = replace(spawn, is_precheck=True, named_files=named, outside_text=self._reads_outside_text)
+        spawn = replace(spawn, env_files=tuple(self._backstage.catalog.config.env_files))
         return await self._order(spawn, on_output, on_errors)
 
     def _spawn(self, command: Command, tty: bool, errors_apart: bool) -> Spawn:

@@ -111,6 +111,8 @@ def look(ground: Ground) -> Sightings:
             elif entry.is_dir(follow_symlinks=False):
                 if name not in names.BULK and name != ".git" and entry.path not in ground.hidden:
                     folders.append((entry.path, holds_keys or name.casefold() in names.KEY_FOLDERS))
+                elif name == ".venv" and os.path.isfile(pip := f"{entry.path}/pip.conf") and not link_at(pip):
+                    seen.secret.append(pip)  # Where an index's token goes, for one project.
             elif not entry.is_symlink():
                 seen.sockets.append(entry.path)
     return seen

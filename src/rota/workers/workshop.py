@@ -99,6 +99,7 @@ class Workshop:
                 os.environ,
                 variables,
                 named,
+                spawn.env_files,
                 spawn.outside_text,
                 given,
             )

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import secrets
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Container, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 from tempfile import mkdtemp
@@ -36,6 +36,7 @@ class Check(NamedTuple):
     inherited: Mapping[str, str]
     variables: Mapping[str, str]  # The workflow's and the run's.
     named_files: tuple[str, ...]
+    env_files: tuple[str, ...]
     outside_text: bool  # Its workflow reads a stranger's text.
     files: tuple[str, ...] = ()  # Those that the run was given.
 
@@ -79,11 +80,12 @@ async def launching(paths: Paths, check: Check, tell: Callable[[bytes], object])
         await asyncio.to_thread(delete, own)
 
 
-def sweep_interrupted(paths: Paths) -> None:
-    """For the checks that the last process here did not see to their end."""
+def sweep_interrupted(paths: Paths, but_for: Container[int] = ()) -> None:
+    """For what the last process here did not see to its end, except in these tasks."""
     store = AsideStore(paths.aside)
-    for file in store.folder.glob("watch--*.json"):
-        sweeping.sweep(store, int(file.stem.removeprefix("watch-")), late=True)
+    for file in store.folder.glob("watch-*.json"):
+        if (task := int(file.stem.removeprefix("watch-"))) not in but_for:
+            sweeping.sweep(store, task, late=True)
 
 
 def _enclose(paths: Paths, check: Check, agents: str, own: Path, folders: AgentFolders, watch: int) -> Launch:
@@ -100,6 +102,7 @@ def _enclose(paths: Paths, check: Check, agents: str, own: Path, folders: AgentF
         scratch=str(own / "scratch"),
         keep=str(own / "keep"),
         named_files=check.named_files,
+        env_files=(*check.env_files, *filter(None, [check.workflow.env_file])),
         variables=dict(check.variables),
         network=check.workflow.network,
         read_only=check.outside_text and check.workflow.is_agent and check.workflow.guards_its_workdir,

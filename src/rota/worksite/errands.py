@@ -39,6 +39,7 @@ class Spawn(_Message, frozen=True):
     files: dict[str, bytes]  # Each is written down, and the variable holds its path.
     is_precheck: bool = False
     named_files: tuple[str, ...] = ()
+    env_files: tuple[str, ...] = ()
     outside_text: bool = False
 
 
