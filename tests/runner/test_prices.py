@@ -2,11 +2,11 @@ import pytest
 from pydantic_ai.usage import RequestUsage
 
 from rota.core.providers import PROVIDERS
-from rota.protocol.messages import Reserve, Settle
+from rota.protocol.messages import Grant, MayCall, Reserve, Settle
 from rota.protocol.spec import ModelSpec, Price
 from rota.runner.prices import bill, dearest_rates
 from tests.runner.daemon_side import spec_for
-from tests.support.model_server import APIS, calls, says
+from tests.support.model_server import APIS, Step, calls, says, stalls
 
 USED = RequestUsage(input_tokens=10_000, cache_read_tokens=6_000, cache_write_tokens=3_000, output_tokens=500)
 
@@ -18,10 +18,11 @@ def named(name="any", **details):
 @pytest.mark.parametrize(
     ("model", "cost", "dearest_input"),
     [
-        (named(price=Price(3, 15)), 0.0375, 3),
+        (named(price=Price(3, 15)), 0.03975, 3.75),
+        (ModelSpec("label", "openai-chat", "any", "http://127.0.0.1", price=Price(3, 15)), 0.0375, 3),
         (named(price=Price(3, 15, cache_read=0.3, cache_write=3.75)), 0.02355, 3.75),
         (named("claude-sonnet-4-5", provider="anthropic"), 0.02355, 3.75),
-        (named("claude-sonnet-4-5", provider="anthropic", price=Price(1, 15, cache_read=0)), 0.0115, 1),
+        (named("claude-sonnet-4-5", provider="anthropic", price=Price(1, 15, cache_read=0)), 0.01225, 1.25),
     ],
 )
 def test_cached_tokens_are_charged_at_their_own_rates(model, cost, dearest_input):
@@ -62,4 +63,40 @@ def test_a_reservation_covers_text_that_takes_a_token_for_every_byte(runner, mod
 def test_a_server_that_reports_no_usage_leaves_the_reservation_charged(runner, model, folder):
     model.script(says("Milk.", input_tokens=None))
     turn = runner.turn(spec_for(model, folder, price=Price(3, 15)))
-    assert (turn.ended.outcome, turn.all(Settle)) == ("success", [])
+    [settle] = turn.all(Settle)
+    assert (turn.ended.outcome, settle.cost) == ("success", None)
+    assert settle.usage.input > 100  # Estimated, so that a limit in tokens still holds.
+
+
+def allowing(tokens):
+    return lambda message: isinstance(message, Reserve) and Grant(1, tokens)
+
+
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize(
+    "endless",
+    [
+        stalls(*["word "] * 2000),
+        stalls("So", "on").but(thought="Hmm. " * 2000),
+        Step(calls=(("list_files", {"glob": "*" * 100}),) * 50),
+    ],
+    ids=["text", "reasoning", "calls"],
+)
+def test_a_server_that_ignores_the_allowance_is_hung_up_on(runner, model, folder, api, endless):
+    model.script(endless)
+    turn = runner.turn(spec_for(model, folder, api), instead=allowing(100))
+    assert turn.ended.outcome == "limited"
+    assert "went past the 100 tokens allowed" in turn.ended.why
+    assert len(turn.streamed) <= 400
+    assert (turn.all(MayCall), len(model.requests)) == ([], 1)
+
+
+def test_tokens_that_were_never_streamed_are_charged_in_full_and_end_the_turn(runner, model, folder):
+    model.script(calls("list_files").but(input_tokens=1, output_tokens=1_000_000))
+    turn = runner.turn(spec_for(model, folder, price=Price(0, 15)), instead=allowing(100))
+    assert (turn.ended.outcome, turn.all(Settle)[0].cost, turn.all(MayCall)) == ("limited", 15, [])
+
+
+def test_a_reply_that_uses_exactly_its_allowance_succeeds(runner, model, folder):
+    model.script(says(*["ab "] * 100, output_tokens=100))
+    assert runner.turn(spec_for(model, folder), instead=allowing(100)).ended.outcome == "success"

@@ -127,8 +127,8 @@ class Settle(_Message, frozen=True):
     """What an attempt really used. One whose result is unknown is never settled, and stays charged."""
 
     reservation: int
-    usage: Usage
-    cost: float | None
+    usage: Usage  # An estimate, if the server gave no count.
+    cost: float | None  # None leaves the worst case charged.
 
 
 class Spent(_Message, frozen=True):

@@ -27,6 +27,7 @@ from rota.protocol.messages import Ended, Purpose, Reserve
 from rota.protocol.spec import ModelSpec
 from rota.runner import apis
 from rota.runner.failures import Failure, broken_off, explain
+from rota.runner.metering import OutputMeter, output_in
 from rota.runner.prices import Bill, bill, dearest_rates, known_context
 from rota.runner.replies import to_reply
 from rota.runner.secrets import Draft
@@ -40,7 +41,7 @@ _PROVIDERS_PREAMBLE = 1_000  # Tokens that a provider adds to explain tools to i
 
 class Answer(NamedTuple):
     reply: Reply
-    bill: Bill | None  # None when the server did not say what was used.
+    bill: Bill
     cut_short: Ended | None
 
 
@@ -89,26 +90,45 @@ class Model:
         return max(most // {"summary": 2, "judge": 4}.get(purpose, 1), 1)
 
     async def attempt(self, window: Window, max_tokens: int, draft: Draft) -> Answer | Failure:
+        meter = OutputMeter()
         try:
-            response = await self._stream(window, max_tokens, draft)
+            response, hung_up = await self._stream(window, max_tokens, draft, meter)
         except AgentRunError as error:
             draft.void()
             return explain(error, self.spec, draft.secrets, nothing=bill(self.spec, RequestUsage()))
-        if response.finish_reason is None:
+        if response.finish_reason is None and not hung_up:
             draft.void()
             return broken_off(self.spec)
         draft.finish()
         self._wire.remember(window)
         used = response.usage
-        if used.input_tokens:
+        if used.input_tokens and not hung_up:
             window.counted = Count(window.size, used.input_tokens + used.output_tokens)
-        cut_short = _cut_short(response, max_tokens)
+            charge = bill(self.spec, used)
+        else:
+            charge = self._estimate(window, max_tokens, max(meter.tokens, used.output_tokens))
+        if hung_up or charge.usage.output > max_tokens:
+            cut_short: Ended | None = _overran(self.spec, max_tokens)
+        else:
+            cut_short = _cut_short(response, max_tokens)
         if cut_short:  # Half a call is not what the model meant.
             response = replace(response, parts=[p for p in response.parts if not isinstance(p, ToolCallPart)])
-        reply = to_reply(response, self.spec.label, draft.secrets)
-        return Answer(reply, bill(self.spec, used) if used.input_tokens else None, cut_short)
+        return Answer(to_reply(response, self.spec.label, draft.secrets), charge, cut_short)
 
-    async def _stream(self, window: Window, max_tokens: int, draft: Draft) -> ModelResponse:
+    def _estimate(self, window: Window, max_tokens: int, output_tokens: int) -> Bill:
+        """With no count from the server, the reserved cost stands unless more was plainly used."""
+        likely = bill(
+            self.spec, RequestUsage(input_tokens=self.likely_tokens(window), output_tokens=output_tokens)
+        )
+        input_tokens = self._tokens(window, bytes_per_token=1)
+        rates = dearest_rates(self.spec, input_tokens, max_tokens)
+        reserved = input_tokens * rates.input + max_tokens * rates.output if rates else 0
+        return likely if (likely.cost or 0) > reserved else likely._replace(cost=None)
+
+    async def _stream(
+        self, window: Window, max_tokens: int, draft: Draft, meter: OutputMeter
+    ) -> tuple[ModelResponse, bool]:
+        """Also return whether Rota hung up, as it does when more arrives after the allowance is used."""
         async with model_request_stream(
             self._client,
             self._wire.begin(window),
@@ -117,12 +137,20 @@ class Model:
             instrument=False,
         ) as stream:
             async for event in stream:
+                if (piece := output_in(event)) is None:
+                    continue
+                if meter.tokens >= max_tokens:
+                    return stream.get(), True
+                meter.add(piece)
                 match event:
-                    case PartStartEvent(part=TextPart(content=text)):
-                        draft.write(text)
-                    case PartDeltaEvent(delta=TextPartDelta(content_delta=text)):
-                        draft.write(text)
-            return stream.get()
+                    case PartStartEvent(part=TextPart()) | PartDeltaEvent(delta=TextPartDelta()):
+                        draft.write(piece)
+            return stream.get(), False
+
+
+def _overran(spec: ModelSpec, max_tokens: int) -> Ended:
+    why = f"The reply was cut off: the server of {spec.label!r} went past the {max_tokens:,} tokens allowed."
+    return Ended(Outcome.LIMITED, why)
 
 
 def _cut_short(response: ModelResponse, max_tokens: int) -> Ended | None:

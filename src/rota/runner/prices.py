@@ -9,6 +9,7 @@ from rota.protocol.messages import Rates, Usage
 from rota.protocol.spec import ModelSpec
 
 _MILLION = 1_000_000
+_CACHE_WRITE_PREMIUM = 1.25  # Anthropic's, for the five minutes that Rota asks for.
 
 
 class Bill(NamedTuple):
@@ -39,7 +40,10 @@ def known_context(model: ModelSpec) -> int | None:
 
 def _cost(model: ModelSpec, used: RequestUsage) -> float | None:
     if price := model.price:
-        cached = [(used.cache_read_tokens, price.cache_read), (used.cache_write_tokens, price.cache_write)]
+        write = price.cache_write
+        if write is None and model.api == "anthropic":
+            write = price.input * _CACHE_WRITE_PREMIUM
+        cached = [(used.cache_read_tokens, price.cache_read), (used.cache_write_tokens, write)]
         fresh = max(used.input_tokens - used.cache_read_tokens - used.cache_write_tokens, 0)
         items = [(fresh, price.input), *cached, (used.output_tokens, price.output)]
         return sum(tokens * (price.input if rate is None else rate) for tokens, rate in items) / _MILLION
