@@ -102,6 +102,7 @@ class Responses(Dialect):
         if self.step.thought:
             summary = [{"type": "summary_text", "text": self.step.thought}]
             yield self.add({"type": "reasoning", "id": f"rs_{self.number}", "summary": []})
+            yield self.delta("reasoning_summary_text", self.step.thought) | {"summary_index": 0}
             yield self.done(summary=summary, encrypted_content=SIGNATURE)
         if self.step.chunks:
             yield self.add(

@@ -1,14 +1,23 @@
 """A spend cap can hold only for a model whose price is known."""
 
+import asyncio
 import subprocess
 from collections.abc import Mapping
-from functools import cache
 
 from rota.config.checking import BadTable
 from rota.config.models import company
 from rota.config.tables import ModelTable, Settings, Table, Workflow
 from rota.core import programs
 from rota.core.providers import PROVIDERS
+
+_listed: dict[tuple[str, str], bool] = {}
+
+
+class PriceNotLookedUp(Exception):
+    """Raised in place of blocking an event loop. Await `look_up`, and try again."""
+
+    async def look_up(self) -> None:
+        await asyncio.to_thread(_is_listed, *self.args)
 
 
 def check_caps(
@@ -29,7 +38,7 @@ def check_caps(
 def unpriced(
     value: Workflow | Settings, settings: Settings, models: Mapping[str, ModelTable]
 ) -> tuple[str, str] | None:
-    """The role of the first model with no known price, and words that say so. It may block."""
+    """The role of the first model with no known price, and words that say so. Call it in a thread."""
     labels = {"model": value.model or settings.model, "judge": value.judge or settings.judge}
     if isinstance(value, Workflow):
         labels["helper"] = value.helper
@@ -57,8 +66,23 @@ def _is_priced(label: str, models: Mapping[str, ModelTable]) -> bool:
     return name == PROVIDERS[provider].usual_model or _is_listed(company(provider), name)
 
 
-@cache
 def _is_listed(provider: str, name: str) -> bool:
+    if (provider, name) not in _listed:
+        if _is_on_a_loop():
+            raise PriceNotLookedUp(provider, name)
+        _listed[provider, name] = _ask_the_list(provider, name)
+    return _listed[provider, name]
+
+
+def _is_on_a_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+def _ask_the_list(provider: str, name: str) -> bool:
     """Asked of another process, because the list would keep 25 MB of the daemon's memory for good."""
     command = programs.python("rota.config.price_list", provider, name)
     try:

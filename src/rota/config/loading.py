@@ -14,6 +14,7 @@ from rota.config.files import Files
 from rota.config.fitting import Fitting
 from rota.config.tables import KINDS, Config, Defined, Problem, Settings, Table, TableKey, header, title
 from rota.config.watching import misfits, unknown_leaders
+from rota.config.written_limits import with_written_limits
 from rota.core.paths import Paths
 
 
@@ -46,7 +47,7 @@ class Loader:
         assembly = Assembly(self._paths, last_good, local_zone, self._checked, Locator())
         config = assembly.assemble(self._files.read())
         self._checked = assembly.in_force
-        return config
+        return with_written_limits(config, str(self._paths.config_file)) if config.problems else config
 
 
 class Assembly:

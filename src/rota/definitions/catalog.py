@@ -1,11 +1,13 @@
 """What the config files define now, joined to the identities and revisions in the store."""
 
+import asyncio
 import logging
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from sqlite3 import Connection
 
+from rota.config.caps import PriceNotLookedUp
 from rota.config.exposure import agents_workdirs
 from rota.config.loading import Loader
 from rota.config.sources import say_source
@@ -63,6 +65,7 @@ class Catalog(Equipment):
         self._loader, self._local_zone = Loader(paths), LocalZone()
         self._revisions: dict[TableKey, int] = {}
         self._unrecorded = False
+        self._looking_up: asyncio.Task[None] | None = None
         with suppress(OSError, Invalid):  # Each is listed again before an agent next works there.
             agent_folders.remember(tasks.workdirs(store.db))
         programs.clean_own_environment()
@@ -76,17 +79,32 @@ class Catalog(Equipment):
         self.by_id: dict[int, Definition] = {}
         self.reloaded = Signal()
 
-    def refresh(self) -> None:
-        """Reload if a file or the computer's zone has changed."""
-        if self._unrecorded or self._loader.changed() or self._local_zone.current() != self.zone:
-            self.reload()
+    def is_stale(self) -> bool:
+        """Whether a file or the computer's zone has changed."""
+        return self._unrecorded or self._loader.changed() or self._local_zone.current() != self.zone
 
-    def reload(self, actor: Actor = FILE) -> None:
+    def refresh(self) -> None:
+        """Reload if it is stale. If a price must first be looked up, start that; a later call reloads."""
+        if self.is_stale():
+            try:
+                self._reload(FILE)
+            except PriceNotLookedUp as price:
+                if self._looking_up is None or self._looking_up.done():
+                    self._looking_up = asyncio.create_task(price.look_up())
+
+    async def reload(self, actor: Actor = FILE) -> None:
+        while True:
+            try:
+                return self._reload(actor)
+            except PriceNotLookedUp as price:
+                await price.look_up()
+
+    def _reload(self, actor: Actor) -> None:
         zone = self._local_zone.current()
+        self._unrecorded = True
         config = self._loader.load(self.config.tables, local_zone=zone)
         agent_folders.expect(agents_workdirs(config))
         programs.clean_own_environment()
-        self._unrecorded = True
         with self._store.transaction() as db:
             now = self._clock.now()
             revisions = self._record_revisions(db, config, actor, now)

@@ -91,9 +91,9 @@ class Author:
     @asynccontextmanager
     async def _editing(self) -> AsyncIterator[Editor]:
         async with self._engine.editing:
-            self._catalog.reload()  # So that an edit by hand is not put down to this actor.
+            await self._catalog.reload()  # So that an edit by hand is not put down to this actor.
             yield Editor(self._engine.paths, self._catalog.config, self._catalog.zone)
-            self._catalog.reload(self._actor)
+            await self._catalog.reload(self._actor)
 
     async def with_model_table(self, keys: Mapping[str, Any]) -> dict[str, Any]:
         """Turn a server's address, given as the model, into a `[model.*]` table and its name."""

@@ -88,7 +88,7 @@ class Engine:
         )
         shutil.rmtree(self.paths.scratch, ignore_errors=True)
         await self.catalog.keychain.open()
-        self.catalog.reload()
+        await self.catalog.reload()
         self.catalog.reloaded.listen(self._look)
         self.catalog.reloaded.listen(self.backstage.slots.freed.send)
         self.catalog.reloaded.listen(lambda: self._guarded(self.services.reconcile))
@@ -101,12 +101,13 @@ class Engine:
 
     async def reload(self) -> None:
         async with self.editing:
-            self.catalog.reload()
+            await self.catalog.reload()
 
     async def refresh(self) -> None:
         """For someone who saves a file and tries it at once, before the next tick."""
         async with self.editing:
-            self.catalog.refresh()
+            if self.catalog.is_stale():
+                await self.catalog.reload()
 
     async def close(self) -> None:
         self.stop_asked.set()

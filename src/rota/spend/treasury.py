@@ -6,6 +6,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from rota.config.tables import Workflow
+from rota.config.written_limits import UNREADABLE, WATCHERS_DAY_COST
 from rota.core.clock import Clock
 from rota.core.outcomes import Reason
 from rota.core.signal import Signal
@@ -20,13 +21,20 @@ from rota.store.ledger import EVERYTHING
 from rota.store.tasks import Task
 from rota.store.turns import Turn
 
-WATCHERS_DAY_COST = 10.0
+WATCHERS_DAY_TOKENS = 5_000_000  # In place of the default day_cost, for a model with no known price.
 OVERALL_CAP_REACHED = "Today's overall day_cost is reached. Raise it in [settings], or wait for tomorrow."
 
 
 def day_cap(workflow: Workflow) -> float | None:
     """Strangers can start a workflow that watches, so it always has one."""
     return workflow.day_cost or (WATCHERS_DAY_COST if workflow.watch else None)
+
+
+def _say_out_of_tokens(model: str) -> str:
+    return (
+        f"Today's {WATCHERS_DAY_TOKENS:,} tokens are used, the limit of a workflow that watches with a "
+        f"model of unknown price. Give {model} a price (0 if it is free), and day_cost applies instead."
+    )
 
 
 class _Cap(NamedTuple):
@@ -80,6 +88,8 @@ class Treasury:
             self._released.send()
 
     def _is_reached(self, whose: int, limit: float) -> bool:
+        if limit == UNREADABLE:
+            return True
         day = ledger.day_of(self._store.db, self.today(), whose)
         return day.reached >= limit or ((day.cost or 0) >= limit and not self._is_busy(whose))
 
@@ -89,6 +99,12 @@ class Treasury:
     def _grant(self, db: Connection, turn: Turn, workflow: Workflow, asked: Reserve) -> Grant | None:
         self._requesting.pop(turn.id, None)  # Left by a commit that failed.
         task, max_tokens = tasks.existing(db, turn.task), asked.max_tokens
+        if (left := self._tokens_left(db, task, turn, workflow, asked)) is not None:
+            if left < asked.input_tokens + max_tokens and self._is_busy(task.workflow):
+                return None
+            if left <= 0:
+                self._mark_reached(db, task, workflow, task.workflow or 0, WATCHERS_DAY_COST)
+                return Grant(0, 0, _say_out_of_tokens(asked.model))
         if cap := min(self._caps(db, task, turn, workflow, asked), key=lambda cap: cap.room, default=None):
             max_tokens = output_allowance(asked, cap.room)
             if max_tokens < asked.max_tokens and self._is_busy(cap.day_of):
@@ -100,6 +116,21 @@ class Treasury:
         return Grant(
             ledger.reserve(db, turn, task.workflow, asked, cost, self.today(), self._clock.now()), max_tokens
         )
+
+    def _tokens_left(
+        self, db: Connection, task: Task, turn: Turn, workflow: Workflow, asked: Reserve
+    ) -> int | None:
+        """None unless the default limit in tokens applies."""
+        if asked.rates or workflow.day_cost or not workflow.watch or not task.workflow or turn.by_owner:
+            return None
+        day = ledger.day_of(db, self.today(), task.workflow)
+        return WATCHERS_DAY_TOKENS - day.input_tokens - day.output_tokens
+
+    def _mark_reached(self, db: Connection, task: Task, workflow: Workflow, whose: int, limit: float) -> None:
+        if ledger.day_of(db, self.today(), whose).reached < limit:
+            ledger.mark_reached(db, self.today(), whose, limit)
+            if workflow.notify != "never":
+                deliveries.notify(db, task.workflow, Notice.CAPPED, self._clock.now())
 
     def _caps(
         self, db: Connection, task: Task, turn: Turn, workflow: Workflow, asked: Reserve
@@ -117,6 +148,8 @@ class Treasury:
             )
 
     def _refuse(self, db: Connection, task: Task, workflow: Workflow, cap: _Cap, asked: Reserve) -> str:
+        if cap.limit == UNREADABLE:
+            return "A cap or limit in the config cannot be read. `rota check` says where."
         least = worst_case(asked, 0)
         if least is None:
             return f"{cap.name} cannot be kept, as {asked.model} has no known price. Give its table a price."
@@ -126,11 +159,8 @@ class Treasury:
             cap.day_of
             and not (workflow.watch and output_allowance(asked, cap.limit) == 0)
             and asked.purpose == "work"
-            and ledger.day_of(db, self.today(), cap.day_of).reached < cap.limit
         ):
-            ledger.mark_reached(db, self.today(), cap.day_of, cap.limit)
-            if workflow.notify != "never":
-                deliveries.notify(db, task.workflow, Notice.CAPPED, self._clock.now())
+            self._mark_reached(db, task, workflow, cap.day_of, cap.limit)
         return (
             f"{cap.name} of {dollars(cap.limit)} has {dollars(max(cap.room, 0))} left, "
             f"and the next request could cost over {dollars(least)}."

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from rota.config.caps import check_caps
+from rota.config.caps import PriceNotLookedUp, check_caps
 from rota.config.checking import BadTable
 from rota.config.tables import Config, Table, Workflow
 from rota.core.errors import NotFound
@@ -80,4 +80,6 @@ def _caps_hold(table: Table, config: Config) -> bool:
         check_caps(table, Workflow(), config.settings, config.models)
     except BadTable:
         return False
+    except PriceNotLookedUp:
+        pass  # The preview looks it up, and says so if a cap cannot hold.
     return config.settings.outside_agent(Workflow()) is None

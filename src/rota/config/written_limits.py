@@ -1,0 +1,134 @@
+"""Limits fail closed: a cap or limit holds from the moment it is written, even beside a mistake.
+
+A table with a mistake falls back on its last good version, or on the defaults. So its limits are read on
+their own, and the stricter of the two holds.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from difflib import get_close_matches
+from typing import Any, TypeVar
+
+from msgspec import ValidationError, convert, structs
+
+from rota.config.documents import parse_toml
+from rota.config.keys import keys_of
+from rota.config.tables import KINDS, Config, Problem, Settings, TableKey, Workflow
+from rota.config.text_files import BadFile, read_bytes
+from rota.core.durations import parse_duration
+from rota.core.errors import Invalid
+
+WATCHERS_DAY_COST = 10.0
+UNREADABLE = 1e-9
+"""Takes the place of a cap that cannot be read. Nothing fits under it."""
+
+Limited = TypeVar("Limited", Settings, Workflow)
+_Setting = tuple[tuple[str, ...], Any]  # A key's whole path, and its value, or None if that is not TOML.
+
+_LIMITS = ("day_cost", "run_cost", "limits", "timeout", "max_agents", "max_events")
+_STOPPED = "A cap or limit cannot be read, so no agent works under it until this is corrected."
+
+
+def with_written_limits(config: Config, main_file: str) -> Config:
+    settings, workflows = config.settings, dict(config.workflows)
+    stopped: set[tuple[str, str | None]] = set()  # Each a file, and a workflow or None for all.
+    for file in dict.fromkeys(problem.file for problem in config.problems):
+        try:
+            written = _settings_in(file)
+        except BadFile:
+            never_read = file == main_file and ("settings", "") not in config.tables
+            written = [(("settings", "day_cost"), None)] if never_read else []
+        for path, value in written:
+            (kind, name), key = _table_of(path)
+            if key and kind == "settings":
+                settings = _stricter(settings, key, value)
+                if settings.day_cost == UNREADABLE != config.settings.day_cost:
+                    stopped.add((file, None))
+            elif key and kind == "workflow" and name in workflows and workflows[name].workflow.is_agent:
+                workflow = _stricter(workflows[name].workflow, key, value)
+                if workflow != workflows[name].workflow:
+                    workflows[name] = structs.replace(workflows[name], workflow=workflow)
+                if UNREADABLE in (workflow.run_cost, workflow.day_cost):
+                    stopped.add((file, name))
+    problems = [_noted(problem, stopped) for problem in config.problems]
+    return structs.replace(config, settings=settings, workflows=workflows, problems=problems)
+
+
+def _noted(problem: Problem, stopped: set[tuple[str, str | None]]) -> Problem:
+    if any(file == problem.file and problem.name in (None, "", name) for file, name in stopped):
+        return structs.replace(problem, message=f"{problem.message} {_STOPPED}")
+    return problem
+
+
+def _settings_in(file: str) -> list[_Setting]:
+    text = read_bytes(file).decode("utf-8-sig", errors="replace")
+    with suppress(BadFile):
+        return list(_leaves((), parse_toml(file, text)))
+    return list(_line_by_line(file, text))
+
+
+def _line_by_line(file: str, text: str) -> Iterator[_Setting]:
+    header: tuple[str, ...] = ()
+    for line in text.splitlines():
+        if found := re.match(r"\s*\[+([^\]#]*)", line):
+            header = _parts(found[1])
+        elif found := re.match(r"""\s*([\w."'-]+)\s*[=:]""", line):
+            try:
+                yield from _leaves(header, parse_toml(file, line))
+            except BadFile:
+                yield header + _parts(found[1]), None
+
+
+def _parts(dotted: str) -> tuple[str, ...]:
+    return tuple(part.strip("\"'") for part in re.findall(r""""[^"]*"|'[^']*'|[\w-]+""", dotted))
+
+
+def _leaves(path: tuple[str, ...], value: Any) -> Iterator[_Setting]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _leaves((*path, key), item)
+    else:
+        yield path, value
+
+
+def _table_of(path: tuple[str, ...]) -> tuple[TableKey, tuple[str, ...]]:
+    """The table that a key was meant for, and its path there. One outside any table is taken as a setting."""
+    if len(path) == 1:
+        return ("settings", ""), path
+    kind = _meant(path[0], KINDS)
+    return ((kind, path[1]), path[2:]) if kind == "workflow" else ((kind, ""), path[1:])
+
+
+def _meant(word: str, known: Any) -> str:
+    return word if word in known else "".join(get_close_matches(word[:100].lower(), known, 1, 0.8))
+
+
+def _stricter(table: Limited, path: tuple[str, ...], value: Any) -> Limited:
+    key = _meant(path[0], keys_of(type(table)))
+    if key not in _LIMITS:
+        return table
+    try:
+        for inner in reversed(path[1:]):
+            value = {inner: value}
+        if value is None:
+            raise Invalid("It is not TOML.")
+        new = getattr(convert({key: value}, type(table)), key)
+        return structs.replace(table, **{key: _lower(table, key, new)})
+    except (ValidationError, Invalid):
+        cap = {"day_cost": "day_cost", "run_cost": "run_cost", "limits": "run_cost"}.get(key)
+        return (
+            structs.replace(table, **{cap: UNREADABLE}) if cap else table
+        )  # The others always have a value.
+
+
+def _lower(table: Settings | Workflow, key: str, new: Any) -> Any:
+    old = getattr(table, key)
+    if key == "day_cost" and old is None and isinstance(table, Workflow) and table.watch:
+        return min(new, WATCHERS_DAY_COST)
+    if key == "limits":
+        pairs = zip(structs.astuple(old), structs.astuple(new), strict=True)
+        return type(old)(*(min(filter(None, pair), default=None) for pair in pairs))
+    if key == "timeout":
+        return min(old, new, key=lambda timeout: parse_duration(timeout) or float("inf"))
+    return min(new, old or new)
