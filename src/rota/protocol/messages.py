@@ -53,6 +53,7 @@ class Grant(_Message, frozen=True):
     reservation: int
     max_tokens: int
     refusal: str | None = None
+    capped: bool = True  # A cap or a limit in tokens counts on `max_tokens` being kept.
 
 
 class Delta(_Message, frozen=True):

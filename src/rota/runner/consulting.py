@@ -28,7 +28,7 @@ async def consult(
         grant = await turn.reserve(model.worst_case(window, purpose))
         if grant.refusal:
             return NoAnswer(Ended(Outcome.LIMITED, grant.refusal))
-        attempt = await model.attempt(window, grant.max_tokens, turn.draft(shown=purpose == "work"))
+        attempt = await model.attempt(window, grant, turn.draft(shown=purpose == "work"))
         if attempt.bill:
             await turn.settle(grant, attempt.bill)
         if not isinstance(attempt, Failure):

@@ -18,7 +18,8 @@ _CHARACTERS_PER_TOKEN = 4
 class OutputMeter:
     """An estimate: most servers send a token at a time, and the rest are judged by length."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int) -> None:
+        self.most = most
         self._pieces = self._characters = 0
 
     @property

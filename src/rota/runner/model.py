@@ -23,7 +23,7 @@ from pydantic_ai.usage import RequestUsage
 from rota.core.clock import Clock
 from rota.core.outcomes import Outcome
 from rota.protocol.entries import Reply
-from rota.protocol.messages import Ended, Purpose, Reserve
+from rota.protocol.messages import Ended, Grant, Purpose, Reserve
 from rota.protocol.spec import ModelSpec
 from rota.runner import apis
 from rota.runner.failures import Failure, broken_off, explain
@@ -89,8 +89,10 @@ class Model:
         most = min(_LONGEST_REPLY, context // 4) if context else _LONGEST_REPLY
         return max(most // {"summary": 2, "judge": 4}.get(purpose, 1), 1)
 
-    async def attempt(self, window: Window, max_tokens: int, draft: Draft) -> Answer | Failure:
-        meter = OutputMeter()
+    async def attempt(self, window: Window, grant: Grant, draft: Draft) -> Answer | Failure:
+        max_tokens = grant.max_tokens
+        # The count is an estimate, so where no cap is at stake a long reply gets the benefit of the doubt.
+        meter = OutputMeter(most=max_tokens if grant.capped else 2 * max_tokens)
         try:
             response, hung_up = await self._stream(window, max_tokens, draft, meter)
         except AgentRunError as error:
@@ -107,7 +109,7 @@ class Model:
             charge = bill(self.spec, used)
         else:
             charge = self._estimate(window, max_tokens, max(meter.tokens, used.output_tokens))
-        if hung_up or charge.usage.output > max_tokens:
+        if hung_up or charge.usage.output > meter.most:
             cut_short: Ended | None = _overran(self.spec, max_tokens)
         else:
             cut_short = _cut_short(response, max_tokens)
@@ -139,7 +141,7 @@ class Model:
             async for event in stream:
                 if (piece := output_in(event)) is None:
                     continue
-                if meter.tokens >= max_tokens:
+                if meter.tokens >= meter.most:
                     return stream.get(), True
                 meter.add(piece)
                 match event:

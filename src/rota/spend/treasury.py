@@ -113,9 +113,8 @@ class Treasury:
                 return Grant(0, 0, self._refuse(db, task, workflow, cap, asked))
         self._requesting[turn.id] = task.workflow
         cost = worst_case(asked, max_tokens)
-        return Grant(
-            ledger.reserve(db, turn, task.workflow, asked, cost, self.today(), self._clock.now()), max_tokens
-        )
+        reservation = ledger.reserve(db, turn, task.workflow, asked, cost, self.today(), self._clock.now())
+        return Grant(reservation, max_tokens, capped=cap is not None or left is not None)
 
     def _tokens_left(
         self, db: Connection, task: Task, turn: Turn, workflow: Workflow, asked: Reserve

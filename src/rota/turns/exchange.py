@@ -94,7 +94,8 @@ class Exchange:
             return Grant(0, 0, why)
         if limits.tokens:
             asked = structs.replace(asked, max_tokens=min(asked.max_tokens, limits.tokens - tokens))
-        return await self._backstage.treasury.reserve(self._turn, keys, asked)
+        grant = await self._backstage.treasury.reserve(self._turn, keys, asked)
+        return structs.replace(grant, capped=True) if limits.tokens else grant
 
     def _notify(self, db: Connection, notice: Notice, *, unless: tuple[str, ...]) -> None:
         task = self._task()
