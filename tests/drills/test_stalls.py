@@ -76,14 +76,17 @@ def test_forty_git_remotes_that_hang_hold_up_only_their_own_workflows(rota):
         watching = '[workflow.w{0}]\ncommand = "true"\nwatch = {{ source = "git", repo = "{1}/{0}" }}\n'
         rota.write(SETTINGS + "".join(watching.format(number, url) for number in range(40)))
         rota.start()
-        for _ in range(40):
-            connections.enter_context(remote.accept()[0])
+        asked = [connections.enter_context(remote.accept()[0]) for _ in range(40)]
 
         keys = {"command": "true", "watch": {"source": "command", "command": ["true"]}}
         rota.client.post("workflows", name="added", keys=keys)
         assert "nothing new" in rota("poll", "added").stdout
         assert outcome(rota, start(rota, "added")) == "success"
         assert rota.stop() == 0
+        for connection in asked:  # No git is left waiting.
+            connection.settimeout(DEADLINE)
+            while connection.recv(4096):
+                pass
 
 
 def deaf_clients(rota, run, connections):

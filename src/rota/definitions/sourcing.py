@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import json, structs
 
-from rota.config.sources import SourceTable, say_source
+from rota.config.sources import Lines, SourceTable, say_source
 from rota.config.tables import Workflow, named_files
 from rota.core.clock import Clock
 from rota.core.deadlines import within
@@ -25,6 +25,7 @@ from rota.sources.source import Item, Listing, Means, Source
 from rota.store import watches
 from rota.store.database import Store, StoreError
 from rota.worksite.checks import Check, launching
+from rota.worksite.disks import wait_for_disks
 from rota.worksite.surroundings import surroundings
 
 LONGEST_CHECK = 10 * MINUTE
@@ -81,6 +82,8 @@ class Sources:
     async def check(
         self, table: SourceTable, definition: Definition, cursor: dict[str, Any] | None
     ) -> Listing:
+        if isinstance(table, Lines):  # The only kind that works in the workflow's folder.
+            await wait_for_disks(definition.workflow)
         source = await self.open(table, definition.id, definition.workflow)
         too_slow = RotaError(f"Checking {say_source(table)} took more than {say_duration(LONGEST_CHECK)}.")
         try:

@@ -29,6 +29,7 @@ from rota.store.turns import Turn
 from rota.turns.backstage import Backstage
 from rota.turns.conductor import Conductor
 from rota.turns.occasions import occasion
+from rota.worksite.disks import wait_for_disks
 
 
 class _Stage(NamedTuple):
@@ -49,7 +50,8 @@ class Executor:
                 if flight.turn:
                     ending = await self._conductor.conduct(flight.turn, flight.halt)
                 else:
-                    ending = await self._execute(self._stage(flight, afterwards))
+                    await flight.halt.cancelling(wait_for_disks(flight.definition.workflow))
+                    ending = flight.halt.ending or await self._execute(self._stage(flight, afterwards))
             if (
                 flight.task
                 and flight.definition.workflow.then == "pull_request"

@@ -4,6 +4,7 @@ A repository's settings can name programs in more ways than a list could keep up
 program finds that repository and the installed tools, and no network.
 """
 
+import atexit
 import os
 import re
 import shlex
@@ -15,6 +16,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
+from weakref import WeakSet
 
 from rota.core import places, programs
 from rota.core.agent_folders import AgentFolders
@@ -35,6 +37,8 @@ _SETTINGS = (
 _TRANSFERS = ("fetch", "ls-remote", "clone")
 _PASSED_ON = r"PATH|HOME|XDG_CONFIG_HOME|LC_ALL|TZ|EMAIL|GIT_\w+"
 _QUESTION_TIMEOUT = 10
+
+_started: WeakSet[programs.Process] = WeakSet()
 
 
 def start_git(
@@ -67,7 +71,17 @@ def start_git(
         serve = [*_sandbox(os.path.realpath(source), [source], variables, read_only=True), git, "upload-pack"]
         rest.insert(0, f"--upload-pack=GIT_ALLOW_PROTOCOL=none {shlex.join(serve)}")
     argv = [*sandbox, git, "-C", os.fspath(folder), *options, command, *rest]
-    return programs.start(argv, env=variables, start_new_session=True, **streams)
+    _started.add(process := programs.start(argv, env=variables, start_new_session=True, **streams))
+    return process
+
+
+@atexit.register
+def _end_unfinished() -> None:
+    """The thread that would have timed one out ends with this process."""
+    for process in list(_started):
+        if process.returncode is None:
+            with suppress(OSError):
+                os.killpg(process.pid, signal.SIGTERM)
 
 
 def ask_git(folder: str | Path, *arguments: str) -> list[str]:
