@@ -63,6 +63,16 @@ async def test_a_message_outlives_an_outage_and_its_address_is_in_no_record(worl
     assert (counter.bodies(), await world.get("/needs")) == (["Morning"], [])
 
 
+async def test_giving_up_on_a_message_after_three_days_is_told(world, counter):
+    counter.script = [500]
+    await start(world, counter, 'command = "echo News."')
+    await world.run("digest")
+    await failed(world, 1)
+    await world.restart(away=4 * 86400)
+    await world.until(lambda db: not deliveries.next_for(db, "message", "phone"))
+    assert (counter.posted, world.notices()) == ([], ["unsent"])
+
+
 async def test_a_corrected_address_is_tried_at_once(world, counter):
     await world.start(f'{PHONE}[workflow.digest]\nsend_to = "phone"\ncommand = "echo Morning"')
     await world.run("digest")

@@ -17,6 +17,7 @@ _WORDS = {
     Notice.FLOOD: ("{} has many new items, and needs your answer.", "{} have many new items to ask about."),
     Notice.HELD: ("{} has something in the outbox for you.", "{} have something in the outbox for you."),
     Notice.UNPOSTED: ("{} could not post something, which is in the outbox.",) * 2,
+    Notice.UNSENT: ("{} gave up sending an answer to a channel.",) * 2,
     Notice.SET_ASIDE: ("{} has a protected file for you to check.", "{} have protected files to check."),
     Notice.PAUSED: ("{} was paused after too many failures.", "{} were paused after too many failures."),
     Notice.FAILING: ("{} is failing.", "{} are failing."),

@@ -3,6 +3,8 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from sqlite3 import Connection
 from typing import NamedTuple
 
 from rota.core.background import Background
@@ -12,7 +14,7 @@ from rota.core.errors import RotaError
 from rota.core.signal import Signal
 from rota.store import deliveries
 from rota.store.database import Store
-from rota.store.deliveries import Delivery, Kind
+from rota.store.deliveries import Delivery, Kind, Notice
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +61,7 @@ class Courier:
     async def _attempt(self, delivery: Delivery) -> None:
         carrier = self._carriers[delivery.kind]
         if self._clock.now() - delivery.created_at > carrier.stale_after:
-            await self._store.soon(lambda db: deliveries.finish(db, delivery, "dropped"))
+            await self._store.soon(partial(self._give_up, delivery))
             return
         sooner = (carrier.sooner or Signal()).next()
         try:
@@ -74,6 +76,11 @@ class Courier:
                 await self._store.soon(lambda db: deliveries.finish(db, delivery, "sent"))
         finally:
             sooner.cancel()
+
+    def _give_up(self, delivery: Delivery, db: Connection) -> None:
+        deliveries.finish(db, delivery, "dropped")
+        if delivery.kind is Kind.MESSAGE:  # Or it would leave Needs you as if it had arrived.
+            deliveries.notify(db, delivery.workflow, Notice.UNSENT, self._clock.now())
 
     async def _put_off(self, delivery: Delivery, why: Undelivered, sooner: asyncio.Future[None]) -> None:
         store = self._store

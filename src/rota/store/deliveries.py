@@ -52,6 +52,7 @@ class Notice(StrEnum):
     SEES = "sees"
     HELD = "held"
     UNPOSTED = "unposted"
+    UNSENT = "unsent"
     SET_ASIDE = "set_aside"
 
 
