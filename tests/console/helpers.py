@@ -25,6 +25,11 @@ def check(page, name):
         assert found.violations_count == 0, found.generate_report()
 
 
+def fetch(page, address, **options):
+    """As the page's own scripts would."""
+    return page.request.get(address, headers={"Rota-Proof": page.evaluate("localStorage.proof")}, **options)
+
+
 def button(within, name):
     return within.get_by_role("button", name=name, exact=True)
 

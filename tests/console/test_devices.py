@@ -122,7 +122,12 @@ def test_a_passkey_that_the_owner_invited_has_the_owners_powers_until_it_is_revo
             press(phone, "Sign in with a passkey")
         expect(phone).to_have_title(re.compile("Runs"))
         expect(phone).to_have_url(f"{site.url}/runs?outcome=failed")
-        assert phone.goto(f"{site.url}/new").ok
+        phone.goto(f"{site.url}/new")
+        expect(phone.locator("#builder")).to_be_visible()
+        with site.stranger() as other_server:
+            other_server.headers["Cookie"] = "{name}={value}".format(**phone.context.cookies()[0])
+            assert other_server.get("/api/status").status_code == 403
+            assert other_server.post("/api/reload").status_code == 403
         assert "too late" in guest.post("/sign-in", json=used[0]).text
 
         assert "Revoked the passkey" in rota("devices", "revoke", "tablet").stdout

@@ -108,3 +108,34 @@ def test_a_link_opened_while_signed_out_is_where_signing_in_leads_once(rota, pag
     until(lambda: rota.client.get("workflows")[0]["state"] == "paused")
     other_tab.goto("/")
     expect(other_tab).to_have_title(re.compile("Home"))
+
+
+def test_a_cookie_that_another_local_server_copied_from_a_browser_reads_nothing(rota, page, browser_like):
+    rota.write('[workflow.backup]\ncommand = "echo private-words"')
+    (cookie,) = page.context.cookies()
+    browser_like.cookies.set(cookie["name"], cookie["value"])
+    loader = browser_like.get("/").text
+    for method, path, *_ in routes():
+        if not path.startswith("/static/"):
+            address = re.sub(r"\{\w+\}", "backup", path)
+            answer = browser_like.request(method.replace("SOCKET", "GET"), address)
+            assert answer.status_code == 403 or answer.text == loader, path
+    assert "backup" not in loader
+    browser_like.cookies.set(cookie["name"], f"script.{cookie['value']}")
+    assert browser_like.get("/api/status").status_code == 401
+
+
+def test_a_made_up_proof_changes_nothing_and_a_lost_one_leads_to_signing_in(rota, page):
+    rota.write('[workflow.backup]\ncommand = "echo done"')
+    page.goto("/runs#proof=made-up")
+    expect(page).to_have_title(re.compile("Runs"))
+    page.evaluate("localStorage.clear()")
+    page.goto("/workflows/backup", wait_until="commit")
+    expect(page).to_have_title(re.compile("Sign in"))
+    page.goto(rota.json("up")["link"], wait_until="commit")
+    page.get_by_role("button", name="Run now").click()
+    rota.run_of("backup", "success")
+    page.goto("/runs/1")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download").click()
+    assert "done" in download.value.path().read_text()

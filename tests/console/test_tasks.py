@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.console.helpers import HOSTILE, add, button, check, run
+from tests.console.helpers import HOSTILE, add, button, check, fetch, run
 from tests.support.daemon import until
 from tests.support.forges.github import TOKEN, GitHub
 from tests.support.model_server import calls, held, says, stalls
@@ -183,7 +183,7 @@ def test_a_long_run_is_drawn_in_parts_and_a_late_part_stays_out_of_another_task(
     page.route(re.compile(r"/tasks/1[/?]"), lambda route: late.append(route))
     with page.expect_request("**/runs/0?*") as asked:
         button(page, "Earlier steps").click()
-    answer = page.request.get(asked.value.url).text()
+    answer = fetch(page, asked.value.url).text()
     assert "Write many files." in answer
     page.get_by_role("link", name="Tasks").click()
     page.locator("#task-2 a").click()
@@ -191,7 +191,7 @@ def test_a_long_run_is_drawn_in_parts_and_a_late_part_stays_out_of_another_task(
     for route in late:
         route.fulfill(body=answer, content_type="text/html")
     # Even the other task's whole page, given as this one's news, changes nothing.
-    other = page.request.get("/tasks/1").text()
+    other = fetch(page, "/tasks/1").text()
     page.route("**/tasks/2?*", lambda route: route.fulfill(body=other, content_type="text/html"))
     live = page.locator("[src$='/task.js']").get_attribute("src").replace("task.js", "live.js")
     page.evaluate("address => import(address).then(live => live.refresh())", live)

@@ -3,7 +3,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.console.helpers import HOSTILE, add, check, confirm, press, run
+from tests.console.helpers import HOSTILE, add, check, confirm, fetch, press, run
 from tests.support.model_server import calls, says
 
 
@@ -57,8 +57,8 @@ def test_a_workflow_is_answered_stopped_renamed_and_removed_from_its_page(rota, 
     expect(page.locator("figcaption strong")).to_have_text(["Duration", "Cost"])
     expect(page.locator("#tasks a")).to_have_attribute("href", "/tasks/1")
     check(page, "workflow")
-    assert page.request.get("/runs/2", max_redirects=0).headers["location"] == "/tasks/1?run=2"
-    assert re.search(r"\$0\.\d+ today", page.request.get("/workflows").text())
+    assert fetch(page, "/runs/2", max_redirects=0).headers["location"] == "/tasks/1?run=2"
+    assert re.search(r"\$0\.\d+ today", fetch(page, "/workflows").text())
 
     press(page, "Stop")
     confirm(page, "Stop")
@@ -107,4 +107,4 @@ def test_a_watcher_is_checked_now_and_long_lists_come_in_pages(rota, page, tmp_p
     page.get_by_role("link", name="Next", exact=True).click()
     expect(page.locator("#workflows .name")).to_have_text(["w50"])
     for wrong, status in {"workflows?state=x": 400, "runs?outcome=x": 400, "workflows/x": 404}.items():
-        assert page.request.get(f"/{wrong}").status == status
+        assert fetch(page, f"/{wrong}").status == status

@@ -21,18 +21,20 @@ CODE_LASTS = 10 * MINUTE
 FORGOTTEN_AFTER = 90 * DAY
 LONGEST_NAME = 40
 LOCAL_NAME = "console"
+_OF_A_SCRIPT = "script."  # Begins such a secret. The stored digest covers it, so nobody can add it.
 
 
 class Rights(NamedTuple):
     level: Level
-    # A cookie for 127.0.0.1 goes to every port, so changes also need a secret that only our origin holds.
+    # A browser sends a cookie to every port of its host, so a request also needs a secret that only our
+    # origin holds. An invited phone has none: its browser may clear that, and it cannot sign in again alone.
     has_proof: bool = False
 
 
 RIGHTS = {
     Kind.LOCAL: Rights(Level.OWNER, has_proof=True),
     Kind.INVITED: Rights(Level.INVITED),
-    Kind.PASSKEY: Rights(Level.OWNER),
+    Kind.PASSKEY: Rights(Level.OWNER, has_proof=True),
     Kind.WORKER: Rights(Level.WORKER),
 }
 
@@ -74,14 +76,22 @@ class Doorkeeper:
         if uses_it_up:
             del self._invitations[key]
 
-    def admit(self, code: str, kind: Kind, queue: str | None = None) -> Credential:
+    def admit(
+        self, code: str, kind: Kind, queue: str | None = None, *, to_script: bool = False
+    ) -> Credential:
         with self.redeeming(code, kind) as invitation:
-            return self.issue(invitation.name, kind, queue=queue)
+            return self.issue(invitation.name, kind, queue=queue, to_script=to_script)
 
     def issue(
-        self, name: str, kind: Kind, passkey: int | None = None, queue: str | None = None
+        self,
+        name: str,
+        kind: Kind,
+        passkey: int | None = None,
+        queue: str | None = None,
+        *,
+        to_script: bool = False,
     ) -> Credential:
-        now, secret = self._clock.now(), secrets.token_urlsafe(32)
+        now, secret = self._clock.now(), (_OF_A_SCRIPT if to_script else "") + secrets.token_urlsafe(32)
         proof = secrets.token_urlsafe(32) if RIGHTS[kind].has_proof else None
         with self._store.transaction() as db:
             devices.delete_unseen(db, since=now - FORGOTTEN_AFTER)
@@ -164,6 +174,11 @@ def actor_of(device: Device) -> Actor:
 
 def proves(device: Device, proof: str) -> bool:
     return device.proof is None or secrets.compare_digest(device.proof, _digest(proof))
+
+
+def reads_without_proof(device: Device, secret: str) -> bool:
+    """A script gives its cookie to no other server."""
+    return device.proof is None or secret.startswith(_OF_A_SCRIPT)
 
 
 def _digest(secret: str) -> str:

@@ -9,13 +9,14 @@ from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from rota.access.doorkeeper import actor_of, proves
+from rota.access.doorkeeper import actor_of, proves, reads_without_proof
 from rota.api import app, webhooks
 from rota.api.routing import error_response
 from rota.console import sign_in
 from rota.core.actors import Actor
 from rota.core.hosts import is_loopback, split_host
 from rota.engine.engine import Engine
+from rota.store.devices import Device
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -76,12 +77,13 @@ class Gate:
             if is_api or not _only_reads(connection):
                 return error_response(401, "Sign in first. `rota up` or `rota pair` prints a link.")
             return sign_in.in_place_of_a_page(connection)
-        if not _only_reads(connection):
-            # No other site may add a header, and a browser can add none to a WebSocket.
-            is_socket = connection.scope["type"] == "websocket"
-            proof = (
-                connection.query_params.get("proof") if is_socket else connection.headers.get("rota-proof")
-            )
+        if _needs_proof(connection, device):
+            # No other site may add a header. A browser can add none to a WebSocket, a stream or a download.
+            proof = connection.headers.get("rota-proof")
+            if proof is None and connection.scope.get("method", "GET") == "GET":
+                proof = connection.query_params.get("proof")
+            if proof is None and _only_reads(connection) and not is_api:
+                return sign_in.loader(POLICY)
             if proof is None or not proves(device, proof):
                 return error_response(
                     403, "This browser's sign-in is incomplete. Open a link from `rota up`."
@@ -107,6 +109,12 @@ def _identify(connection: HTTPConnection) -> Actor:
 
 def _only_reads(connection: HTTPConnection) -> bool:
     return connection.scope.get("method") in ("GET", "HEAD")
+
+
+def _needs_proof(connection: HTTPConnection, device: Device) -> bool:
+    is_asset = connection.scope["path"].startswith("/static/")
+    reads_freely = is_asset or reads_without_proof(device, sign_in.secret_of(connection))
+    return not (_only_reads(connection) and reads_freely)
 
 
 def _our_origin(connection: HTTPConnection, public_url: str | None) -> str | None:

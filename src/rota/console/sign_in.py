@@ -68,8 +68,20 @@ def in_place_of_a_page(connection: HTTPConnection) -> Response:
     return _page(200, "public" if is_public(connection) else "local")
 
 
+def loader(policy: str) -> Response:
+    """What a cookie alone gets in place of any page. `policy` is that of the page which it becomes."""
+    script = f"{{\n{_source('loader.js')}}}"  # A block, so that its names are not the page's.
+    policy = policy.replace("script-src", f"script-src {_hash(script)}")
+    page = f"<!doctype html><script>{script}</script><noscript>The console needs JavaScript.</noscript>"
+    return HTMLResponse(page, headers={"Content-Security-Policy": policy})
+
+
+def secret_of(connection: HTTPConnection) -> str:
+    return connection.cookies.get(_cookie(connection), "")
+
+
 def device_of(engine: Engine, connection: HTTPConnection) -> Device | None:
-    secret = connection.cookies.get(_cookie(connection))
+    secret = secret_of(connection)
     device = engine.doorkeeper.recognise(secret) if secret else None
     if device and device.kind is Kind.WORKER:
         return None
@@ -91,11 +103,14 @@ def is_public(connection: HTTPConnection) -> bool:
 def _open(engine: Engine, request: Request) -> Response:
     if is_public(request):  # Only the page can see an invitation, and only a press takes it up.
         return _page(200, "public")
-    code, known = request.query_params.get("code"), device_of(engine, request)
+    # `again` is from a browser that has the cookie, but has lost the proof.
+    code = request.query_params.get("code")
+    known = "again" not in request.query_params and device_of(engine, request)
     if not code:
         return RedirectResponse("/", 303) if known else _page(200, "local")
     try:
-        credential = engine.doorkeeper.admit(code, Kind.LOCAL)
+        is_browser = "text/html" in request.headers.get("accept", "")
+        credential = engine.doorkeeper.admit(code, Kind.LOCAL, to_script=not is_browser)
         return _signed_in(engine, request, credential, RedirectResponse(f"/#proof={credential.proof}", 303))
     except RotaError as error:
         return RedirectResponse("/", 303) if known else _page(status_of(error), "local", str(error))
@@ -125,7 +140,7 @@ async def _take_step(engine: Engine, request: Request) -> Response:
             credential = await passkeys.sign_in(origin, step)
         case _Answer(code=code):
             credential = await passkeys.register(origin, code, step)
-    return _signed_in(engine, request, credential, JSONResponse({}))
+    return _signed_in(engine, request, credential, JSONResponse({"proof": credential.proof}))
 
 
 def _signed_in(engine: Engine, request: Request, credential: Credential, response: Response) -> Response:

@@ -1,15 +1,13 @@
 // Talking to the daemon. A failure is an Error whose message is ready to show.
 
-const handedOver = location.hash.match(/^#proof=([\w-]+)$/);
-if (handedOver) {
-  localStorage.setItem("proof", handedOver[1]);
-  history.replaceState(null, "", location.pathname);
-}
-
 export const proof = () => localStorage.getItem("proof") ?? "none";
 
+/** For an address that the browser fetches itself, with no header of ours. */
+export const withProof = (path) => `${path}${path.includes("?") ? "&" : "?"}proof=${proof()}`;
+
 async function request(path, options) {
-  const response = await fetch(path, options).catch((error) => {
+  const headers = { "Rota-Proof": proof(), "Rota-Interactive": "1", "Content-Type": "application/json" };
+  const response = await fetch(path, { ...options, headers }).catch((error) => {
     throw error.name === "AbortError" ? error : new Error("Rota is not answering. Is the daemon running?");
   });
   if (response.url.endsWith("/sign-in")) throw new Error("You are signed out. Reload to sign in.");
@@ -25,8 +23,7 @@ const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 /** Make a request such as "POST /api/tasks", and return its JSON. */
 export async function call(line, body, signal) {
   const [method, path] = line.split(" ");
-  const headers = { "Rota-Proof": proof(), "Rota-Interactive": "1", "Content-Type": "application/json" };
-  return (await request(path, { method, headers, signal, body: body && JSON.stringify(body) })).json();
+  return (await request(path, { method, signal, body: body && JSON.stringify(body) })).json();
 }
 
 /** A page, or a piece of one, as a document. */

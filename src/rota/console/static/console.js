@@ -1,6 +1,14 @@
 // What every page has.
 
 import "./actions.js";
+import { withProof } from "./api.js";
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[download][href^='/']");
+  if (!link) return;
+  event.preventDefault();
+  Object.assign(link.cloneNode(), { href: withProof(link.getAttribute("href")) }).click();
+});
 
 // The sign-in page notes the page that it stood in for, such as a notice's link.
 const STILL_WANTED = 30 * 60 * 1000;

@@ -1,6 +1,6 @@
 // Keeps every element with data-live and an id as the daemon would draw it now.
 
-import { call, load } from "./api.js";
+import { call, load, withProof } from "./api.js";
 import { byId } from "./dom.js";
 import { morph } from "./morph.js";
 import { changing } from "./presses.js";
@@ -55,7 +55,7 @@ function patch(fresh) {
 let changes = null;
 function listen() {
   changes?.close();
-  changes = document.hidden || !document.body.dataset.changes ? null : new EventSource(document.body.dataset.changes);
+  changes = document.hidden || !document.body.dataset.changes ? null : new EventSource(withProof(document.body.dataset.changes));
   if (changes) changes.onmessage = changes.onerror = refresh;
 }
 

@@ -13,6 +13,7 @@ function offer(link) {
 async function step(type, fields) {
   const response = await fetch("/sign-in", { method: "POST", body: JSON.stringify({ type, code, ...fields }) });
   const answer = await response.json().catch(() => ({ error: "Rota is not answering. Is the daemon running?" }));
+  if (answer.proof) localStorage.setItem("proof", answer.proof);
   if (response.ok) return answer;
   if (response.status === 403 || response.status === 429) offer("");
   throw new Error(answer.error.replaceAll("`", ""));
