@@ -78,3 +78,20 @@ async def test_a_reason_to_deny_is_kept_while_the_daemon_is_away(agent, model, a
         await person.press("enter")
         await person.sees("Nothing needs you.", "1 succeeded")
     assert "Use the calendar" in model.requests[-1].text
+
+
+@pytest.mark.parametrize("goes_back", [False, True])
+async def test_an_unsaved_edit_outlasts_a_new_commit(reviewer, counter, at_cockpit, goes_back):
+    async with at_cockpit(reviewer) as person:
+        await person.sees("│ Looks fine.")
+        person.bursts("e", *"Mine. ", *["escape"] * goes_back)
+        await person.until(lambda: "Mine. " in person.app.unsent.get("edit of o1", ""))
+        counter.offer("b")
+        reviewer.client.post("workflows", "reviews", "poll")
+        if not goes_back:
+            await person.until(lambda: [need["id"] != "o1" for need in person.app.needs] == [True])
+            await person.press("ctrl+s")
+        await person.sees("Needs you (2)")
+        await person.press("home")
+        await person.sees("│ Mine. Looks fine.", "newer answer came")
+    assert counter.bodies() == []

@@ -29,6 +29,12 @@ async def _current(call: Call, ref: str) -> Current:
     return Current(card.ref, card.version, " ".join([*news, *card.remarks, advice]))
 
 
+async def _current_text(call: Call, ref: str) -> Current:
+    """A new commit is no reason to refuse what the person wrote."""
+    advice = "It was edited elsewhere. Keep a copy of your text, read the other, and then edit it again."
+    return (await _current(call, ref))._replace(advice=advice, ignoring="subject")
+
+
 @route("GET", "/outbox", Level.INVITED)
 async def read_all(call: Call) -> list[Card]:
     """Everything in the outbox that is not yet posted or discarded."""
@@ -41,7 +47,7 @@ async def read(call: Call, ref: str) -> Card:
     return cards(call.engine, [decisions.find(call.engine.store.db, ref)])[0]
 
 
-@route("PATCH", "/outbox/{ref}", Level.OWNER, approves=_current)
+@route("PATCH", "/outbox/{ref}", Level.OWNER, approves=_current_text)
 async def edit(call: Call, ref: str) -> Card:
     """Replace its text with `body`, or with the task's newest reply if `latest` is true."""
     asked = call.body(_Edit)

@@ -29,12 +29,15 @@ class Current(NamedTuple):
     name: str
     version: str
     advice: str  # What is new, or how to see it.
+    ignoring: str = ""  # A part that has no bearing on this request.
 
     def require(self, seen: str | None) -> None:
         """`seen` is None only for a script that named no version."""
         if seen is None or seen == self.version:
             return
         before, now = _parts(seen), _parts(self.version)
+        if self.ignoring and before == now | {self.ignoring: before.get(self.ignoring)}:
+            return
         changed = [name.replace("_", " ") for name in now if before.get(name, now[name]) != now[name]]
         which = f" (its {listed(changed)})" if changed else ""
         raise Changed(f"{self.name} has changed since you saw it{which}, so nothing was done. {self.advice}")

@@ -8,6 +8,7 @@ from rota.core.actors import Actor, Level
 from rota.core.errors import Forbidden, Invalid, NotFound, Refused
 from rota.core.outcomes import Outcome
 from rota.core.redaction import Redactor
+from rota.core.versions import Changed
 from rota.runs.outgoing import LONGEST_ANSWER, Envelope, answer_of, as_answer, envelope_of
 from rota.store import deliveries, outbox, turns
 from rota.store.deliveries import Delivery, Kind
@@ -31,6 +32,7 @@ async def post(backstage: Backstage, ref: str, actor: Actor) -> Delivery:
         if letter.state != "pending":
             _require_held(letter)
             _require_standing(letter, actor)
+            _require_no_newer_push(db, letter)
             outbox.approve(db, letter.id, actor.name, backstage.clock.now())
     await store.changed.until(
         lambda: not deliveries.is_pending(store.db, letter.id) or obstacle(store.db, letter)
@@ -57,11 +59,13 @@ def discard(backstage: Backstage, ref: str, actor: Actor) -> Delivery:
 
 
 def edit(backstage: Backstage, ref: str, body: str, actor: Actor) -> None:
+    """One that was superseded while the person wrote is held again, beside the newer answer."""
     if len(body) > LONGEST_ANSWER:
         raise Invalid(f"The text has {len(body):,} characters. Shorten it to {LONGEST_ANSWER:,} or fewer.")
     if not as_answer(body):
         raise Invalid("The text is empty. To post nothing, use `rota outbox discard`.")
-    _rewrite(backstage, ref, body, envelope_of(find(backstage.store.db, ref)), actor)
+    letter = find(backstage.store.db, ref)
+    _rewrite(backstage, letter, body, envelope_of(letter), actor)
 
 
 async def take_latest(backstage: Backstage, ref: str, actor: Actor) -> None:
@@ -77,7 +81,7 @@ async def take_latest(backstage: Backstage, ref: str, actor: Actor) -> None:
         if not (work := await backstage.worktrees.snapshot(turn.task)):
             raise Refused(f"Task {turn.task} no longer has changes. Use `rota outbox discard o{letter.id}`.")
         envelope = replace(envelope, change=work[0], summary=work[1])
-    _rewrite(backstage, ref, answer, replace(envelope, turn=turn.id), actor)
+    _rewrite(backstage, letter, answer, replace(envelope, turn=turn.id), actor)
 
 
 def later_turn(db: Connection, letter: Delivery, envelope: Envelope) -> Turn | None:
@@ -88,11 +92,14 @@ def later_turn(db: Connection, letter: Delivery, envelope: Envelope) -> Turn | N
     return later[-1] if later and later[-1].outcome is Outcome.SUCCESS else None
 
 
-def _rewrite(backstage: Backstage, ref: str, body: str, envelope: Envelope, actor: Actor) -> None:
+def _rewrite(backstage: Backstage, before: Delivery, body: str, envelope: Envelope, actor: Actor) -> None:
     body = as_answer(Redactor(backstage.catalog.secrets()).text(body))
     with backstage.store.transaction() as db:
-        letter = find(db, ref)
-        _require_held(letter)
+        letter = find(db, f"o{before.id}")
+        if letter.state != "superseded":
+            _require_held(letter)
+        if letter.body != before.body:
+            raise Changed(f"o{letter.id} was edited meanwhile, so nothing was done.")
         outbox.rewrite(
             db, letter.id, body, replace(envelope, edited_by=actor.name, edited_at=backstage.clock.now())
         )
@@ -107,6 +114,15 @@ def _require_held(letter: Delivery) -> None:
     }
     if letter.state in fates:
         raise Refused(f"o{letter.id} {fates[letter.state]}. `rota outbox` lists what waits.")
+
+
+def _require_no_newer_push(db: Connection, letter: Delivery) -> None:
+    gone = [each for each in outbox.newer_than(db, letter) if each.state in ("pending", "sent")]
+    if gone and envelope_of(letter).change:
+        raise Refused(
+            f"o{gone[0].id} pushes newer changes to the same branch, which o{letter.id} would undo. "
+            f"Copy what you need of its text, then use `rota outbox discard o{letter.id}`."
+        )
 
 
 def _require_standing(letter: Delivery, actor: Actor) -> None:

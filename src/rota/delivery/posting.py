@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 LONGEST_ATTEMPT = 10 * MINUTE
 
 _LOOKS_FIRST = "Posting it again looks for it first, so it cannot appear twice."
+_MAY_LACK_THE_EDIT = "An earlier attempt had arrived, and it stands. Check that your edit is in it."
 
 
 def letters(backstage: Backstage) -> Carrier:
@@ -47,7 +48,7 @@ async def _send(backstage: Backstage, delivery: Delivery) -> None:
     too_slow = RotaError(f"Posting took more than {say_duration(LONGEST_ATTEMPT)}. {_LOOKS_FIRST}")
     try:
         async with within(backstage.clock, LONGEST_ATTEMPT, too_slow):
-            url = await _attempt(backstage, delivery)
+            url, was_there = await _attempt(backstage, delivery)
     except Locked as error:
         raise Undelivered(str(error), wait=HOUR) from None
     except Throttled as error:
@@ -59,12 +60,13 @@ async def _send(backstage: Backstage, delivery: Delivery) -> None:
         words = f"Rota met an unexpected {type(error).__name__}; see its log. {_LOOKS_FIRST}"
         await store.soon(partial(_fail, backstage, delivery, words))
     else:
-        await store.soon(
-            lambda db: outbox.note_posted(db, delivery.id, replace(envelope_of(delivery), url=url))
-        )
+        envelope = replace(envelope_of(delivery), url=url)
+        doubt = _MAY_LACK_THE_EDIT if was_there and envelope.edited_by else None
+        await store.soon(lambda db: outbox.note_posted(db, delivery.id, envelope, doubt))
 
 
-async def _attempt(backstage: Backstage, delivery: Delivery) -> str:
+async def _attempt(backstage: Backstage, delivery: Delivery) -> tuple[str, bool]:
+    """Where it is, and whether an earlier attempt put it there."""
     assert delivery.workflow is not None
     envelope, keys = envelope_of(delivery), _current_keys(backstage, delivery)
     source = await backstage.sources.open(
@@ -74,10 +76,10 @@ async def _attempt(backstage: Backstage, delivery: Delivery) -> str:
     body = Redactor(backstage.catalog.secrets()).text(delivery.body)
     letter = await asyncio.to_thread(_letter, envelope, name, body)
     if delivery.attempts and (url := await source.find(letter)) is not None:
-        return url
+        return url, True
     if delivery.decided_by == ROTA.name and not keys.without_asking:
         raise Refused("Its workflow no longer posts without asking, so it waits for your yes.")
-    return await _post(source, letter)
+    return await _post(source, letter), False
 
 
 async def _post(source: Source[Any], letter: Letter) -> str:

@@ -11,15 +11,17 @@ from rota.store.rows import insert, to_json, update
 
 KEPT = 500  # Of a workflow's letters. Older ones go once they are settled.
 
+_UNEDITED = "iif(json_valid(details), json_extract(details, '$.edited_by'), NULL) IS NULL"
+
 
 def hold(
     db: Connection, workflow: int, run: int, subject: str, body: str, details: object, now: Instant
 ) -> int:
-    """It supersedes whatever is held for the same subject."""
+    """It supersedes whatever is held for the same subject, unless the person has edited that."""
     target = _target(workflow, subject)
     db.execute(
-        """UPDATE deliveries INDEXED BY held_deliveries SET state = 'superseded'
-           WHERE state = 'held' AND target = ?""",
+        f"""UPDATE deliveries INDEXED BY held_deliveries SET state = 'superseded'
+            WHERE state = 'held' AND target = ? AND {_UNEDITED}""",
         (target,),
     )
     letter = insert(
@@ -59,7 +61,7 @@ def discard(db: Connection, letter: int, actor: str, now: Instant) -> None:
 
 
 def rewrite(db: Connection, letter: int, body: str, details: object) -> None:
-    update(db, "deliveries", letter, body=body, details=to_json(details))
+    update(db, "deliveries", letter, state="held", body=body, details=to_json(details))
 
 
 def begin_attempt(db: Connection, letter: int) -> bool:
@@ -71,21 +73,21 @@ def begin_attempt(db: Connection, letter: int) -> bool:
     return changed.rowcount == 1
 
 
-def note_posted(db: Connection, letter: int, details: object) -> None:
-    update(db, "deliveries", letter, state="sent", details=to_json(details))
+def note_posted(db: Connection, letter: int, details: object, doubt: str | None) -> None:
+    update(db, "deliveries", letter, state="sent", details=to_json(details), error=doubt)
 
 
 def hold_again(db: Connection, letter: Delivery, error: str) -> bool:
-    """Return False when a newer answer has come meanwhile, which this one must never overwrite."""
-    newer = Delivery.first(
-        db,
-        "WHERE workflow = ? AND kind = 'letter' AND target = ? AND id > ?",
-        letter.workflow,
-        letter.target,
-        letter.id,
-    )
-    update(db, "deliveries", letter.id, state="superseded" if newer else "held", error=error)
-    return newer is None
+    """Return False when a newer answer has come meanwhile, and superseded it."""
+    superseded = newer_than(db, letter) and Delivery.first(db, f"WHERE id = ? AND {_UNEDITED}", letter.id)
+    update(db, "deliveries", letter.id, state="superseded" if superseded else "held", error=error)
+    return not superseded
+
+
+def newer_than(db: Connection, letter: Delivery) -> list[Delivery]:
+    """The later answers for the same subject, newest first."""
+    clause = "WHERE workflow = ? AND kind = 'letter' AND target = ? AND id > ? ORDER BY id DESC"
+    return Delivery.select(db, clause, letter.workflow, letter.target, letter.id)
 
 
 def is_trial(db: Connection, event: int) -> bool:

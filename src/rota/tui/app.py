@@ -19,7 +19,18 @@ from rota.core.clock import Clock
 from rota.core.errors import RotaError
 from rota.tui.blocks import Cell
 from rota.tui.board import Board
-from rota.tui.deeds import Deed, EditLetter, Hop, OnScreen, OpenHistory, OpenLatest, OpenLog, OpenTask, Post
+from rota.tui.deeds import (
+    Deed,
+    EditLetter,
+    Hop,
+    OnScreen,
+    OpenHistory,
+    OpenLatest,
+    OpenLog,
+    OpenTask,
+    Post,
+    edit_of,
+)
 from rota.tui.dialogs import AskWhy, Confirm, Help
 from rota.tui.logs import LogScreen
 from rota.tui.palette import Commands
@@ -66,6 +77,7 @@ class Cockpit(App[None]):
         self.saved_versions: set[str] = set()  # Of the edits made here, which are no surprise.
         self.key_is_repeat = False
         self._last_key = ("", 0.0)
+        self._edited: set[str] = set()  # The outbox items that were opened for editing.
         self._looked_at = -float("inf")
         self._in_flight: set[object] = set()
 
@@ -149,6 +161,7 @@ class Cockpit(App[None]):
             case OpenHistory():
                 await self.push_screen(Board(Runs(place.workflow)))
             case EditLetter():
+                self._edited.add(place.ref)
                 await self.push_screen(LetterScreen(place))
 
     async def close(self, view: View) -> bool:
@@ -169,6 +182,20 @@ class Cockpit(App[None]):
         for box in (box for screen in self.screen_stack for box in screen.query(TypingBox)):
             if box.what == what:
                 box.put(rest)
+
+    async def save_superseded_edits(self) -> None:
+        """An unsaved edit whose item a newer answer took off the list could not be opened again."""
+        listed = {need["id"] for need in self.needs}
+        being_written = {box.what for screen in self.screen_stack for box in screen.query(TypingBox)}
+        for ref in [ref for ref in self._edited - listed if edit_of(ref) not in being_written]:
+            self._edited.discard(ref)
+            if not (text := self.unsent.get(edit_of(ref))):
+                continue
+            card = await self.client.get("outbox", ref)
+            if card["state"] == "superseded":
+                await self.client.patch("outbox", ref, body=text, version=card["version"])
+                del self.unsent[edit_of(ref)]
+                self.tell(f"A newer answer came, so your edit of {ref} was saved beside it.", "yellow")
 
     async def _post(self, route: tuple[str | int, ...], body: dict[str, object]) -> None:
         self.tell((await self.client.post(*route, **body))["words"], "green")

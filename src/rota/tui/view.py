@@ -172,6 +172,7 @@ class View(Screen[None]):
             with self.reporting():
                 cockpit.needs = await cockpit.client.get("needs")
                 await self.load()
+                await cockpit.save_superseded_edits()
             self.draw_bars()
             # A long list that keeps changing must leave most of the daemon's time to its work.
             await cockpit.clock.sleep(min(3 * (cockpit.clock.awake() - began), _LONGEST_REST))

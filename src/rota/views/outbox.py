@@ -115,6 +115,14 @@ def _card(engine: Engine, moment: Moment, letter: Delivery, envelope: Envelope, 
         remarks.append(f"Its task has a later answer, which `rota outbox edit {ref} --latest` takes instead.")
     if envelope.edited_by:
         remarks.append(f"Edited by {say_actor(envelope.edited_by)}.")
+        if is_open and (newer := outbox.newer_than(db, letter)):
+            fate = _STATES[newer[0].state]
+            remarks.append(
+                f"It is kept for that edit, although a newer answer came (o{newer[0].id}, {fate})."
+            )
+    words = _say(state, _name(envelope, subject, title), envelope, letter.decided_by)
+    if state == "posted" and error:
+        words, error = f"{words} {error}", None
     return Card(
         ref=ref,
         kind=envelope.kind,
@@ -124,7 +132,7 @@ def _card(engine: Engine, moment: Moment, letter: Delivery, envelope: Envelope, 
         body=letter.body,
         error=error,
         state=state,
-        words=_say(state, _name(envelope, subject, title), envelope, letter.decided_by),
+        words=words,
         remarks=remarks,
         hint=f"rota outbox post|edit|discard {ref}" if is_open else "",
         moved_on=moved_on,
