@@ -119,6 +119,10 @@ nothing is done, and the answer is 409 with what changed. Without a version, the
 is there now. The console and the TUI send the header `Rota-Interactive: 1`, which makes a missing version a
 400.
 
+`POST /api/keys`, `/api/connect` and `/api/logins/finish` replace a key of the same name unless the body has
+`"replace": false`, which is the default with that header. They then answer 409, with a `question` to put to
+the person.
+
 ## Streams
 
 An answer of **bytes** is sent as it comes. **Events** are server-sent events. A **SOCKET** is a WebSocket
@@ -132,9 +136,11 @@ is a row and a column from 1, and `echo` is text to show at the cursor.
 The same routes are at the console's address, for those who have signed in. `POST /api/links` makes a link
 that works once. Opening it sets an HttpOnly cookie, and redirects to `/#proof=PROOF`.
 
-Every request needs the cookie. A browser sends that to every port of the host, so any method but GET and HEAD
-also needs the header `Rota-Proof: PROOF`, and a WebSocket needs `?proof=PROOF`. The console keeps the proof
-in `localStorage`, which only its own origin can read. A request from another origin is refused.
+Every request needs the cookie. A browser sends that to every port of the host, so a request also needs the
+header `Rota-Proof: PROOF`, or `?proof=PROOF` on a GET or a WebSocket. The console keeps the proof in
+`localStorage`, which only its own origin can read. A script that opened the link itself, without
+`text/html` in its `Accept` header, may leave the proof out of GET and HEAD. A request from another origin
+is refused.
 
 A route for the **owner** answers the socket, and a browser signed in by such a link or by a passkey. One for
 the **invited** also answers an invited device. One for a **worker** answers a worker and the owner.

@@ -105,3 +105,12 @@ async def test_an_invited_device_has_nothing_to_do_with_keys(world):
     for route in ("GET /keys", "POST /keys", "DELETE /keys/a", "POST /unlock", "POST /passphrase"):
         with pytest.raises(ApiError, match="Only the owner"):
             await world.call(*route.split())
+
+
+async def test_connecting_a_provider_from_the_console_asks_before_it_replaces_the_key(world):
+    await world.start("")
+    await world.post("/keys", name="anthropic", secret="first-secret")
+    body = {"provider": "anthropic", "secret": "second-secret"}
+    answer = await world.http.post("/connect", json=body, headers={"Rota-Interactive": "1"})
+    assert (answer.status_code, answer.json()["question"].endswith("Replace it?")) == (409, True)
+    assert world.engine.catalog.keychain.secret("anthropic") == "first-secret"

@@ -43,3 +43,17 @@ def test_a_secret_given_as_an_argument_is_refused_and_not_repeated(offline):
         refusal = offline("key", *arguments, SECRET, exits=2).stderr
         assert "never an argument" in refusal
         assert SECRET not in refusal
+
+
+def test_a_key_is_replaced_only_after_a_yes_or_by_a_script(rota):
+    def stored():
+        return rota.paths.keys.read_text()
+
+    rota("key", "add", "mine", "--host", "a.example", input="first-secret")
+    assert "Nothing was changed" in rota.on_terminal("key", "add", "mine", answers=[""])
+    assert "first-secret" in stored()
+    assert "Replaced" in rota.on_terminal("key", "add", "mine", answers=["y", "second-secret"])
+    assert "second-secret" in stored()
+    assert "Replace it?" not in rota.on_terminal("key", "add", "mine", "--replace", answers=["third-secret"])
+    rota("key", "add", "mine", input="fourth-secret")
+    assert "fourth-secret" in stored()

@@ -66,3 +66,10 @@ def test_a_no_in_the_browser_stores_nothing(rota, google):
     assert login.wait() == 1
     assert "turned down (access_denied)" in login.stderr.read()
     assert rota.json("key", "list") == []
+
+
+def test_signing_in_asks_before_it_replaces_a_key(rota):
+    rota("key", "add", "mail", input="an-app-password")
+    shown = rota.on_terminal("key", "login", "--no-browser", "--client-id", CLIENT_ID, answers=["n"])
+    assert "already a key called mail" in shown
+    assert "Nothing was changed" in shown

@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.console.helpers import HOSTILE, check, press
+from tests.console.helpers import HOSTILE, check, confirm, press
 from tests.support.counter import Counter
 from tests.support.model_server import ModelServer, says
 
@@ -136,3 +136,19 @@ def test_turning_on_one_kind_of_notice_leaves_the_others(rota, page):
     press(page.locator("#notices"), "Turn on")
     expect(page.locator("#toasts")).to_have_text("Notices to desktop are on.")
     assert rota.client.get("settings")["keys"]["notify_to"] == ["phone", "desktop"]
+
+
+def test_adding_a_key_under_a_name_in_use_asks_first(rota, page):
+    rota("key", "add", "forge", "--host", "git.test", input="first-hush")
+    page.goto("/settings")
+    press(page, "Add a key")
+    fill(page, {"Name": "forge", "Secret": "second-hush"})
+    press(page.locator("#add-key"), "Add")
+    expect(page.locator("#confirm")).to_contain_text("There is already a key called forge")
+    check(page, "settings-replace")
+    confirm(page, "Cancel")
+    assert "first-hush" in rota.paths.keys.read_text()
+    press(page.locator("#add-key"), "Add")
+    confirm(page, "Replace")
+    expect(page.locator("#toasts")).to_contain_text("Replaced the key forge")
+    assert "second-hush" in rota.paths.keys.read_text()

@@ -37,7 +37,7 @@ async def test_what_cannot_be_a_secret_does_not_replace_one(start, secret):
     keychain = await start()
     await keychain.add("forge", "hunter-22", FORGE)
     with pytest.raises(Invalid):
-        await keychain.add("forge", secret, FORGE)
+        await keychain.add("forge", secret, FORGE, replacing=True)
     assert keychain.secret_for(*USE) == "hunter-22"
 
 
@@ -45,7 +45,10 @@ async def test_on_a_desktop_only_the_keyring_holds_secrets_and_only_current_ones
     keyring.works = True
     keychain = await start()
     await keychain.add("forge", "hunter-1", FORGE)
-    await keychain.add("forge", "hunter-2", FORGE)
+    with pytest.raises(Refused, match="already a key called forge"):
+        await keychain.add("forge", "hunter-2", FORGE)
+    assert keychain.secret("forge") == "hunter-1"
+    await keychain.add("forge", "hunter-2", FORGE, replacing=True)
     assert (await start()).secret_for(*USE) == "hunter-2"
     assert "hunter" not in keychain.path.read_text()
     assert "hunter-1" not in str(keyring.items)
@@ -157,7 +160,7 @@ async def test_a_write_that_fails_leaves_the_old_key_in_force(start, keyring):
     await keychain.add("forge", "hunter-1", FORGE)
     keychain.path.with_suffix(".new").mkdir()
     with pytest.raises(Refused, match="cannot be written"):
-        await keychain.add("forge", "hunter-2", FORGE)
+        await keychain.add("forge", "hunter-2", FORGE, replacing=True)
     assert keychain.secret_for(*USE) == (await start()).secret_for(*USE) == "hunter-1"
 
 

@@ -21,6 +21,7 @@ class _NewKey(Struct, forbid_unknown_fields=True):
     methods: list[str] | None = None
     path: str | None = None
     allow_http: bool = False
+    replace: bool | None = None
 
 
 class _Passphrase(Struct):
@@ -45,7 +46,7 @@ async def add(call: Call) -> Done:
     # A token that is renewed keeps its grants.
     if not (binding and binding.hosts) or new.hosts or new.methods or new.path or new.allow_http:
         binding = Binding.from_typed(new.hosts or (), new.methods or (), new.path, new.allow_http, uses=uses)
-    await catalog.keychain.add(new.name, new.secret, binding)
+    await catalog.keychain.add(new.name, new.secret, binding, replacing=call.may_replace(new.replace))
     return keys.added(catalog.keychain, new.name, replaced=replaced)
 
 

@@ -29,6 +29,7 @@ class Begun(Struct):
     client_id: str
     needs_secret: bool
     consents: list[google.Consent]
+    replaces: list[str]  # The keys that finishing would replace.
 
 
 class _Answer(Struct, forbid_unknown_fields=True):
@@ -39,6 +40,7 @@ class _Answer(Struct, forbid_unknown_fields=True):
     code: str
     verifier: str
     client_secret: str = ""
+    replace: bool | None = None
 
 
 @route("POST", "/logins", Level.OWNER)
@@ -56,7 +58,8 @@ async def begin(call: Call) -> Begun:
             f"and create a client of the type Desktop app. Then run `rota key login {name} --client-id ID`."
         )
     consents = [google.consent(api, grant, client_id, wish.redirect_uri) for grant in grants]
-    return Begun(name, client_id, bool(wish.client_id), consents)
+    in_use = [grant.key(name) for grant in grants if catalog.keychain.has(grant.key(name))]
+    return Begun(name, client_id, bool(wish.client_id), consents, in_use)
 
 
 @route("POST", "/logins/finish", Level.OWNER)
@@ -74,7 +77,9 @@ async def finish(call: Call) -> Done:
         )
     login, key = tokens.renewing(login, call.engine.clock.now()), grant.key(name)
     replaced = catalog.keychain.has(key)
-    await catalog.keychain.add(key, tokens.access_token, grant.binding(api), login)
+    await catalog.keychain.add(
+        key, tokens.access_token, grant.binding(api), login, replacing=call.may_replace(answer.replace)
+    )
     return keys.added(catalog.keychain, key, replaced=replaced)
 
 

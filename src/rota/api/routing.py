@@ -12,7 +12,7 @@ from starlette.websockets import WebSocket
 
 from rota.access.attempts import TooManyAttempts
 from rota.core.actors import Actor, Level
-from rota.core.errors import Forbidden, Invalid, NotFound, Refused, RotaError
+from rota.core.errors import Forbidden, Invalid, NotFound, Refused, RotaError, WouldReplace
 from rota.core.nesting import check_nesting
 from rota.core.versions import Current
 from rota.engine.engine import Engine
@@ -48,6 +48,15 @@ class Call:
     def device(self) -> Device | None:
         """The signed-in browser or worker that asks. None on the private socket."""
         return self.request.scope.get("device")
+
+    @property
+    def is_interactive(self) -> bool:
+        """Whether it comes from the console or the TUI, which have a person in front of them."""
+        return "rota-interactive" in self.request.headers
+
+    def may_replace(self, replace: bool | None) -> bool:
+        """Unless the request says, a person is asked first, and a script goes ahead."""
+        return not self.is_interactive if replace is None else replace
 
     def body(self, shape: type[T]) -> T:
         body: T = decoded(self.raw_body, shape)
@@ -97,7 +106,8 @@ class Routes:
         self.declared: list[Declared] = []
 
     def refusal(self, connection: HTTPConnection, error: RotaError) -> Response:
-        return error_response(status_of(error), str(error))
+        more = {"question": error.question} if isinstance(error, WouldReplace) else {}
+        return error_response(status_of(error), str(error), **more)
 
     def __call__(
         self, method: str, path: str, level: Level, *, approves: Approves | None = None
@@ -145,8 +155,8 @@ class Routes:
         return register
 
 
-def error_response(status: int, words: str) -> Response:
-    return Response(msgspec.json.encode({"error": words}), status, media_type="application/json")
+def error_response(status: int, words: str, **more: str) -> Response:
+    return Response(msgspec.json.encode({"error": words, **more}), status, media_type="application/json")
 
 
 def status_of(error: RotaError) -> int:
@@ -180,7 +190,7 @@ def _take_version(call: Call) -> None:
     if call.version is None:
         call.version = call.text("version")
     # A script may approve what it has not read. The console and the TUI never may.
-    if call.version is None and "rota-interactive" in call.request.headers:
+    if call.version is None and call.is_interactive:
         raise Invalid(
             "The request does not say which version you saw, so nothing was done. Reload and retry."
         )

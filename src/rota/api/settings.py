@@ -23,6 +23,7 @@ class _Connection(Struct, forbid_unknown_fields=True):
     agent: str = ""
     secret: str = ""
     model: str = ""
+    replace: bool | None = None
 
 
 class _NewModel(Struct, forbid_unknown_fields=True):
@@ -59,7 +60,9 @@ async def connect(call: Call) -> Done:
     asked, connector = call.body(_Connection), Connector(call.engine, call.actor)
     match asked.provider, asked.address.strip(), asked.agent:
         case provider, "", "" if provider:
-            trial = await connector.connect_provider(provider, asked.secret.strip(), asked.model.strip())
+            trial = await connector.connect_provider(
+                provider, asked.secret.strip(), asked.model.strip(), replacing=call.may_replace(asked.replace)
+            )
         case "", address, "" if address and not asked.secret:
             trial = await connector.connect_server(address, asked.model.strip())
         case "", "", agent if agent:

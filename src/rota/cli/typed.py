@@ -1,8 +1,8 @@
-"""What comes on standard input, or is typed unseen."""
+"""What comes on standard input, or is typed at a prompt."""
 
 import sys
 
-from rota.core.errors import Invalid
+from rota.core.errors import Invalid, Refused
 
 
 def read_input() -> str:
@@ -24,6 +24,14 @@ def read_secret(what: str, *, twice: bool = False) -> str:
     if not secret:
         raise Invalid("Nothing was entered. Type it at the prompt in a terminal, or pipe it in.")
     return secret
+
+
+def confirm_replacing(loss: str) -> None:
+    """Raise unless the person says yes. A script, which has nobody to ask, goes ahead."""
+    if sys.stdin and sys.stdin.isatty():
+        print(f"{loss} Replace it? [y/N]: ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise Refused("Nothing was changed.")
 
 
 def _prompt(words: str) -> str:

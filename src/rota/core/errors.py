@@ -17,5 +17,13 @@ class Refused(RotaError):
     """The input is fine, but the present state does not allow it."""
 
 
+class WouldReplace(Refused):
+    """Something of the person's would be lost. A client puts the question, and asks again with `replace`."""
+
+    def __init__(self, loss: str) -> None:
+        super().__init__(f"{loss} Nothing was changed.")
+        self.question = f"{loss} Replace it?"
+
+
 class Forbidden(RotaError):
     """This actor may not do that."""

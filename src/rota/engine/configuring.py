@@ -86,14 +86,16 @@ class Configurer:
 
 
 @asynccontextmanager
-async def key_on_trial(keychain: Keychain, name: str, secret: str, binding: Binding) -> AsyncIterator[None]:
+async def key_on_trial(
+    keychain: Keychain, name: str, secret: str, binding: Binding, *, replacing: bool = False
+) -> AsyncIterator[None]:
     """Add a key, and put back what was there before if the block fails."""
     before = keychain.has(name) and (keychain.secret(name), keychain.bindings()[name], keychain.login(name))
-    await keychain.add(name, secret, binding)
+    await keychain.add(name, secret, binding, replacing=replacing)
     try:
         yield
     except BaseException:
-        await (keychain.add(name, *before) if before else keychain.remove(name))
+        await (keychain.add(name, *before, replacing=True) if before else keychain.remove(name))
         raise
 
 

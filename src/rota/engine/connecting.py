@@ -38,7 +38,7 @@ class Connector:
     def __init__(self, engine: Engine, actor: Actor) -> None:
         self._engine, self._catalog, self._actor = engine, engine.catalog, actor
 
-    async def connect_provider(self, provider: str, secret: str, model: str) -> Trial:
+    async def connect_provider(self, provider: str, secret: str, model: str, *, replacing: bool) -> Trial:
         """With no secret, the key that the daemon already has is tried."""
         if provider not in PROVIDERS:
             raise Invalid(f"{provider[:60]!r} is not a provider. Use {listed(PROVIDERS, 'or')}.")
@@ -48,7 +48,9 @@ class Connector:
         async with AsyncExitStack() as stack:
             if secret:
                 binding = Binding.from_typed((), (), uses=uses_of(key, catalog.config, catalog.environment))
-                await stack.enter_async_context(key_on_trial(catalog.keychain, key, secret, binding))
+                await stack.enter_async_context(
+                    key_on_trial(catalog.keychain, key, secret, binding, replacing=replacing)
+                )
             return await self._connect_model(f"{provider}:{name}")
 
     async def connect_server(self, address: str, model: str) -> Trial:

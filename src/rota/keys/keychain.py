@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from rota.core.clock import Clock
-from rota.core.errors import Forbidden, Invalid, NotFound, Refused
+from rota.core.errors import Forbidden, Invalid, NotFound, Refused, WouldReplace
 from rota.core.paths import Paths
 from rota.core.signal import Signal
 from rota.core.text import did_you_mean
@@ -111,9 +111,13 @@ class Keychain:
             if self.was_edited and not self.locked:
                 await self._save(self._keys, self._seal)
 
-    async def add(self, name: str, secret: str, binding: Binding, login: Login | None = None) -> None:
+    async def add(
+        self, name: str, secret: str, binding: Binding, login: Login | None = None, *, replacing: bool = False
+    ) -> None:
         async with self._changing:
             self._require_unlocked()
+            if self.has(name) and not replacing:
+                raise WouldReplace(f"There is already a key called {name}, whose secret would be lost.")
             await self._save(self._keys | {name: Key(binding, _tidy(secret), login)}, self._seal)
 
     async def remove(self, name: str) -> None:

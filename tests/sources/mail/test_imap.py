@@ -77,7 +77,7 @@ async def test_a_wrong_search_folder_or_password_is_explained(imap):
         await imap.check(search="is:unread")
     with pytest.raises(NotFound, match=f"Did you mean '{DRAFTS}'"):
         await imap.check(folder="Entwurfe")
-    await imap.keychain.add("mail", "wröng", imap.keychain.bindings()["mail"])
+    await imap.keychain.add("mail", "wröng", imap.keychain.bindings()["mail"], replacing=True)
     with pytest.raises(Forbidden, match=r"refused the login.*\(\[AUTH.*rota key add mail"):
         await imap.check()
 

@@ -6,7 +6,7 @@ from typing import Any
 from rota.cli.command import JSON, UsageError, argument, command
 from rota.cli.output import report, say
 from rota.cli.tables import print_table
-from rota.cli.typed import read_secret
+from rota.cli.typed import confirm_replacing, read_secret
 from rota.client import Client
 from rota.core.errors import Refused
 
@@ -22,6 +22,7 @@ _STRAY_SECRET = argument("stray", nargs="*", help=SUPPRESS)
     argument("--method", action="append", help="What it may do there: GET, POST and so on. May be repeated."),
     argument("--path", help="Send it only to paths under this one."),
     argument("--allow-http", action="store_true", help="Send it even over plain HTTP to another computer."),
+    argument("--replace", action="store_true", help="Replace a key of that name without asking."),
     JSON,
     examples=(
         "rota key add anthropic",
@@ -32,12 +33,18 @@ def key_add(args: Namespace) -> None:
     """Keep a secret, bound to the hosts that may have it.
 
     The secret is read from a hidden prompt, or from standard input. Without --host, it is bound to the
-    hosts of the provider or the tables that use its name.
+    hosts of the provider or the tables that use its name. On a terminal, it asks before it replaces a key.
     """
     _refuse_stray(args)
     client = _unlocked_client()
     binding = {"hosts": args.host, "methods": args.method, "path": args.path, "allow_http": args.allow_http}
-    report(args, client.post("keys", name=args.name, secret=read_secret("The secret"), **binding))
+    in_use = any(key["name"] == args.name for key in client.get("keys"))
+    if in_use and not args.replace:
+        confirm_replacing(f"There is already a key called {args.name}, whose secret would be lost.")
+    secret = read_secret("The secret")
+    report(
+        args, client.post("keys", name=args.name, secret=secret, replace=in_use or args.replace, **binding)
+    )
 
 
 @command(JSON, examples=("rota key list",))

@@ -5,7 +5,7 @@ from typing import Any
 
 from rota.cli.command import JSON, argument, command
 from rota.cli.output import report, warn
-from rota.cli.typed import read_secret
+from rota.cli.typed import confirm_replacing, read_secret
 from rota.client import Client
 
 
@@ -14,6 +14,7 @@ from rota.client import Client
     argument("--scopes", default="", help="gmail.readonly (the default), gmail.compose for drafts, or both."),
     argument("--client-id", default="", metavar="ID", help="Your OAuth client. Needed only the first time."),
     argument("--no-browser", action="store_true", help="Print the page's address, and open nothing."),
+    argument("--replace", action="store_true", help="Replace an earlier sign-in or key without asking."),
     JSON,
     examples=(
         "rota key login --client-id 1234-abcd.apps.googleusercontent.com",
@@ -34,6 +35,8 @@ def key_login(args: Namespace) -> None:
         begun = client.post(
             "logins", name=args.name, scopes=scopes, client_id=args.client_id, redirect_uri=catcher.url
         )
+        for key in [] if args.replace else begun["replaces"]:
+            confirm_replacing(f"There is already a key called {key}, which signing in would overwrite.")
         client_secret = read_secret("The OAuth client's secret") if begun["needs_secret"] else ""
         for consent in begun["consents"]:
             _show(consent, in_browser=not args.no_browser)
@@ -47,6 +50,7 @@ def key_login(args: Namespace) -> None:
                 code=catcher.code_for(consent["state"]),
                 verifier=consent["verifier"],
                 redirect_uri=catcher.url,
+                replace=args.replace or bool(begun["replaces"]),
             )
             report(args, done)
 

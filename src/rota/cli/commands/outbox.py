@@ -47,7 +47,7 @@ def outbox_show(args: Namespace) -> None:
 def outbox_edit(args: Namespace) -> None:
     """Change its text in your editor. It still waits for your yes."""
     from rota.cli.editor import edit_text
-    from rota.cli.typed import read_input
+    from rota.cli.typed import confirm_replacing, read_input
 
     client = Client(patience=_PATIENCE)
 
@@ -57,6 +57,8 @@ def outbox_edit(args: Namespace) -> None:
         return client.patch("outbox", args.ref, body=text, version=version)
 
     if args.latest:
+        if (card := client.get("outbox", args.ref))["edited_by"]:
+            confirm_replacing(f"The text of {card['ref']} was edited, and that edit would be lost.")
         card = client.patch("outbox", args.ref, latest=True, version=version)
     elif args.stdin:
         card = save(read_input())

@@ -1,7 +1,6 @@
 // Draws what the daemon says of a draft, and offers the keys that it lacks.
 
-import { toast } from "./actions.js";
-import { call } from "./api.js";
+import { callOrAsk, toast } from "./actions.js";
 import { byId, make, say } from "./dom.js";
 
 const MOST_ITEMS = 50;
@@ -53,7 +52,9 @@ function askFor(key) {
     event.preventDefault();
     const reach = { hosts: hosts.value.split(/[\s,]+/).filter(Boolean), methods: posts.checked ? ["GET", "POST"] : ["GET"], allow_http: allow_http.checked };
     try {
-      toast((await call("POST /api/keys", { name: key.name, secret: secret.value, ...(key.hosts.length && reach) })).words);
+      const added = await callOrAsk("POST /api/keys", { name: key.name, secret: secret.value, ...(key.hosts.length && reach) });
+      if (!added) return;
+      toast(added.words);
       dialog.close();
       byId("builder").dispatchEvent(new Event("input"));
     } catch (error) {
