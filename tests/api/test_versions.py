@@ -51,7 +51,7 @@ async def test_a_review_that_was_edited_elsewhere_must_be_read_again(world, coun
     (card,) = await push(world, counter)
     assert [need["version"] for need in await world.get("/needs")] == [card["version"]]
     edited = await edit(world, "o1", body="Not fine at all.")
-    with pytest.raises(ApiError, match=r"o1 has changed since you saw it \(its text\).*[Ee]dited") as refusal:
+    with pytest.raises(ApiError, match=r"o1 has changed since you saw it \(its text\).*Edited by") as refusal:
         await world.call(method, f"/outbox/o1{verb}", body | {"version": card["version"]})
     assert (refusal.value.status, await world.get("/outbox"), counter.posted) == (409, [edited], [])
     await world.call(method, f"/outbox/o1{verb}", body | {"version": edited["version"]})

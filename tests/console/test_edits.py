@@ -42,7 +42,7 @@ def test_an_edit_does_not_overwrite_one_from_another_tab_unseen(rota, page):  # 
     rota.client.patch("outbox", "o1", body="From the other tab.")
     expect(page.locator(".need pre")).to_have_text("From the other tab.")
     press(page.get_by_role("dialog"), "Save")
-    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("edited elsewhere")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("has changed since you saw it")
     expect(box).to_have_value("My own words.")
     assert rota.client.get("outbox", "o1")["body"] == "From the other tab."
 

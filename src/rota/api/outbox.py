@@ -31,8 +31,8 @@ async def _current(call: Call, ref: str) -> Current:
 
 async def _current_text(call: Call, ref: str) -> Current:
     """A new commit is no reason to refuse what the person wrote."""
-    advice = "It was edited elsewhere. Keep a copy of your text, read the other, and then edit it again."
-    return (await _current(call, ref))._replace(advice=advice, ignoring="subject")
+    current = await _current(call, ref)
+    return current._replace(advice=f"{current.advice} Keep a copy of your text first.", ignoring="subject")
 
 
 @route("GET", "/outbox", Level.INVITED)
