@@ -49,6 +49,28 @@ async def test_no_tool_reads_the_env_file_of_another_definition(world, model, ag
     assert "WORD=" not in model.requests[-1].text
 
 
+@pytest.mark.parametrize(
+    ("adds", "kept"),
+    [
+        ("git add -A", True),
+        ("git update-index --add --cacheinfo 100644,$(git hash-object -w notes.txt),.env", False),
+    ],
+)
+async def test_a_repository_that_the_agent_makes_opens_no_key_file(world, model, agent, project, adds, kept):
+    write(project / ".env", "WORD=canary-canary\n")
+    model.script(calls("shell", command=f"git init -q; {adds}; git ls-files"), says("Done"))
+    await world.start(agent())
+    await world.run("job")
+    assert ".env" in model.requests[-1].body["messages"][-1]["content"]
+    [need] = await world.get("/needs")
+    if kept:
+        await world.post(f"/needs/{need['id']}/allow")
+    reads = calls("read_file", path=".env") + calls("search", pattern="WORD")
+    model.script(reads, calls("shell", command="cat .env"), says("Done"))
+    assert (await world.run("job"))["outcome"] == "success"
+    assert "WORD=" not in model.requests[-1].text
+
+
 async def test_a_sandboxed_precheck_cannot_read_another_workflows_env_file(world, model, agent, project):
     write(project / "backup.vars", "WORD=canary-canary\n")
     model.script(says("Done"))

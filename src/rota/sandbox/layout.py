@@ -11,6 +11,7 @@ from rota.sandbox import files, git_settings, names, settings, toolchains
 from rota.sandbox.files import link_at, outermost, route, within
 from rota.sandbox.isolation import Layout
 from rota.sandbox.survey import Ground, Survey, git_configs, look, secrets
+from rota.sandbox.sweeping import doubts_of
 from rota.sandbox.tool_settings import MISE, Rebuilt, rebuild
 
 
@@ -45,7 +46,7 @@ def lay_out(spec: Spec, survey: Survey) -> Layout:
     own_programs = {real for real in map(os.path.realpath, programs) if not within(real, *known)}
     masked = {
         path: _stand_in(text, spec.keep)
-        for path, text in _masks(survey, own_programs, system_settings).items()
+        for path, text in _masks(spec, survey, own_programs, system_settings).items()
         if within(path, *writable, *readable)
     }
     hidden = outermost(
@@ -89,9 +90,11 @@ def _own_places(spec: Spec, scratch: str | None, variables: Mapping[str, str]) -
     return own
 
 
-def _masks(survey: Survey, programs: Iterable[str], system: Mapping[str, Rebuilt]) -> dict[str, str]:
+def _masks(
+    spec: Spec, survey: Survey, programs: Iterable[str], system: Mapping[str, Rebuilt]
+) -> dict[str, str]:
     """The text that a command finds in place of each file."""
-    closed = [*secrets(survey.ground, survey.seen), *survey.seen.sockets]
+    closed = [*secrets(survey.ground, survey.seen, doubts_of(spec)), *survey.seen.sockets]
     for folder in programs:
         seen = look(Ground(folder, hidden=survey.ground.hidden))
         closed += [*seen.sockets, *(path for path in seen.secret if not os.access(path, os.X_OK))]

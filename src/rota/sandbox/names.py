@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from rota.sandbox.git import ask_git
@@ -52,6 +52,9 @@ _CREDENTIAL_PLACE = (
     r"(\.worktree)?|\.git/git-crypt/keys/.+)\Z"
 )
 _PUBLIC = (".example", ".sample", ".template", ".dist", ".pub", "/cacert.pem")
+_EMPTY_BLOBS = ("e69de29bb2d1d643", "473a0f4c3be8a936")  # How its id begins, with SHA-1 and with SHA-256.
+
+InDoubt = Callable[[list[str]], str | None]
 
 
 def is_protected(name: str) -> bool:
@@ -71,17 +74,26 @@ def is_copy_of(path: str, file: str) -> bool:
     return name == its_name or bool(re.fullmatch(rf"(?x)[.\#]?{re.escape(its_name)}{_COPY}+", name))
 
 
-def is_credential(path: str) -> bool:
-    return looks_secret(path) and not os.path.isdir(path) and bool(untracked([path]))
+def is_credential(path: str, in_doubt: InDoubt = lambda _: None) -> bool:
+    return looks_secret(path) and not os.path.isdir(path) and bool(untracked([path], in_doubt))
 
 
-def untracked(paths: Iterable[str]) -> list[str]:
+def untracked(paths: Iterable[str], in_doubt: InDoubt = lambda _: None) -> list[str]:
+    """A repository that an agent may have made could claim to track anything, so it is not asked."""
     by_repository: dict[Path | None, list[str]] = defaultdict(list)
     for path in paths:
         tops = (top for top in Path(path).parents if os.path.lexists(top / ".git"))
         by_repository[next(tops, None)].append(path)
     found = []
     for top, files in by_repository.items():
-        tracked = {f"{top}/{name}" for name in ask_git(top, "ls-files", "-z", "--", *files)} if top else set()
+        tracked = set(_tracked(top, files)) if top and not in_doubt([f"{top}/.git"]) else set()
         found += [file for file in files if file not in tracked]
     return found
+
+
+def _tracked(top: Path, files: list[str]) -> Iterator[str]:
+    """A command sees a key file as empty, so its `git add` records an empty one. That does not count."""
+    for row in ask_git(top, "ls-files", "-z", "--stage", "--", *files):
+        about, _, name = row.partition("\t")
+        if not about.split()[1].startswith(_EMPTY_BLOBS):
+            yield f"{top}/{name}"

@@ -123,9 +123,9 @@ def repositories(ground: Ground, seen: Sightings) -> list[str]:
     return [folder for folder, name in map(os.path.split, marks) if name in (".git", names.GIT_HEAD)]
 
 
-def secrets(ground: Ground, seen: Sightings) -> list[str]:
+def secrets(ground: Ground, seen: Sightings, in_doubt: names.InDoubt) -> list[str]:
     """The env files, and the untracked files that look as if they hold keys, under all their names."""
-    found = [*names.untracked(seen.secret), *_env_files(ground)]
+    found = [*names.untracked(seen.secret, in_doubt), *_env_files(ground)]
     for repository in repositories(ground, seen):
         found += glob(f"{escape(repository)}/.git/git-crypt/keys/*")
     return sorted({*found, *_named_by(_shared_inodes(found), ground)})

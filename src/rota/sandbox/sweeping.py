@@ -9,10 +9,12 @@ import re
 import stat
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from rota.core.errors import Refused
+from rota.protocol.spec import Spec
 from rota.sandbox import files, names
 from rota.sandbox.aside import AsideStore, Item, load_json, save_json
 from rota.sandbox.survey import Ground, Survey, look
@@ -94,6 +96,10 @@ def in_doubt(store: AsideStore, paths: Iterable[str]) -> str | None:
         if any(_is_appearing(step, before) for before in watches):
             return step
     return None
+
+
+def doubts_of(spec: Spec) -> names.InDoubt:
+    return partial(in_doubt, AsideStore(spec.aside)) if spec.aside else lambda _: None
 
 
 def _is_the_commands(path: str, before: _Before, *, late: bool) -> bool:

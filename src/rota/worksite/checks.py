@@ -101,6 +101,7 @@ def _enclose(paths: Paths, check: Check, agents: str, own: Path, folders: AgentF
         ),
         scratch=str(own / "scratch"),
         keep=str(own / "keep"),
+        aside=str(paths.aside),
         named_files=check.named_files,
         env_files=(*check.env_files, *filter(None, [check.workflow.env_file])),
         variables=dict(check.variables),

@@ -14,6 +14,7 @@ from rota.protocol.spec import Spec
 from rota.sandbox.files import short, within
 from rota.sandbox.names import BULK, is_credential
 from rota.sandbox.survey import ground_of, is_env_file, survey
+from rota.sandbox.sweeping import doubts_of
 
 _NOT_WALKED = BULK | {".git", ".hg"}
 
@@ -21,7 +22,7 @@ _NOT_WALKED = BULK | {".git", ".hg"}
 class Reach:
     def __init__(self, spec: Spec) -> None:
         self.folder = _resolve(spec.folder)
-        self.ground = ground_of(spec)
+        self.ground, self._in_doubt = ground_of(spec), doubts_of(spec)
         self._own = [self.ground.top, *([_resolve(spec.scratch)] if spec.scratch else [])]
         self._read_paths = [_resolve(path) for path in spec.read_paths]
 
@@ -33,7 +34,7 @@ class Reach:
         return Facts("read", target, place, place in ("folder", "read_path") and self.holds_keys(target))
 
     def holds_keys(self, path: str) -> bool:
-        return is_credential(path) or is_env_file(path, self.ground)
+        return is_credential(path, self._in_doubt) or is_env_file(path, self.ground)
 
     def facts_for_writing(self, path: str) -> Facts:
         facts = structs.replace(self.facts(path), effect="write")
@@ -59,7 +60,7 @@ class Reach:
 
     def _entries(self, folder: str) -> Iterator[os.DirEntry[str]]:
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-            if self._place(entry.path) != "hidden" and not is_env_file(entry.path, self.ground):
+            if self._place(entry.path) != "hidden":
                 yield entry
 
     def _place(self, path: str) -> Literal["folder", "read_path", "hidden", "outside"]:

@@ -15,7 +15,6 @@ from rota.core.text import count
 from rota.protocol.messages import Facts
 from rota.runner.tools.tool import Bench, BlockingTool
 from rota.sandbox.files import LARGEST_FILE
-from rota.sandbox.names import is_credential
 
 _PIECE = 256 * 1024
 _LONGEST_SEARCH = 20  # Seconds.
@@ -110,7 +109,7 @@ class Search(BlockingTool, frozen=True):
             yield from _lines_matching(pattern, target, bench, deadline)
             return
         for entry in _matching(target, self.glob, bench, deadline):
-            if entry.is_file(follow_symlinks=False) and not is_credential(entry.path):
+            if entry.is_file(follow_symlinks=False) and not bench.reach.holds_keys(entry.path):
                 try:
                     yield from _lines_matching(pattern, entry.path, bench, deadline)
                 except Invalid:
