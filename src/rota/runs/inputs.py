@@ -5,13 +5,14 @@ from functools import partial
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct, convert, to_builtins
 
 from rota.config.sources import Forge, SourceTable, say_source
 from rota.core.actors import Actor, Level
 from rota.core.clock import Instant
+from rota.core.errors import Refused
 from rota.core.outcomes import Trigger
-from rota.core.redaction import Redactor
+from rota.core.redaction import Redactor, each_string
 from rota.core.text import count, cut_short
 from rota.definitions.catalog import Definition
 from rota.definitions.sifting import check_fields, filters_for, newest_of_each, sift
@@ -52,11 +53,23 @@ def request_for(definition: Definition, event: Event, trigger: Trigger, actor: A
     )
 
 
+def item_to_store(item: Item, keys: Redactor) -> object:
+    """It is acted on later, so it is tokenized and not redacted."""
+    return each_string(to_builtins(item), keys.tokenize)
+
+
+def item_as_found(stored: Item, keys: Redactor) -> Item:
+    try:
+        return convert(each_string(to_builtins(stored), keys.detokenize), Item)
+    except Refused as error:
+        raise Refused(f"Its event cannot be had as it was found. {error}") from None
+
+
 async def read_inputs(backstage: Backstage, flight: Flight, redactor: Redactor) -> Inputs:
     inputs, workflow = Inputs(), flight.definition.workflow
     if flight.request.event:
         table, reading = await _read_event(
-            backstage, flight, events.get(backstage.store.db, flight.request.event), redactor
+            backstage, flight, events.get(backstage.store.db, flight.request.event)
         )
         inputs = Inputs(reading.attachments, _as_json(table, reading.item), head=reading.head)
     if workflow.gather and not flight.request.event:
@@ -81,20 +94,19 @@ def keep_what_was_gathered(db: Connection, flight: Flight, now: Instant) -> None
             watches.set_gathered(db, watch.id, None)
 
 
-async def _read_event(
-    backstage: Backstage, flight: Flight, event: Event, redactor: Redactor
-) -> tuple[SourceTable, Reading]:
+async def _read_event(backstage: Backstage, flight: Flight, event: Event) -> tuple[SourceTable, Reading]:
     # An edit since the event may be what lets it be read, such as a new key or address.
     current = backstage.sources.watched_for(flight.definition, event.subject)
     table: SourceTable = current or stored_table(event.source, "its event")
-    item, workflow = from_json(event.item, Item, "its event"), flight.definition.workflow
+    keys, workflow = Redactor(backstage.catalog.secrets()), flight.definition.workflow
+    item = item_as_found(from_json(event.item, Item, "its event"), keys)
     if workflow.command and isinstance(table, Forge):  # It has no use for the diff.
         return table, Reading(item, ())
     built_in = workflow.is_agent and not backstage.catalog.config.settings.outside_agent(workflow)
     source = await backstage.sources.open(table, flight.definition.id, workflow)
     reading = await source.read(item, check_out=built_in)
     await backstage.store.soon(
-        lambda db: events.note_reading(db, event.id, table, redactor.within(to_builtins(reading.item)))
+        lambda db: events.note_reading(db, event.id, table, item_to_store(reading.item, keys))
     )
     return table, reading
 

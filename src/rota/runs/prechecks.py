@@ -35,11 +35,13 @@ class Output:
         self.hash.update(chunk)
 
     @property
-    def text(self) -> str:
+    def data(self) -> bytes:
         left_out = self.length - len(self.head)
-        return self.head.decode(errors="replace") + (
-            f"\n[{left_out:,} more bytes are left out]" if left_out else ""
-        )
+        return bytes(self.head) + (f"\n[{left_out:,} more bytes are left out]".encode() if left_out else b"")
+
+    @property
+    def text(self) -> str:
+        return self.data.decode(errors="replace")
 
 
 class Finding(NamedTuple):

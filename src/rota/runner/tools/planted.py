@@ -11,6 +11,7 @@ from rota.core.errors import Refused, RotaError
 from rota.core.text import listed, one_line
 from rota.protocol.entries import Change
 from rota.protocol.messages import Facts
+from rota.runner.secrets import encodable
 from rota.runner.tools.diffs import clipped, diff
 from rota.runner.tools.tool import Bench, Invocation
 from rota.sandbox import files
@@ -83,7 +84,7 @@ def _names(items: Sequence[Item | Aside], bench: Bench) -> str:
 
 def _changes(item: Item, call: str, bench: Bench) -> Iterator[Change]:
     for stored in _files(item.location):
-        path = bench.secrets.hide(item.path + stored.removeprefix(item.location))
+        path = encodable(item.path + stored.removeprefix(item.location))  # Unredacted, since undo goes by it.
         name = bench.reach.short(path)
         try:
             contents = files.read(stored)
