@@ -6,7 +6,7 @@ from rota.core.providers import Api
 
 
 class Price(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """USD per million tokens. Unless stated, cached tokens cost what input does, and Anthropic's writes more."""
+    """USD per million tokens. Unless stated, a cached token costs as input, and Anthropic's write more."""
 
     input: float
     output: float

@@ -97,7 +97,6 @@ class Executor:
                 found = await self._precheck(stage, workflow.precheck)
                 if isinstance(found, Ending):
                     return found
-                stage.site.give_file("ROTA_PRECHECK", found.text.encode())
                 inputs = inputs._replace(attachments=(*inputs.attachments, found))
             if workflow.ping:
                 ping = workflow.ping, Ping.START, self._clock.now()
@@ -147,15 +146,21 @@ class Executor:
         return flight.halt.ending or ending
 
     async def _precheck(self, stage: _Stage, command: Command) -> Ending | Attachment:
-        flight = stage.flight
-        code, output = await self._captured(stage, partial(stage.site.precheck, command))
+        """A command gets its output as it was printed. Only a model gets it redacted."""
+        flight, printed = stage.flight, prechecks.Printout()
+
+        def run(on_output: Listener, on_errors: Listener) -> Awaitable[int]:
+            return stage.site.precheck(command, *printed.listening_to(on_output, on_errors))
+
+        code, output = await self._captured(stage, run)
         if flight.halt.ending:
             return flight.halt.ending
         now = self._clock.now()
         if reason := await self._store.soon(
-            lambda db: prechecks.reason_to_skip(db, flight, code, output, now)
+            lambda db: prechecks.reason_to_skip(db, flight, code, printed.output, now)
         ):
             return Ending(Outcome.SKIPPED, reason, stage.log.last_words(), code)
+        stage.site.give_file(prechecks.VARIABLE, printed.for_a_command(code))
         text = stage.log.last_words() if code and not output.text.strip() else output.text
         return Attachment(f"output of the precheck, which exited with {code}", text)
 

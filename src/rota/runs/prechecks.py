@@ -2,6 +2,7 @@
 
 import hashlib
 from contextlib import suppress
+from functools import partial
 from sqlite3 import Connection
 from typing import Literal, NamedTuple
 
@@ -10,6 +11,8 @@ from msgspec import Struct
 from rota.core.clock import Instant
 from rota.core.durations import HOUR, MINUTE
 from rota.core.outcomes import Reason, Trigger
+from rota.core.tail import Tail
+from rota.process.spawning import Listener
 from rota.runs.flight import Flight
 from rota.store import deliveries, workflows
 from rota.store.deliveries import Notice
@@ -17,6 +20,7 @@ from rota.store.rows import Unreadable, from_json
 from rota.store.workflows import Standing
 
 KEPT_BYTES = 64 * 1024
+VARIABLE = "ROTA_PRECHECK"
 
 _FAILING, _PASSING = "failing", "passing"
 
@@ -42,6 +46,26 @@ class Output:
     @property
     def text(self) -> str:
         return self.data.decode(errors="replace")
+
+
+class Printout:
+    """What a precheck printed, unredacted."""
+
+    def __init__(self) -> None:
+        self.output, self._errors = Output(), Tail()
+
+    def listening_to(self, on_output: Listener, on_errors: Listener) -> tuple[Listener, Listener]:
+        def both(first: Listener, second: Listener, chunk: bytes) -> None:
+            first(chunk)
+            second(chunk)
+
+        return partial(both, self.output.add, on_output), partial(both, self._errors.add, on_errors)
+
+    def for_a_command(self, exit_code: int) -> bytes:
+        """Of one that failed and printed only errors, the last of those."""
+        if exit_code and not self.output.data.strip():
+            return self._errors.last_line(hide=str).encode()
+        return self.output.data
 
 
 class Finding(NamedTuple):
