@@ -145,7 +145,7 @@ class Account:
     def resume(self, now):
         self.paused, self.since = False, max(self.since, now)
 
-    def look(self, now, local_zone, *, was_awake=False):
+    def look(self, now, local_zone, *, was_awake=False, was_undefined=False):
         if self.since > now + DAY:
             self.since, self.origin, self.latest = now, min(self.origin, floor(now)), None
         elif self.since > now:  # Only a time that has its record is spared when it comes again.
@@ -153,7 +153,7 @@ class Account:
         zone = self.timing.zone or local_zone
         for due in [] if self.paused else self._times(now, zone):
             seen = due if was_awake else now
-            self.owed.append(Owed(due, seen, seen - due > self._lateness()))
+            self.owed.append(Owed(due, seen, was_undefined or seen - due > self._lateness()))
             self.since, self.latest = due, datetime.fromtimestamp(due, zone)
 
     def _times(self, now, zone):

@@ -134,7 +134,7 @@ class Laptop:
         for name in self.gone:
             self._write(name)
             if away > 60:
-                self.accounts[name].start(self.accounts[name].timing, self.clock.wall)
+                self.accounts[name].look(self.clock.wall, self.zone, was_undefined=True)
         self.gone = []
         await self.world.engine.reload()
 

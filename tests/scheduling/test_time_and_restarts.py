@@ -160,13 +160,37 @@ async def test_times_while_paused_were_never_due_but_run_now_works(world):
     assert await world.history() == [("success", 0), ("success", 1)]
 
 
-async def test_a_workflow_that_comes_back_days_later_invents_no_miss(world):
+@pytest.mark.parametrize("again", ["every day at 03:00", "every day at 23:00"])
+async def test_a_workflow_that_was_out_of_its_file_for_days_has_the_gap_on_record(world, again):
     await world.start(job("every day at 03:00"))
     await world.edit("")
-    world.sleep_until("2027-03-04T12:00Z")
+    world.sleep_until("2027-03-03T12:00Z")
+    await world.restart()
+    await world.edit(job(again))
+    await world.restart()
+    assert await world.history() == [("missed", 3)]
+    assert "missing from the config files" in (await world.runs())[0]["words"]
+
+
+async def test_a_workflow_that_was_paused_or_removed_on_purpose_has_no_gap(world):
+    await world.start(job("every day at 03:00"))
+    await world.call("DELETE", "/workflows/job")
+    world.sleep_until("2027-03-03T12:00Z")
     await world.edit(job("every day at 03:00"))
-    world.tick()
+    await world.post("/workflows/job/pause")
+    await world.edit("")
+    world.sleep_until("2027-03-06T12:00Z")
+    await world.edit(job("every day at 03:00"))
     assert await world.runs() == []
+
+
+@pytest.mark.parametrize("edited", [job("every day at 23:00"), '[workflow.job]\ncommand = "true"'])
+async def test_an_edit_while_the_daemon_is_down_erases_no_miss(world, edited):
+    await world.start(job("0 3 * * *"))
+    world.write(edited)
+    await world.restart(away=2 * DAY)
+    await world.restart()
+    assert await world.history() == [("missed", 2)]
 
 
 async def test_flying_west_after_tonights_run_does_not_repeat_it(world, monkeypatch):

@@ -57,6 +57,7 @@ class Reason(StrEnum):
     PRECHECK = "precheck"
     UNHANDLED = "unhandled"  # No run has yet succeeded with what the precheck found.
     LATE = "late"
+    UNDEFINED = "undefined"
     CLOCK = "clock"
     TIMEOUT = "timeout"
     TIME_LIMIT = "time_limit"

@@ -21,9 +21,10 @@ from rota.core.paths import Paths
 from rota.core.signal import Signal
 from rota.core.text import did_you_mean, listed
 from rota.keys import Keychain
-from rota.store import definitions, deliveries, positions, tasks, workflows
+from rota.store import definitions, deliveries, tasks, workflows
 from rota.store.database import Store
 from rota.store.deliveries import Notice
+from rota.timetable import Timetable, TimetableError, parse
 from rota.worksite.equipment import Equipment
 
 log = logging.getLogger(__name__)
@@ -38,6 +39,7 @@ class Definition:
     id: int
     revision: int
     defined: Defined
+    returned_at: Instant | None = None  # When it came back, if it had been missing from the files.
 
     @property
     def name(self) -> str:
@@ -132,6 +134,16 @@ class Catalog(Equipment):
         near = did_you_mean(name, [*self.by_name, *self.invalid()])
         return NotFound(f"There is no workflow called {name[:80]!r}.{near or ' `rota jobs` lists them.'}")
 
+    def earlier_timetable(self, name: str, normal: str) -> Timetable | None:
+        """The latest that the workflow has had with this normal form."""
+        for keys in definitions.earlier_keys(self._store.db, "workflow", name):
+            timing = {key: keys[key] for key in ("timezone", "starts", "until") if key in keys}
+            with suppress(TimetableError):
+                timetable = "schedule" in keys and parse(keys["schedule"], local_zone=self.zone, **timing)
+                if timetable and timetable.normal == normal:
+                    return timetable
+        return None
+
     def invalid(self) -> dict[str, Problem]:
         """The first problem of each workflow that has one of its own."""
         problems = reversed(self.config.problems)
@@ -165,15 +177,13 @@ class Catalog(Equipment):
             elif present and standing.gone_at is not None:
                 workflows.set_gone(db, standing.id, None)
                 if now - standing.gone_at > PLACE_KEPT:
-                    positions.forget(db, standing.id)
                     returned.add(standing.name)
         by_name = {}
         for name, defined in config.workflows.items():
             known = self.by_name.get(name)
             if known is None or known.defined is not defined:
-                known = Definition(
-                    ids.get(name) or workflows.create(db, name), revisions["workflow", name], defined
-                )
+                number, revision = ids.get(name) or workflows.create(db, name), revisions["workflow", name]
+                known = Definition(number, revision, defined, now if name in returned else None)
                 if defined.workflow.start_paused and (name not in ids or name in returned):
                     workflows.pause(db, known.id, FILE.name, now)
             by_name[name] = known

@@ -36,10 +36,10 @@ def decide(timetable: Timetable, cursor: Instant, *, now: Instant, lateness: flo
     """Account for every time in (cursor, now]. Those still fresh enough share one run."""
     # Times are whole seconds, so this boundary lets through one that is exactly as late as allowed.
     too_late = max(cursor, now - lateness - 0.001)
-    return Due(_times(timetable, cursor, too_late), _times(timetable, too_late, now))
+    return Due(times_between(timetable, cursor, too_late), times_between(timetable, too_late, now))
 
 
-def _times(timetable: Timetable, after: Instant, until: Instant) -> Times | None:
+def times_between(timetable: Timetable, after: Instant, until: Instant) -> Times | None:
     first = timetable.next_after(after) if after < until else None
     if first is None or first > until:
         return None

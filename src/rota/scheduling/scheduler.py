@@ -19,6 +19,7 @@ from rota.scheduling.deciding import (
     from_a_wrong_clock,
     lateness_allowed,
     place,
+    times_between,
     zone_name,
 )
 from rota.store import positions, workflows
@@ -93,7 +94,10 @@ class Scheduler:
                 timetable = definition.defined.timetable
                 if workflow in self._armed and self._armed[workflow].definition is definition:
                     armed[workflow] = self._armed[workflow]
-                elif timetable:
+                    continue
+                if workflow in known and workflow not in self._armed:
+                    known[workflow] = self._miss_what_lapsed(db, definition, known[workflow], now)
+                if timetable:
                     position = self._position(db, definition, timetable, known.get(workflow), now, reboots)
                     timetable = timetable.armed_at(position.armed_at)
                     due = timetable.next_after(decided_until(timetable, position))
@@ -114,6 +118,23 @@ class Scheduler:
         ]
         if outdated:
             self._dispatcher.submit(self._decide(outdated, now))
+
+    def _miss_what_lapsed(
+        self, db: Connection, definition: Definition, known: Position, now: Instant
+    ) -> Position:
+        """Record the times that came while it was out of its file, or under a timing that has since gone."""
+        timetable, until = definition.defined.timetable, definition.returned_at
+        if timetable is None or timetable.normal != known.timing:
+            timetable, until = self._catalog.earlier_timetable(definition.name, known.timing), now
+        if not (timetable and until) or (workflows.get(db, definition.id).paused_at or until) < until:
+            return known
+        timetable = timetable.armed_at(known.armed_at)
+        if not (times := times_between(timetable, decided_until(timetable, known), min(until, now))):
+            return known
+        reason = Reason.UNDEFINED if definition.returned_at else Reason.LATE
+        self._dispatcher.record(_request(definition.id, times), Ending(Outcome.MISSED, reason))
+        positions.advance(db, [(times.last, zone_name(timetable), definition.id)])
+        return replace(known, cursor=times.last, last_due=times.last, zone=zone_name(timetable))
 
     def _cancel_overdue(self, workflow: int, ending: Ending) -> None:
         """Times that came before a pause were due, even if no tick has seen them yet."""

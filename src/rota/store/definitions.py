@@ -47,5 +47,13 @@ def withdraw(db: Connection, kind: str, name: str) -> None:
     db.execute("DELETE FROM definitions WHERE kind = ? AND name = ?", (kind, name))
 
 
+def earlier_keys(db: Connection, kind: str, name: str) -> Iterator[dict[str, Any]]:
+    """Those of each revision, newest first."""
+    clause = "WHERE kind = ? AND name = ? ORDER BY id DESC"
+    for (keys,) in db.execute(f"SELECT keys FROM revisions {clause}", (kind, name)).fetchall():
+        with suppress(Unreadable):
+            yield from_json(keys, dict[str, Any], name)
+
+
 def latest_revision(db: Connection, kind: str, name: str) -> Revision | None:
     return Revision.first(db, "WHERE kind = ? AND name = ? ORDER BY id DESC", kind, name)

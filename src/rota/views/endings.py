@@ -19,6 +19,7 @@ _REASONS = {
     Reason.STOPPING: "the last run was being stopped",
     Reason.UNHANDLED: "no run has succeeded with what its precheck found, so it waits before it tries again",
     Reason.LATE: "the computer was asleep or Rota was not running",
+    Reason.UNDEFINED: "the workflow was missing from the config files",
     Reason.CLOCK: "the clock had been more than a day ahead, so the timetable goes on from now",
     Reason.TIMEOUT: "it took longer than its timeout",
     Reason.TIME_LIMIT: "it used up the task's time limit",
