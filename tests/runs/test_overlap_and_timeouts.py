@@ -5,6 +5,8 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from rota.core.outcomes import SHUTDOWN
+
 STUBBORN = """exec python3 -c 'import os, signal
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 print(os.getpid(), flush=True)
@@ -117,3 +119,19 @@ async def test_a_command_under_gnu_timeout_ends_with_its_run(world, how):
     await world.ended(1)
     with suppress(psutil.NoSuchProcess):
         assert inner.status() == psutil.STATUS_ZOMBIE
+
+
+@pytest.mark.parametrize("how", ["timeout", "down"])
+async def test_an_exit_that_came_while_the_daemon_was_frozen_wins(world, how):
+    gate = world.gate()
+    await world.start(f'[workflow.job]\ncommand = "echo $$ on; {gate.wait}"\ntimeout = "3s"\nretries = 1')
+    await world.trigger("job")
+    pid = int((await world.until_printed(1, "on")).split()[0])
+    gate.open()
+    os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)  # The loop stands still meanwhile.
+    if how == "timeout":
+        world.clock.advance(5)
+    else:
+        world.engine.dispatcher._halt((1, ""), SHUTDOWN)
+    await world.ended(1)
+    assert await world.outcomes() == ["success"]

@@ -65,7 +65,9 @@ class Errand:
         on_output: Listener,
         on_errors: Listener | None,
         halt: Halt,
-    ) -> int:
+    ) -> tuple[int, bool]:
+        """Return its exit code, and whether it ended by itself."""
+
         async def hear(report: FromWorker) -> None:
             if isinstance(report, Printed):
                 (on_errors if report.is_error and on_errors else on_output)(report.data)
@@ -74,10 +76,10 @@ class Errand:
         work = structs.replace(spawn, workflow=_needed(spawn.workflow), named_files=named)
         finished = await self._order(work, hear, halt)
         if finished and finished.exit_code is not None:
-            return finished.exit_code
+            return finished.exit_code, finished.ended_by_itself
         if halt.ending is None:
             raise RotaError(one_line(finished.why, 1000) if finished else "Its worker went away.")
-        return 1
+        return 1, False
 
     async def converse(
         self, assignment: Assignment, window: list[Entry], answer: Answerer, halt: Halt

@@ -37,6 +37,13 @@ class _Stage(NamedTuple):
     site: Site
     log: Log
 
+    @property
+    def cut_short(self) -> Ending | None:
+        """An exit that came first wins over a timeout that a stalled daemon heard of sooner."""
+        ending = self.flight.halt.ending
+        by_the_person = ending and ending.outcome is Outcome.CANCELLED  # So that no retry follows.
+        return None if self.site.ended_by_itself and not by_the_person else ending
+
 
 class Executor:
     def __init__(self, backstage: Backstage, sites: Sites, logs: RunLogs, conductor: Conductor) -> None:
@@ -114,7 +121,7 @@ class Executor:
             flight.answer = output.text
         else:
             code = await stage.site.run(command, stage.log.write, None, tty=workflow.tty)
-        return flight.halt.ending or Ending(Outcome.FAILED if code else Outcome.SUCCESS, exit_code=code)
+        return stage.cut_short or Ending(Outcome.FAILED if code else Outcome.SUCCESS, exit_code=code)
 
     async def _captured(
         self, stage: _Stage, run: Callable[[Listener, Listener], Awaitable[int]]
@@ -143,7 +150,7 @@ class Executor:
             today, now = self._backstage.treasury.today(), self._clock.now()
             charge = Charge(today, flight.definition.id, flight.run, NO_TASK, NO_TASK, spent.cost)
             self._store.soon(lambda db: ledger.note_spent(db, charge, spent, now))
-        return flight.halt.ending or ending
+        return stage.cut_short or ending
 
     async def _precheck(self, stage: _Stage, command: Command) -> Ending | Attachment:
         """A command gets its output as it was printed. Only a model gets it redacted."""

@@ -30,6 +30,7 @@ class Site(ABC):
         self._backstage, self._flight = backstage, flight
         due = datetime.fromtimestamp(int(flight.request.due or backstage.clock.now()), backstage.catalog.zone)
         self.secrets = around.secrets
+        self.ended_by_itself = False  # Its latest process did, whether or not a halt came afterwards.
         self.variables = {
             **around.variables,
             "ROTA_WORKFLOW": flight.definition.name,
@@ -141,7 +142,9 @@ class _Here(Site):
         process = self._flight.run, child.pid, self._backstage.clock.now()
         self._backstage.store.soon(lambda db: runs.note_process(db, *process))
         with self._flight.halt.through(child.stop):
-            return await child.wait()
+            code = await child.wait()
+        self.ended_by_itself = not child.was_stopped
+        return code
 
 
 class _OnAWorker(Site):
@@ -178,4 +181,6 @@ class _OnAWorker(Site):
 
     async def _order(self, spawn: Spawn, on_output: Listener, on_errors: Listener | None) -> int:
         halt = self._flight.halt
-        return await self._backstage.fleet.errand_of(halt).spawn(spawn, on_output, on_errors, halt)
+        errand = self._backstage.fleet.errand_of(halt)
+        code, self.ended_by_itself = await errand.spawn(spawn, on_output, on_errors, halt)
+        return code

@@ -83,7 +83,8 @@ class Workshop:
                     code = await child.wait()
         for is_error, stream in streams.items():
             line.send(Printed(stream.finish(), is_error))
-        return Finished(Outcome.FAILED if code else Outcome.SUCCESS, exit_code=code)
+        outcome = Outcome.FAILED if code else Outcome.SUCCESS
+        return Finished(outcome, exit_code=code, ended_by_itself=not child.was_stopped)
 
     def _launching(
         self, spawn: Spawn, folder: str, variables: dict[str, str], files: dict[str, str], line: Line

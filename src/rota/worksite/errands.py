@@ -78,6 +78,7 @@ class Finished(_Message, frozen=True):
     outcome: Outcome
     why: str = ""
     exit_code: int | None = None
+    ended_by_itself: bool = False
 
 
 ToWorker: TypeAlias = Order | Stop | Parcel | ToRunner
