@@ -20,6 +20,7 @@ from rota.core.text import one_line
 from rota.delivery.courier import Carrier, Undelivered
 from rota.keys import Locked
 from rota.runs import inert
+from rota.runs.inputs import item_as_found
 from rota.runs.outgoing import Envelope, envelope_of
 from rota.sources.source import Letter, Source, Throttled, Unclear
 from rota.store import deliveries, outbox, workflows
@@ -73,7 +74,9 @@ async def _attempt(backstage: Backstage, delivery: Delivery) -> tuple[str, bool]
         _current_table(backstage, delivery, envelope), delivery.workflow, keys
     )
     name = workflows.get(backstage.store.db, delivery.workflow).name
-    body = Redactor(backstage.catalog.secrets()).text(delivery.body)
+    known = Redactor(backstage.catalog.secrets())
+    body = known.text(delivery.body)
+    envelope = replace(envelope, item=envelope.item and item_as_found(envelope.item, known))
     letter = await asyncio.to_thread(_letter, envelope, name, body)
     if delivery.attempts and (url := await source.find(letter)) is not None:
         return url, True
