@@ -69,6 +69,10 @@ class Paths(NamedTuple):
         """Where its agent works when it has no workdir."""
         return self.task_folder(task) / "work"
 
+    def task_inputs(self, task: int) -> Path:
+        """What its agent may read in ROTA_IN, while a run that was given files lasts."""
+        return self.task_folder(task) / "in"
+
     def task_keep(self, task: int) -> Path:
         """The part of its folder that the agent cannot reach."""
         return self.task_folder(task) / "keep"

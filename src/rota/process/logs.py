@@ -16,6 +16,7 @@ from rota.core.redaction import Redactor
 from rota.core.signal import Signal
 from rota.core.text import count, one_line
 from rota.process.bounded_file import BoundedFile
+from rota.process.stdout_file import StdoutFile
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,13 @@ class RunLogs:
         """Touches no file until there is output. Adds to whatever the run has logged before."""
         opened = self._open[run] = Log(redactor, lambda: self._create(run), lambda: self._announce(run))
         return opened
+
+    def open_stdout(self, run: int, redactor: Redactor) -> StdoutFile:
+        return StdoutFile(self.stdout_path(run), redactor)
+
+    def stdout_path(self, run: int) -> Path:
+        """There is such a file only if the run was a command that something followed."""
+        return self._path(run).with_suffix(".stdout")
 
     def opened(self, run: int) -> "Log | None":
         return self._open.get(run)
@@ -79,20 +87,18 @@ class RunLogs:
 
     def size(self, run: int) -> int:
         """The bytes that it takes on disk."""
-        try:
-            return self._path(run).stat().st_size
-        except (FileNotFoundError, NotADirectoryError):
-            return 0
+        return _size(self._path(run)) + _size(self.stdout_path(run))
 
     def remove(self, run: int) -> None:
         self._close(run)
         self._path(run).unlink(missing_ok=True)
+        self.stdout_path(run).unlink(missing_ok=True)
         self._tidy(run)
 
     def move(self, run: int, onto: int) -> None:
         """Close a run's log and make it another's, in place of what that one had."""
         self._close(run)
-        if self.size(run):
+        if _size(self._path(run)):
             self._make_folder(onto)
             self._path(run).replace(self._path(onto))
             self._tidy(run)
@@ -201,6 +207,13 @@ class Log:
                 log.warning("Cannot write a run's log: %s", error)
             self._trouble = error.strerror
         self._announce()
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except (FileNotFoundError, NotADirectoryError):
+        return 0
 
 
 def _line(text: str) -> bytes:

@@ -7,6 +7,7 @@ from rota.core.durations import DAY
 from rota.core.outcomes import Ending, Outcome
 from rota.definitions.catalog import Definition
 from rota.process.logs import RunLogs
+from rota.runs.followers import Followers
 from rota.store import runs, workflows
 from rota.store.database import Store
 
@@ -40,13 +41,17 @@ class History:
         db, keep = self._store.db, definition.workflow.keep_runs
         spare_since = self._clock.now() - RECENT if keep is None else float("inf")
         excess = workflows.get(db, definition.id).history_bytes - MOST_BYTES
+        followers = Followers(db, definition.name, gone_since=self._clock.now() - RECENT)
         doomed = []
         for run, created_at, size in runs.prunable(db, definition.id, keep or USUALLY_KEPT):
-            if created_at >= spare_since and excess <= 0:
+            if excess <= 0 and (created_at >= spare_since or followers.have_not_read(run)):
                 break
+            if excess <= 0 and followers.have_yet_to_run_on(run):
+                continue
             doomed.append(run)
             excess -= size
         if doomed:
+            followers.note_pruned(doomed, self._clock.now())
             runs.delete(db, definition.id, doomed)
         for run in doomed:
             self._store.after_commit(partial(self._logs.remove, run))

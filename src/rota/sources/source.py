@@ -1,7 +1,7 @@
 """What a source is. Everything that one returns is a stranger's text."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
@@ -52,6 +52,7 @@ class Reading(NamedTuple):
     item: Item  # With whatever only a full reading tells, such as whom to answer.
     attachments: tuple[Attachment, ...]
     head: Head | None = None
+    files: Mapping[str, bytes] = {}  # For ROTA_IN, under names that no stranger chose.
 
 
 class Letter(NamedTuple):

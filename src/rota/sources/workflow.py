@@ -1,6 +1,7 @@
 """Another workflow's runs, as they end."""
 
 import asyncio
+from contextlib import suppress
 from sqlite3 import Connection
 from typing import Any
 
@@ -10,6 +11,7 @@ from rota.config.sources import Chain
 from rota.core.errors import NotFound
 from rota.core.outcomes import FAILURES, Outcome, Trigger
 from rota.core.paths import Paths
+from rota.core.text import count
 from rota.process.logs import RunLogs
 from rota.protocol.entries import Reply
 from rota.sources.source import Item, Listing, Reading, Source
@@ -48,22 +50,45 @@ class Follower(Source[Chain]):
         return Listing(items, position, frozenset(item.id for item in items if is_another))
 
     async def read(self, item: Item, *, check_out: bool) -> Reading:
-        if run := runs.get(self.means.store.db, int(item.id)):  # Unless it has been pruned since.
-            said = _answer(self.means.store.db, run) if run.task else await self._output(run)
-            item = structs.replace(item, body=said or item.body)
-        return await super().read(item, check_out=check_out)
+        files: dict[str, bytes] = {}
+        if (run := runs.get(self.means.store.db, int(item.id))) is None:
+            body = f"{item.body}\n[What this run said has been pruned.]".lstrip()
+        elif run.task:
+            body = _answer(self.means.store.db, run)
+            files["stdout"] = body.encode()
+        else:
+            files = await self._output(run)
+            shown = "log" if "log" in files else "stdout"
+            body = await asyncio.to_thread(_excerpt, files[shown], shown)
+        reading = await super().read(structs.replace(item, body=body or item.body), check_out=check_out)
+        return reading._replace(files=files)
 
     def _item(self, run: Run) -> Item:
         name, outcome = self.settings.name, run.outcome.value
         fields = {"workflow": name, "outcome": outcome, "exit_code": run.exit_code, "detail": run.detail}
         return Item(str(run.id), title=f"Run {run.id} of {name}: {outcome}", fields=fields, body=run.detail)
 
-    async def _output(self, run: Run) -> str:
+    async def _output(self, run: Run) -> dict[str, bytes]:
+        """The log has standard error too, which is where a failure's cause is."""
         state = self.means.cache.parents[1]
-        logs, tail = RunLogs(Paths(state, state).run_logs), b""
-        async for piece in logs.follow(run.id, live=lambda: False, wake=asyncio.Event().wait):
-            tail = (tail + piece)[-LONGEST_OUTPUT:]
-        return tail.decode(errors="replace")
+        logs, files = RunLogs(Paths(state, state).run_logs), dict[str, bytes]()
+        with suppress(FileNotFoundError):
+            files["stdout"] = await asyncio.to_thread(logs.stdout_path(run.id).read_bytes)
+        if run.outcome is not Outcome.SUCCESS or not files:
+            pieces = logs.follow(run.id, live=lambda: False, wake=asyncio.Event().wait)
+            files["log"] = b"".join([piece async for piece in pieces])
+        return files
+
+
+def _excerpt(output: bytes, file: str) -> str:
+    """Its beginning and its end, in whole lines where there are any."""
+    if len(output) <= LONGEST_OUTPUT:
+        return output.decode(errors="replace")
+    head, tail = output[: LONGEST_OUTPUT // 4], output[-LONGEST_OUTPUT * 3 // 4 :]
+    head, tail = head.rpartition(b"\n")[0] or head, tail.partition(b"\n")[2] or tail
+    lines, left_out = output.count(b"\n") + (not output.endswith(b"\n")), len(output) - len(head) - len(tail)
+    mark = f"[{left_out:,} bytes are left out here. $ROTA_IN/{file} has all {count(lines, 'line')}.]"
+    return "\n".join([head.decode(errors="replace"), mark, tail.decode(errors="replace")])
 
 
 def _last_attempts(newest_first: list[Run]) -> list[Run]:

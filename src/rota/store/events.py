@@ -18,6 +18,7 @@ class Event(Row):
     flood: int | None
     failed: int | None
     stands_for: int
+    awaits_record: bool
 
 
 def create(
@@ -61,9 +62,10 @@ def note_reading(db: Connection, event: int, source: object, item: object) -> No
     update(db, "events", event, source=to_json(source), item=to_json(item))
 
 
-def hold(db: Connection, flood: list[int]) -> None:
+def hold(db: Connection, flood: list[int], *, awaits_record: bool = False) -> None:
     """A flood goes by the number of its first event."""
-    db.execute(f"UPDATE events SET flood = ? WHERE id {AMONG}", (flood[0], many(flood)))
+    query = f"UPDATE events SET flood = ?, awaits_record = ? WHERE id {AMONG}"
+    db.execute(query, (flood[0], awaits_record, many(flood)))
 
 
 def note_failure(db: Connection, event: int, run: int) -> None:
@@ -76,7 +78,7 @@ def unsettled(db: Connection) -> list[Event]:
 
 def settle(db: Connection, event: int) -> None:
     """It no longer waits for the person. It is kept only while a run refers to it."""
-    update(db, "events", event, flood=None, failed=None)
+    update(db, "events", event, flood=None, failed=None, awaits_record=False)
     forget_if_unused(db, event)
 
 

@@ -6,7 +6,6 @@ from itertools import groupby
 
 from rota.config.sources import SourceTable, Webhook, say_source
 from rota.core.durations import say_duration
-from rota.core.outcomes import Outcome
 from rota.core.redaction import Redactor
 from rota.core.text import count, listed
 from rota.core.versions import version_of
@@ -97,7 +96,7 @@ def event_needs(engine: Engine) -> Iterator[Need]:
         if flood:
             cancelled = runs.latest_for_event(engine.store.db, held[0].id)
             what = f"{count(len(held), 'new item')} came at one check"
-            if cancelled and cancelled.outcome is Outcome.CANCELLED:
+            if not held[0].awaits_record:
                 what = f"{count(len(held), 'item')} did not get to run"
             yield Need(
                 f"f{flood}",

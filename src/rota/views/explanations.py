@@ -45,6 +45,8 @@ def cause_of(engine: Engine, run: Run, moment: Moment) -> tuple[str, str]:
             return when, f"it was started by {say_actor(run.actor)}"
         case Trigger.EVENT if run.event:
             return when, f"“{events.get(engine.store.db, run.event).title}” was new or had changed"
+        case Trigger.EVENT if run.outcome is Outcome.MISSED:
+            return when, "the workflow that it follows was pruned"
         case Trigger.EVENT:
             return when, "a flood of items was waiting for you"
         case Trigger.RETRY:

@@ -75,5 +75,7 @@ def say_run(run: Run) -> str:
     ):
         asides.append(f"started {say_duration(run.started_at - run.due)} late")
     if run.stands_for > 1:
-        asides.append(f"stands for {run.stands_for:,} {'events' if run.event else 'due times'}")
+        asides.append(
+            f"stands for {run.stands_for:,} {'events' if run.trigger is Trigger.EVENT else 'due times'}"
+        )
     return f"{words} ({', '.join(asides)})" if asides else words

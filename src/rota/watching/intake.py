@@ -17,7 +17,7 @@ from rota.definitions.sifting import newest_of_each
 from rota.runs.dispatcher import Dispatcher
 from rota.runs.inputs import request_for
 from rota.sources.source import Item
-from rota.store import deliveries, events, runs
+from rota.store import deliveries, events
 from rota.store.deliveries import Notice
 from rota.store.events import Event
 from rota.store.runs import Request
@@ -37,16 +37,16 @@ class Intake:
         for event in found:  # Not in `event`, since a trial of an item must leave what waits for it alone.
             self._supersede(db, definition, event)
         if len(found) <= definition.workflow.max_events:
-            self._dispatcher.submit([_request(db, definition, each, ROTA) for each in found])
+            self._dispatcher.submit([_request(definition, each, ROTA) for each in found])
             return
-        events.hold(db, [event.id for event in found])
+        events.hold(db, [event.id for event in found], awaits_record=True)
         self.notify(db, definition, Notice.FLOOD)
 
     def take_again(self, db: Connection, definition: Definition, table: SourceTable, item: Item) -> None:
         """A delivery that was taken before starts nothing, and is counted."""
         if not events.count_again(db, definition.id, self._sources.subject_of(definition, table, item)):
             event = self.event(db, definition, table, item)
-            self._dispatcher.record(_request(db, definition, event, ROTA), _REPEATED)
+            self._dispatcher.record(_request(definition, event, ROTA), _REPEATED)
 
     def event(
         self, db: Connection, definition: Definition, table: SourceTable, item: Item, stands_for: int = 1
@@ -61,8 +61,8 @@ class Intake:
     def _supersede(self, db: Connection, definition: Definition, newer: Event) -> None:
         """No older version waits for the person any more. One that has no record yet gets one."""
         for older in events.unsettled_before(db, newer):
-            if runs.latest_for_event(db, older.id) is None:
-                self._dispatcher.record(_request(db, definition, older, ROTA), _SUPERSEDED)
+            if older.awaits_record:
+                self._dispatcher.record(_request(definition, older, ROTA), _SUPERSEDED)
             events.settle(db, older.id)
 
     def notify(self, db: Connection, definition: Definition, notice: Notice) -> None:
@@ -81,7 +81,9 @@ class Intake:
                     f"Nothing called {reference[:40]!r} waits for you. `rota needs` lists what does."
                 )
             if run_them:
-                self._dispatcher.submit([_request(db, definition, each, actor) for each in waiting])
+                self._dispatcher.submit(
+                    [_request(definition, each, actor, first=each.awaits_record) for each in waiting]
+                )
             elif waiting[0].flood:
                 passed_over = Ending(Outcome.SKIPPED, Reason.PASSED_OVER, count(len(waiting), "item"))
                 self._dispatcher.record(Request(definition.id, Trigger.EVENT, actor.name), passed_over)
@@ -90,8 +92,7 @@ class Intake:
         return waiting
 
 
-def _request(db: Connection, definition: Definition, event: Event, actor: Actor) -> Request:
+def _request(definition: Definition, event: Event, actor: Actor, *, first: bool = True) -> Request:
     """Only an event's first record counts what it stands for."""
-    counts = event.stands_for > 1 and runs.latest_for_event(db, event.id) is None
     request = request_for(definition, event, Trigger.EVENT, actor)
-    return replace(request, stands_for=event.stands_for) if counts else request
+    return replace(request, stands_for=event.stands_for) if first and event.stands_for > 1 else request
