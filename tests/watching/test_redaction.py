@@ -41,3 +41,12 @@ async def test_gathered_items_reach_the_command_as_they_were(world, feed, env_fi
     await world.run("job")
     [item] = json.loads((world.folder / "given").read_text())
     assert item.items() >= ITEM.items()
+
+
+async def test_an_event_reaches_the_command_as_it_was_and_again_at_a_retry(world, feed, env_file):
+    await feed.start(feed.workflow(env_file, then="false"))
+    await feed.poll(ITEM)
+    await world.post("/needs/r1/allow")
+    await world.settle()
+    assert feed.handled(*ITEM) == [tuple(ITEM.values())] * 2
+    assert "the-models-key" not in str(world.engine.store.db.execute("SELECT item FROM events").fetchall())

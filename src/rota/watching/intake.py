@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from sqlite3 import Connection
 
-from msgspec import to_builtins
 from msgspec.structs import replace
 
 from rota.config.sources import SourceTable
@@ -15,7 +14,7 @@ from rota.core.text import count, one_line
 from rota.definitions.catalog import Definition
 from rota.definitions.sifting import newest_of_each
 from rota.runs.dispatcher import Dispatcher
-from rota.runs.inputs import request_for
+from rota.runs.inputs import item_to_store, request_for
 from rota.sources.source import Item
 from rota.store import deliveries, events
 from rota.store.deliveries import Notice
@@ -55,7 +54,7 @@ class Intake:
         title = one_line(redactor.text(item.title or item.id), 120)
         subject = self._sources.subject_of(definition, table, item)
         return events.create(
-            db, definition.id, subject, table, redactor.within(to_builtins(item)), title, stands_for
+            db, definition.id, subject, table, item_to_store(item, redactor), title, stands_for
         )
 
     def _supersede(self, db: Connection, definition: Definition, newer: Event) -> None:
