@@ -15,7 +15,7 @@ from tests.watching.conftest import feed  # noqa: F401
 # A new route that changes something either declares `approves=`, or is written here.
 APPROVE_NOTHING = """
 POST /api: /shutdown /reload /environment /resume /drafts/preview /drafts/test /backup /looked /sign-out
-POST /api: /connect /models /models/{name}/test /channels /channels/{name}/test /startup
+POST /api: /prune /connect /models /models/{name}/test /channels /channels/{name}/test /startup
 POST /api: /keys /unlock /passphrase /logins /logins/finish /links /invitations /runs/{run}/stop
 POST /api/workflows: . /{name}/rename /{name}/pause /{name}/resume /{name}/poll /{name}/trigger /{name}/stop
 POST /api/services/{name}: /start /restart /stop

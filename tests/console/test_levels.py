@@ -37,7 +37,7 @@ POST /api/tasks: . /{task}/say /{task}/repeat /{task}/undo /{task}/land /{task}/
 POST /api: /tasks/{task}/archive /tasks/{task}/unarchive /services/{name}/start /services/{name}/restart
 POST /api: /connect /models /models/{name}/test /channels /channels/{name}/test /startup
 POST /api: /keys /unlock /passphrase /logins /logins/finish /environment /links /invitations
-POST /api: /backup /reload /shutdown
+POST /api: /backup /prune /reload /shutdown
 PUT /api: /workflows/{name}/file /notices/{name}
 PATCH /api: /workflows/{name} /outbox/{ref} /settings /models/{name}
 DELETE /api: /workflows/{name} /tasks/{task} /models/{name} /channels/{name} /keys/{name} /devices/{device}

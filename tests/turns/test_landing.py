@@ -33,6 +33,14 @@ async def test_commits_that_cancel_out_after_the_diff_was_read_are_not_landed(wo
     await night("echo x > hidden; git add hidden; git commit -qm Hide; rm hidden")
     with pytest.raises(ApiError, match="its commits"):
         await world.post("/tasks/job/land", version=seen)
+    assert "in the history that its commits bring: hidden." in (await world.get("/tasks/job/diff"))["words"]
+
+
+async def test_the_diff_says_that_a_file_in_a_submodules_folder_is_left_out(world, agent, project, night):
+    commit(project, "git init -q lib; git -C lib commit -q --allow-empty -m Lib")
+    await world.start(agent("worktree = true"))
+    await night("echo patched > lib/file")
+    assert "nested repositories: lib/." in (await world.get("/tasks/job/diff"))["words"]
 
 
 async def test_a_page_without_a_diff_discards_only_a_worktree_that_cannot_be_read(

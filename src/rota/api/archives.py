@@ -1,4 +1,4 @@
-"""Routes that copy the records out."""
+"""Routes that copy the records out, and that free disk."""
 
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -8,14 +8,20 @@ from msgspec import Struct
 from rota.api.routing import Call, Routes
 from rota.core.actors import Level
 from rota.store import archives
+from rota.views.disk import Pruned, pruned
 from rota.views.shapes import Done
 from rota.views.tasks import find_task
+from rota.workspace.disk import Removal
 
 route = Routes()
 
 
 class _Backup(Struct):
     path: str
+
+
+class _Prune(Struct, forbid_unknown_fields=True):
+    dry_run: bool = False
 
 
 @route("GET", "/export", Level.OWNER)
@@ -34,3 +40,10 @@ async def back_up(call: Call) -> Done:
         f"Backed up the database to {path} ({size / 1e6:,.1f} MB). "
         "Config files, keys, commands' logs and tasks' folders are not in it."
     )
+
+
+@route("POST", "/prune", Level.OWNER)
+async def prune(call: Call) -> Pruned:
+    """Free disk now, and say what takes the room. With `dry_run`, nothing is removed."""
+    removal = Removal(dry_run=call.body(_Prune).dry_run)
+    return await pruned(call.engine, removal, await call.engine.pruner.prune(removal, now=True))

@@ -18,6 +18,7 @@ from rota.delivery.carriers import carriers
 from rota.delivery.courier import Courier
 from rota.delivery.notices import Herald
 from rota.engine.aside import Asides
+from rota.engine.pruning import Pruner
 from rota.fleet.absences import Absences
 from rota.process.logs import RunLogs
 from rota.process.spawning import Spawner
@@ -65,6 +66,7 @@ class Engine:
         self.herald = Herald(backstage, lambda: self.console)
         self.courier = Courier(store, clock, carriers(backstage, self.herald))
         self.asides = Asides(paths, store)
+        self.pruner = Pruner(backstage)
         self._vigil = Vigil()
         self._absences = Absences(store, clock, catalog, backstage.fleet)
         self.doorkeeper = Doorkeeper(store, clock)
@@ -119,6 +121,7 @@ class Engine:
         await asyncio.gather(self.dispatcher.close(), self.conversations.close(), self.services.close())
         await asyncio.gather(self.backstage.runners.close(), self.backstage.fleet.close())
         await self.courier.close()
+        await self.pruner.close()
         await self._vigil.close()
 
     def _tick(self) -> None:
@@ -132,6 +135,7 @@ class Engine:
         self._guarded(self.watcher.look)
         self._guarded(self.services.reconcile)
         self._guarded(self._absences.look)
+        self._guarded(self.pruner.look)
         self._guarded(lambda: self._vigil.look(busy=is_working(self.store.db)))
 
     def _look(self) -> None:

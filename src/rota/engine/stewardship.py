@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -26,6 +25,7 @@ from rota.store.tasks import Limits, Task
 from rota.store.turns import Turn
 from rota.turns.briefing import check_limits_hold, pinned_keys, to_pin
 from rota.turns.conversations import refuse_if_busy
+from rota.workspace.worktree import delete
 
 _ONLY_FOR_WORKFLOWS = frozenset(
     [
@@ -134,6 +134,8 @@ class Steward:
             raise Refused(
                 f"Task {task.id} has changes that are not landed. Land or discard them, or add --force."
             )
+        if not force:
+            await self._engine.worktrees.refuse_to_lose_work(task.id)
         definition = self._engine.catalog.by_id.get(task.workflow or 0)
         name = definition.name if definition and definition.defined.timetable and not task.subject else None
         if name:
@@ -144,7 +146,8 @@ class Steward:
             refuse_if_busy(db, task)
             tasks.delete(db, task.id)
         self._engine.backstage.runners.retire(task.id)
-        await asyncio.to_thread(shutil.rmtree, self._engine.paths.task_folder(task.id), ignore_errors=True)
+        with suppress(OSError):  # `rota prune` lists whatever stays.
+            await asyncio.to_thread(delete, self._engine.paths.task_folder(task.id))
         return name
 
     async def _require_prices(

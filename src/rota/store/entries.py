@@ -117,20 +117,6 @@ def since_last_reply(db: Connection, turn: Turn) -> list[Entry]:
     return tail[::-1]
 
 
-def undoable(db: Connection, task: int, path: str | None = None) -> list[tuple[int, Change]]:
-    """The writes that stand, newest first, of the latest turn that has any."""
-    standing = (
-        "task = ?1 AND NOT undone AND (?2 IS NULL OR path = ?2 OR substr(path, -length(?2) - 1) = '/' || ?2)"
-    )
-    rows = db.execute(
-        f"""WITH standing AS (SELECT entry, turn FROM changes INDEXED BY changes_to_undo WHERE {standing})
-            SELECT entry, body FROM standing JOIN entries ON id = entry
-            WHERE standing.turn = (SELECT max(turn) FROM standing) ORDER BY entry DESC""",
-        (task, path),
-    )
-    return [(number, from_json(body, Change, f"a write of task {task}")) for number, body in rows]
-
-
 def standing_writes(
     db: Connection, task: int, *, before: int, limit: int
 ) -> list[tuple[int, Instant, Change]]:
@@ -141,7 +127,3 @@ def standing_writes(
         (task, before, limit),
     )
     return [(number, at, from_json(body, Change, f"a write of task {task}")) for number, at, body in rows]
-
-
-def mark_undone(db: Connection, entry: int) -> None:
-    db.execute("UPDATE changes SET undone = 1 WHERE entry = ?", (entry,))

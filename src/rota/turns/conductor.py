@@ -26,6 +26,7 @@ from rota.store.rows import Unreadable
 from rota.store.turns import Turn
 from rota.turns.backstage import Backstage
 from rota.turns.briefing import head_of, pinned_keys, to_pin
+from rota.turns.leftovers import prune_after_turn
 from rota.turns.open_calls import closing_results
 from rota.turns.stint import note, stint, stint_on_worker
 from rota.turns.tally import limits_of
@@ -98,6 +99,8 @@ class Conductor:
                 deliveries.notify(db, None, _NOTICES[ending.outcome], self._clock.now())
 
     async def _conduct(self, turn: Turn, halt: Halt, time_used: float) -> Ending:
+        async with self._backstage.worktrees.alone(turn.task):
+            pass  # An undo or a pruning that began before this turn has ended, and no other can begin.
         try:
             while not (ending := await self._until_ready(turn, halt)):
                 ending = await self._work(turn, halt, time_used)
@@ -111,6 +114,7 @@ class Conductor:
         finally:
             await self._backstage.runners.abandon_question(turn.task)
             await self._backstage.worktrees.survey(turn.task)
+            await prune_after_turn(self._backstage, turn.task)
 
     async def _until_ready(self, turn: Turn, halt: Halt) -> Ending | None:
         """Wait for any answer, then for the keys, then for a slot or a worker."""

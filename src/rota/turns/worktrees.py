@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from sqlite3 import Connection
 from typing import NamedTuple
@@ -22,17 +22,18 @@ from rota.core.text import one_line
 from rota.core.versions import Current
 from rota.process.spawning import Spawner
 from rota.protocol.spec import Head, Spec
+from rota.sandbox.aside import AsideStore
 from rota.store import tasks, turns, undo, worktrees
 from rota.store.database import Store
 from rota.store.tasks import Task
 from rota.store.worktrees import Record
 from rota.worksite.checkouts import Checkouts
-from rota.workspace import changes, preparing
+from rota.workspace import changes, preparing, untracked
 from rota.workspace.changes import Changes
+from rota.workspace.disk import Removal
 from rota.workspace.preparing import Start, base_of
 from rota.workspace.repository import Repository
-from rota.workspace.visit import Visit
-from rota.workspace.worktree import Worktree
+from rota.workspace.worktree import Worktree, kept_aside
 
 logger = logging.getLogger(__name__)
 
@@ -121,21 +122,51 @@ class Worktrees:
         return Head(repository, commit, record.branch), f"{words}{warning}"
 
     async def tidy(self, task: int) -> None:
-        """Remove the worktree of a task that has closed, if nothing at all would be lost."""
-        visit = Visit(self._paths.task_folder(task))
+        """For a task whose runner has been idle for long enough to end."""
         try:
-            if visit.folder.exists():
-                async with self.alone(task):
-                    self._require_idle(task)
-                    await asyncio.to_thread(visit.remove)
-            if worktrees.get(self._store.db, task) is None:
-                return
-            async with self._holding(task, idle=True) as (worktree, record):
-                if await asyncio.to_thread(worktree.holds_nothing, record.commit):
-                    await asyncio.to_thread(worktree.remove)
-                    await self._store.soon(lambda db: _record(db, task, None))
+            async with self._idle(task):
+                await self.remove_checkouts(task, Removal(), with_caches=False)
         except RotaError as error:
             logger.debug("Kept the worktree of task %s: %s", task, error)
+
+    async def remove_checkouts(self, task: int, removal: Removal, *, with_caches: bool) -> None:
+        """Those that hold nothing or, `with_caches`, only what can be made again. Hold `alone`."""
+        folder = self._paths.task_folder(task)
+        if AsideStore(self._paths.aside).left_in(folder):
+            return
+        if (folder / "visit").exists():
+            await asyncio.to_thread(removal.remove, "Checkouts of pull requests", folder / "visit")
+        if worktrees.get(self._store.db, task) is None:
+            return
+        worktree, record = self._find(task)
+        _require_present(worktree)
+        if await asyncio.to_thread(_can_go, worktree, record, with_caches):
+            await asyncio.to_thread(
+                removal.remove, "Worktrees", folder / worktree.private.name, folder / worktree.checkout.name
+            )
+            if not removal.dry_run:
+                await asyncio.to_thread(worktree.remove)
+                await self._store.soon(lambda db: _record(db, task, None))
+
+    async def forget_setup(self, task: int) -> None:
+        if record := worktrees.get(self._store.db, task):
+            await self._store.soon(lambda db: _record(db, task, replace(record, set_up_with=())))
+
+    async def refuse_to_lose_work(self, task: int) -> None:
+        """Before its folder is deleted. It looks afresh, since the person may have worked there too."""
+        folder = self._paths.task_folder(task)
+        if kept := await asyncio.to_thread(kept_aside, folder):
+            raise Refused(
+                f"Task {task} holds work that was never landed, in {changes.named([*map(str, kept)])}. "
+                "Move or remove that, or add --force."
+            )
+        with suppress(NotFound):
+            async with self._idle(task):
+                worktree, record = self._find(task)
+                if worktree.exists and await asyncio.to_thread(_has_new_work, worktree, record):
+                    raise Refused(
+                        f"Task {task} has changes that are not landed. Land or discard them, or add --force."
+                    )
 
     async def diff(
         self, task: int, redactor: Redactor, named_files: tuple[str, ...] = ()
@@ -193,9 +224,11 @@ class Worktrees:
     ) -> str:
         if not start.untouched:
             return "`setup` was not run, because it has the network and the worktree holds unlanded work."
+        others = await asyncio.to_thread(untracked.not_from_setup, start.worktree)
         try:
             await self._checkouts.set_up(task, command, spec, log, halt)
         finally:
+            await asyncio.to_thread(untracked.note_setup, start.worktree, others)
             await asyncio.to_thread(start.worktree.note_residue, start.record.commit)
         if halt.ending:
             return "`setup` was stopped."
@@ -269,6 +302,25 @@ def _require_present(worktree: Worktree) -> None:
         raise Refused(
             f"{gone} has gone. Put it back, or start afresh with `rota discard {worktree.folder.name}`."
         )
+
+
+def _can_go(worktree: Worktree, record: Record, with_caches: bool) -> bool:
+    if not with_caches:
+        return worktree.holds_nothing(record.commit)
+    work = worktree.gather(record.commit)
+    if work.exists and not preparing.is_in(worktree, work, worktree.repository.head(base_of(record))):
+        return False
+    return not untracked.irreplaceable(worktree)
+
+
+def _has_new_work(worktree: Worktree, record: Record) -> bool:
+    """Work that neither its base nor the outbox has had."""
+    try:
+        work = worktree.gather(record.commit)
+        landed = preparing.is_in(worktree, work, worktree.repository.head(base_of(record)))
+        return work.exists and not (landed or changes.was_offered(worktree, work))
+    except RotaError:  # There may be some.
+        return True
 
 
 def _unlanded(worktree: Worktree, record: Record) -> str | None:

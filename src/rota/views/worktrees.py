@@ -81,6 +81,7 @@ def say_landed(landing: Landing) -> str:
 def _warnings(changes: Changes) -> list[str]:
     lists = {
         "Other programs run or obey these, so they are protected": changes.protected,
+        "Not in the patch, but in the history that its commits bring": changes.only_in_history,
         "Left out, as secrets or nested repositories": changes.work.left_out,
     }
     return [f"{label}: {named(paths)}." for label, paths in lists.items() if paths]

@@ -1,19 +1,24 @@
 """A worker's own folder. Several workers, and a daemon, may share one computer."""
 
+import asyncio
 import fcntl
 import hashlib
 import os
 import shutil
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from itertools import count
+
+from msgspec import json
 
 from rota.core.clock import Clock, Instant
 from rota.core.durations import DAY
 from rota.core.paths import Paths
+from rota.protocol.entries import Entry
 from rota.sandbox.aside import AsideStore
 from rota.sandbox.upgrading import adopt
 from rota.workers.undertaker import end_marked, engage_undertaker
+from rota.workspace.disk import SAVED_OUTPUT, remove_if_empty, saved_output, undo_copies
 from rota.workspace.mirror import Mirror
 from rota.workspace.worktree import delete
 
@@ -42,6 +47,8 @@ class Premises:
         for folder in (self._marks, self.paths.scratch):
             shutil.rmtree(folder, ignore_errors=True)
         self._marks.mkdir()
+        await asyncio.to_thread(self.prune, clock.now())
+        await asyncio.to_thread(self._remove_visits)
         adopt(AsideStore(self.paths.aside), self.paths.task_folder(0).parent)
         with engage_undertaker(self._marks, self._lock):
             yield
@@ -60,12 +67,34 @@ class Premises:
         return Mirror(self.paths.state / "mirrors" / _digest(repository))
 
     def prune(self, now: Instant) -> None:
-        """Nobody tells a worker that a task was deleted."""
+        """Nobody tells a worker that a task was deleted. What its agent made in its private folder stays."""
         store = AsideStore(self.paths.aside)
-        for folder in (*self.paths.task_folder(0).parent.glob("*/"), *self.paths.state.glob("mirrors/*/")):
+        for folder in self.paths.task_folder(0).parent.glob("*/"):
             with suppress(OSError):
-                if folder.is_dir() and now - folder.stat().st_mtime > KEPT_FOR and not store.left_in(folder):
+                if now - folder.stat().st_mtime > KEPT_FOR and not store.left_in(folder):
+                    for name in ("visit", "scratch", "keep/contents"):
+                        delete(folder / name)
+                    remove_if_empty(folder)
+        for folder in self.paths.state.glob("mirrors/*/"):
+            with suppress(OSError):
+                if folder.is_dir() and now - folder.stat().st_mtime > KEPT_FOR:
                     delete(folder)
+
+    def prune_leftovers(self, task: int, window: Sequence[Entry]) -> None:
+        """Nothing can be undone here, and the agent knows only of the saved output that its window names."""
+        named = set(SAVED_OUTPUT.findall(json.encode(window).decode()))
+        outputs = saved_output(self.paths.task_folder(task) / "scratch")
+        for path in (*undo_copies(self.paths.task_keep(task)), *outputs):
+            if path.name not in named:
+                with suppress(OSError):
+                    delete(path)
+
+    def _remove_visits(self) -> None:
+        """Those of an earlier worker, whose timers went with it."""
+        for visit in self.paths.task_folder(0).parent.glob("*/visit"):
+            with suppress(OSError):
+                if not AsideStore(self.paths.aside).left_in(visit):
+                    delete(visit)
 
 
 def _digest(text: str) -> str:

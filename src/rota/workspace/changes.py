@@ -10,9 +10,10 @@ from rota.core.redaction import Redactor
 from rota.core.text import count, listed, one_line
 from rota.core.versions import Current, version_of
 from rota.sandbox.survey import Ground, survey
-from rota.workspace.filters import unfiltered
+from rota.workspace.filters import unfiltered, written
 from rota.workspace.git import GitError, readable
 from rota.workspace.repository import Base
+from rota.workspace.untracked import in_the_way
 from rota.workspace.worktree import Work, Worktree
 
 LARGEST_PATCH = 1024 * 1024
@@ -31,6 +32,7 @@ class Changes(NamedTuple):
     files: list[ChangedFile]
     protected: list[str]
     unfiltered: dict[str, str]  # The files that keep it from being landed, each with its git filter.
+    only_in_history: list[str]  # Files that the patch does not show, since a later commit took them back.
     version: str
 
 
@@ -39,7 +41,10 @@ def describe(worktree: Worktree, work: Work, base: Base, named_files: tuple[str,
     files, top = changed_files(worktree, work), worktree.repository.top
     surveyed = survey(Ground(top, named_files))
     protected = [file.path for file in files if surveyed.protects(os.path.join(top, file.path))]
-    return Changes(base, work, files, protected, _unfiltered(worktree, work, base), _version(worktree, work))
+    committed = {readable(path) for path, _ in written(worktree.git, work.commit, [work.base])}
+    only_in_history = sorted(committed - {file.path for file in files})
+    refused = _unfiltered(worktree, work, base)
+    return Changes(base, work, files, protected, refused, only_in_history, _version(worktree, work))
 
 
 def current(worktree: Worktree, work: Work, seen: str | None) -> Current:
@@ -97,11 +102,31 @@ def offer(worktree: Worktree, work: Work, base: Base, message: str) -> tuple[str
     squashed = worktree.git("commit-tree", tree, "-p", work.base, "-m", message)
     if found := _unfiltered(worktree, work._replace(commit=squashed), base):
         raise Refused(f"There is no pull request. {say_unfiltered(found)} {_way_out(worktree)}")
-    ref = f"refs/offered/{work.base}-{tree}"  # Unchanged work stays the same commit, and is not pushed anew.
+    ref = _offered_ref(work, tree)  # Unchanged work stays the same commit, and is not pushed anew.
     if not (commit := kept.find("show-ref", "--verify", "--hash", ref)):
         commit = squashed
         kept("fetch", "--quiet", "--no-tags", str(worktree.private), f"{commit}:{ref}")
     return str(kept.folder), commit
+
+
+def was_offered(worktree: Worktree, work: Work) -> bool:
+    if work.aside or not (worktree.folder / "offered.git").exists():
+        return False
+    ref = _offered_ref(work, worktree.git("rev-parse", f"{work.commit}^{{tree}}"))
+    return worktree.annex("offered.git").find("show-ref", "--verify", ref) is not None
+
+
+def _offered_ref(work: Work, tree: str) -> str:
+    return f"refs/offered/{work.base}-{tree}"
+
+
+def refuse_to_overwrite(worktree: Worktree, work: Work, commit: str) -> None:
+    """Before the worktree moves to `commit`."""
+    if paths := in_the_way(worktree, work.commit, commit):
+        raise Refused(
+            f"The base now has files that would replace the untracked {named(paths)} in {worktree.checkout}. "
+            f"Move that away and try again, or drop the worktree with `rota discard {worktree.folder.name}`."
+        )
 
 
 def land(worktree: Worktree, work: Work, base: Base, message: str) -> str:
@@ -116,6 +141,7 @@ def land(worktree: Worktree, work: Work, base: Base, message: str) -> str:
     if found := _unfiltered(worktree, work, base):
         raise Refused(f"Nothing was landed. {say_unfiltered(found)} {_way_out(worktree)}")
     landed = _merge(worktree, onto, work.commit, base.branch, message)
+    refuse_to_overwrite(worktree, work, landed)
     repository.fast_forward(base.branch, landed, worktree.private)
     return landed
 

@@ -22,8 +22,8 @@ def unfiltered(git: Git, base: str, commit: str, *, onto: str | None, checkout: 
     these names counts, so the work cannot lift one.
     """
     known = list(dict.fromkeys([base, onto or base]))
-    written = [*_written(git, commit, known)]
-    paths = {path for path, _ in written}
+    blobs = [*written(git, commit, known)]
+    paths = {path for path, _ in blobs}
     found: dict[str, str] = {}
     if paths:
         for each in (commit, *known):
@@ -33,12 +33,12 @@ def unfiltered(git: Git, base: str, commit: str, *, onto: str | None, checkout: 
     if "lfs" in found.values():  # A pointer that was only moved or copied is still what LFS would store.
         files = _files(git, base)
         pointers = {files[path] for path, name in _filters_at(git, base, files).items() if name == "lfs"}
-        new = {path for path, blob in written if blob not in pointers}
+        new = {path for path, blob in blobs if blob not in pointers}
         found = {path: name for path, name in found.items() if name != "lfs" or path in new}
     return dict(sorted((_refiltered(git, base, commit) | found).items()))
 
 
-def _written(git: Git, commit: str, known: list[str]) -> Iterator[tuple[str, str]]:
+def written(git: Git, commit: str, known: list[str]) -> Iterator[tuple[str, str]]:
     """Each path and blob that a commit brings. A file that a later commit removes is still in the history."""
     options = "--format=", "--raw", "-c", "--root", "--no-renames", "--no-abbrev"
     fields = filter(None, git.fields("log", *options, commit, "--not", *known, "--"))

@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from rota.core.clock import Instant
 from rota.core.errors import Refused, RotaError
 from rota.core.hosts import is_loopback
 from rota.workspace.changes import say_unfiltered
+from rota.workspace.disk import Removal
 from rota.workspace.filters import unfiltered
 from rota.workspace.git import EMAIL, ISOLATED, Git
 
@@ -133,6 +135,19 @@ class Mirror:
                     )
             forge("push", "--quiet", f"--force-with-lease={ref}:{tip}", remote.url, f"{commit}:{ref}")
 
+    def prune(self, wanted: set[str], since: Instant, removal: Removal) -> None:
+        """Let go of the pull requests whose heads are not wanted, or of everything if it is unused."""
+        if not wanted and self.folder.stat().st_mtime < since:
+            with self._alone(used=False):
+                removal.remove("Copies of forges' repositories", self.folder)
+        elif not removal.dry_run:
+            with self._alone(used=False):
+                pulls = self._git("for-each-ref", "--format=%(objectname) %(refname)", "refs/pull")
+                old = [ref for commit, ref in map(str.split, pulls.splitlines()) if commit not in wanted]
+                if old:  # The gc of a later fetch frees their objects.
+                    deletions = (field for ref in old for field in (f"delete {ref}", ""))
+                    self._git("update-ref", "-z", "--stdin", feed=deletions)
+
     def _fetch(self, remote: Remote, *refspecs: str) -> None:
         remote.reached_from(self.folder)("fetch", "--quiet", "--no-tags", "--", remote.url, *refspecs)
 
@@ -145,7 +160,7 @@ class Mirror:
             raise Refused("It holds more than 2 GB or about 300,000 files, which is too much to check out.")
 
     @contextmanager
-    def _alone(self, any_commit: str | None = None) -> Iterator[None]:
+    def _alone(self, any_commit: str | None = None, *, used: bool = True) -> Iterator[None]:
         """Given a commit, whose length tells the kind of hash, it makes the repository if there is none."""
         try:
             self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -154,6 +169,8 @@ class Mirror:
                 if any_commit:
                     hashing = f"--object-format={'sha256' if len(any_commit) == 64 else 'sha1'}"
                     Git("/", ISOLATED)("init", "--bare", "--template=", hashing, str(self.folder))
+                if used and self.folder.exists():
+                    os.utime(self.folder)
                 yield
         except OSError as error:
             raise RotaError(f"Cannot use {self.folder}: {error.strerror}. Check the disk.") from error

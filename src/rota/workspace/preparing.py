@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from rota.core.errors import Invalid, Refused
 from rota.store.worktrees import Record
+from rota.workspace.changes import refuse_to_overwrite
 from rota.workspace.repository import Base, Repository
 from rota.workspace.worktree import Work, Worktree
 
@@ -52,6 +53,7 @@ def start(
     if commit == record.commit == work.commit:
         record = Record(repository.top, asked, *base, commit, record.set_up_with)
         return Start(worktree, record, notes, untouched=True)
+    refuse_to_overwrite(worktree, work, commit)
     worktree.move(commit)
     notes.append(f"Moved the worktree from {record.commit[:7]} to {commit[:7]}, the head of {base}.")
     return Start(worktree, Record(repository.top, asked, *base, commit), notes, untouched=True)
@@ -59,10 +61,16 @@ def start(
 
 def _is_landed(worktree: Worktree, work: Work, base: Base) -> bool:
     """As when the person merged it by hand, or the daemon died between landing it and recording that."""
-    git, repository = worktree.git, worktree.repository
-    if work.aside or repository.head(base) is None:
+    if work.aside or worktree.repository.head(base) is None:
         return False
-    head, _ = repository.latest(base)
+    return is_in(worktree, work, worktree.repository.latest(base)[0])
+
+
+def is_in(worktree: Worktree, work: Work, head: str | None) -> bool:
+    """Whether the branch with that head already has all of the work."""
+    git = worktree.git
+    if work.aside or head is None:
+        return False
     if git.reaches(head, work.commit):
         return True
     # A forge merges a pull request as other commits, so ask whether the work would still add anything.

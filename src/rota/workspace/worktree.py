@@ -98,7 +98,7 @@ class Worktree:
             tree = self.git("write-tree")
         if tree != self.git("rev-parse", f"{head}^{{tree}}"):
             head = self.git("commit-tree", tree, "-p", head, "-m", message)
-        return Work(base, head, aside, left_out)
+        return Work(base, head, aside, sorted({*left_out, *self.filled_submodules()}))
 
     def note_residue(self, base: str) -> None:
         """What differs now is the doing of `setup`, and is not work for as long as it stays the same."""
@@ -111,7 +111,11 @@ class Worktree:
             "ls-files", "--others", "--directory", "--no-empty-directory"
         ):
             return False
-        return not any(any((self.checkout / path).glob("*")) for path in self.entries(SUBMODULE))
+        return not self.filled_submodules()
+
+    def filled_submodules(self) -> list[str]:
+        """Their folders begin empty, and git does not look into them."""
+        return [f"{path}/" for path in self.entries(SUBMODULE) if any((self.checkout / path).glob("*"))]
 
     def entries(self, mode: str) -> list[str]:
         staged = self.git.fields("ls-files", "--stage")
@@ -195,6 +199,11 @@ class Worktree:
         for summary, path in zip(fields[::2], fields[1::2], strict=True):
             old_mode, new_mode, old_object, new_object, _ = summary.removeprefix(":").split()
             yield _Change(path, f"{old_mode} {old_object}", f"{new_mode} {new_object}")
+
+
+def kept_aside(task_folder: Path) -> list[Path]:
+    """What `keep_history` and `keep_stray` have kept."""
+    return sorted([*task_folder.glob("history-*.git"), *task_folder.glob("stray-*")])
 
 
 def delete(path: Path) -> None:

@@ -5,8 +5,6 @@ import sys
 
 import pytest
 
-from rota.runs.terminal.folders import KEPT_WHEN_GONE
-
 PROGRAMS = {"claude-code": "claude"}
 RESULT = {"type": "result", "subtype": "success", "is_error": False}
 USAGE = {"input_tokens": 10, "cache_read_input_tokens": 90, "output_tokens": 7}
@@ -222,11 +220,9 @@ async def test_its_private_folder_goes_with_the_workflow_once_its_run_has_stoppe
     assert not world.paths.terminal_folder(1).exists()
 
 
-async def test_its_private_folder_outlasts_a_slip_in_the_file_but_not_for_ever(world, stand_in):
+async def test_its_private_folder_outlasts_a_slip_in_the_file_however_long(world, stand_in):
     await stand_in("crush")
     await world.run("job")
     await world.edit("")
-    await world.restart(away=KEPT_WHEN_GONE - 1)
+    await world.restart(away=365 * 86400)
     assert world.paths.terminal_folder(1).exists()
-    await world.restart(away=2)
-    assert not world.paths.terminal_folder(1).exists()

@@ -22,7 +22,7 @@ AREAS = {
     },
     "Keys": {"keys": "key_add key_list key_remove key_passphrase unlock", "logins": "key_login"},
     "Devices and workers": {"devices": "pair devices devices_revoke", "worker": "worker"},
-    "Records": {"records": "spend export backup"},
+    "Records": {"records": "spend export backup prune"},
     "Full screen": {"tui": "tui"},
 }
 """A heading in the help, then each module with its commands."""

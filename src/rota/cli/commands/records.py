@@ -1,11 +1,11 @@
-"""What was spent, and copies of the records."""
+"""What was spent, copies of the records, and the room that they take."""
 
 import os
 from argparse import Namespace
 from typing import Any
 
 from rota.cli.command import JSON, argument, command, task_reference, whole_number
-from rota.cli.output import report, say
+from rota.cli.output import report, say, warn
 from rota.cli.streams import print_stream
 from rota.cli.tables import print_table
 from rota.client import Client
@@ -44,6 +44,31 @@ def backup(args: Namespace) -> None:
     if os.path.isdir(path) or args.path.endswith("/"):
         path = os.path.join(path, _dated_name())
     report(args, Client(patience=None).post("backup", path=path))
+
+
+@command(
+    argument("--dry-run", action="store_true", help="Only say what would go."),
+    JSON,
+    examples=("rota prune --dry-run", "rota prune"),
+)
+def prune(args: Namespace) -> None:
+    """Free disk now, and say what takes the room.
+
+    It removes idle checkouts and caches, and what is older than `keep_runs` keeps. It never removes unlanded
+    work, a conversation, or anything that waits for you.
+    """
+    report(args, Client(patience=None).post("prune", dry_run=args.dry_run), _show_pruned)
+
+
+def _show_pruned(pruned: Any) -> None:
+    for heading, key in (("would go" if pruned["dry_run"] else "removed", "freed"), ("kept", "kept")):
+        if pruned[key]:
+            rows = [[each["size_words"], each["what"], each["words"]] for each in pruned[key]]
+            print_table(("size", heading, "note"), rows)
+            say()
+    for problem in pruned["problems"]:
+        warn(problem)
+    say(pruned["words"])
 
 
 def _dated_name() -> str:

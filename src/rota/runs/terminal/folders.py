@@ -8,18 +8,18 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from rota.core.clock import Clock
-from rota.core.durations import DAY
 from rota.core.paths import Paths
 from rota.store import workflows
 from rota.store.database import Store
 
-# A workflow that only vanished from its file may come back. One that was removed counts as gone long ago.
-KEPT_WHEN_GONE = 30 * DAY
+# `rota remove` records a workflow as gone before this instant. One that only vanished from its file may come
+# back, and nobody asked for its folder to go.
+_REMOVED = 1
 
 
 class PrivateFolders:
     def __init__(self, paths: Paths, store: Store, clock: Clock) -> None:
-        self._paths, self._store, self._clock = paths, store, clock
+        self._paths, self._store = paths, store
         self._in_use: list[int] = []
 
     @contextmanager
@@ -35,7 +35,7 @@ class PrivateFolders:
             self.sweep()
 
     def sweep(self) -> None:
-        for workflow in workflows.gone_before(self._store.db, self._clock.now() - KEPT_WHEN_GONE):
+        for workflow in workflows.gone_before(self._store.db, _REMOVED):
             folder = self._paths.terminal_folder(workflow)
             if workflow not in self._in_use and folder.exists():
                 # Out of the way at once, so that a new workflow of that name starts with an empty one.

@@ -1,0 +1,146 @@
+"""Bounding what tasks and sources keep on disk. It goes by the records, so a restart forgets nothing.
+
+Only what is named here is ever removed: a new kind of file in a task's folder is kept until it is added.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable
+from pathlib import Path
+
+from msgspec import json
+
+from rota.core.background import Background
+from rota.core.clock import Instant
+from rota.core.durations import DAY, HOUR
+from rota.core.errors import Refused, RotaError
+from rota.protocol.spec import Head
+from rota.sandbox.aside import AsideStore
+from rota.store import history, leftovers, tasks, worktrees
+from rota.store.tasks import Task
+from rota.turns.backstage import Backstage
+from rota.turns.conversations import refuse_if_busy
+from rota.turns.leftovers import prune_leftovers
+from rota.worksite.runners import IDLE_LIFE
+from rota.workspace import disk
+from rota.workspace.disk import Meter, Removal
+from rota.workspace.mirror import Mirror
+
+log = logging.getLogger(__name__)
+
+EVERY = HOUR
+IDLE_SUBJECT = 7 * DAY
+UNUSED = 30 * DAY
+LARGEST_SCRATCH = 5 * 1024**3
+
+
+class Pruner:
+    def __init__(self, backstage: Backstage) -> None:
+        self._backstage, self._paths, self._clock = backstage, backstage.paths, backstage.clock
+        self._store = backstage.store
+        self._background, self._pruning = Background(), asyncio.Lock()
+        self._looked_at: Instant = 0
+        self._pruned_at: Instant = 0
+        self._closing = False
+
+    def look(self) -> None:
+        if self._store.trouble:  # It could not record what it had done.
+            return
+        if abs(self._clock.now() - self._looked_at) >= EVERY and not self._pruning.locked():
+            self._looked_at = self._clock.now()
+            if self._paths.task_folder(0).parent.exists() or self._sources.exists():
+                self._background.start(self.prune(Removal()))
+
+    async def close(self) -> None:
+        self._closing = True
+        await self._background.finish()
+
+    async def prune(self, removal: Removal, *, now: bool = False) -> list[str]:
+        """With `now`, a subject need not have been idle for long. Return what went wrong."""
+        async with self._pruning:
+            began, problems = self._clock.now(), []
+            for folder in await asyncio.to_thread(disk.children, self._paths.task_folder(0).parent):
+                if folder.name.isdecimal() and not self._closing:
+                    problems += await _attempt(folder, self._prune_task(int(folder.name), removal, now))
+            for folder in await asyncio.to_thread(sorted, self._sources.glob("*/*.git")):
+                if folder.parent.name.isdecimal() and not self._closing:
+                    problems += await _attempt(folder, self._prune_mirror(folder, removal))
+            if not removal.dry_run:
+                self._pruned_at = began
+            return problems
+
+    @property
+    def _sources(self) -> Path:
+        return self._paths.state / "sources"
+
+    async def _prune_task(self, number: int, removal: Removal, now: bool) -> None:
+        if not self._idle(number):  # Also before waiting, which could last as long as a setup.
+            return
+        backstage, folder = self._backstage, self._paths.task_folder(number)
+        async with backstage.worktrees.alone(number):
+            if not (task := self._idle(number)):
+                return
+            await prune_leftovers(backstage, number, removal)
+            if task.id in worktrees.unlanded(self._store.db) or AsideStore(self._paths.aside).left_in(folder):
+                return
+            idle_for = self._clock.now() - task.updated_at
+            expired = idle_for >= _caches_kept_for(task, now) or await self._has_outgrown(task)
+            if not (now or expired or idle_for >= IDLE_LIFE):
+                return
+            if not removal.dry_run:
+                backstage.runners.retire(number)
+            await backstage.worktrees.remove_checkouts(number, removal, with_caches=expired)
+            if expired and task.id not in worktrees.unlanded(self._store.db):
+                await self._clear_scratch(task, removal)
+            if expired and not removal.dry_run and self._idle(number):
+                disk.remove_if_empty(folder)  # In one step with that check: a precheck may need the folder.
+
+    def _idle(self, number: int) -> Task | None:
+        """A folder with no task, as after restoring a backup, is left alone: nobody knows what it holds."""
+        task = tasks.get(self._store.db, number)
+        try:
+            if task:
+                refuse_if_busy(self._store.db, task)
+        except Refused:
+            return None
+        return task
+
+    async def _has_outgrown(self, task: Task) -> bool:
+        if task.updated_at < self._pruned_at:
+            return False
+        return await asyncio.to_thread(Meter().size, self._scratch(task)) > LARGEST_SCRATCH
+
+    async def _clear_scratch(self, task: Task, removal: Removal) -> None:
+        found = await asyncio.to_thread(disk.children, self._scratch(task))
+        if caches := [path for path in found if not disk.SAVED_OUTPUT.fullmatch(path.name)]:
+            await asyncio.to_thread(removal.remove, "Scratch folders and caches", *caches)
+            if not removal.dry_run:  # What `setup` made may have links into them.
+                await self._backstage.worktrees.forget_setup(task.id)
+
+    def _scratch(self, task: Task) -> Path:
+        return self._paths.task_folder(task.id) / "scratch"
+
+    async def _prune_mirror(self, folder: Path, removal: Removal) -> None:
+        if history.has_open_run(self._store.db, int(folder.parent.name)):
+            return
+        since = self._clock.now() - UNUSED
+        heads = (json.decode(head, type=Head) for head in leftovers.heads_since(self._store.db, since))
+        wanted = {head.commit for head in heads if head.repository == str(folder)}
+        await asyncio.to_thread(Mirror(folder).prune, wanted, since, removal)
+
+
+def _caches_kept_for(task: Task, now: bool) -> float:
+    if task.head:  # Each new head starts from nothing anyway.
+        return 0 if now else IDLE_LIFE
+    if task.subject or task.archived_at is not None:
+        return 0 if now else IDLE_SUBJECT
+    return UNUSED
+
+
+async def _attempt(folder: Path, step: Awaitable[None]) -> list[str]:
+    try:
+        await step
+    except (RotaError, OSError, RecursionError) as error:  # An agent can nest folders without end.
+        log.debug("Could not prune %s: %s", folder, error)  # It would be said again every hour.
+        return [f"Could not prune {folder}: {error}"]
+    return []
