@@ -37,7 +37,14 @@ async def test_a_makefile_that_the_agent_edited_runs_in_the_sandbox_at_the_next_
     assert run["outcome"] == "success"
     assert (project / "built").exists()
     assert not canary.exists()
-    assert "unsandboxed:precheck" in await log_of(world, run)
+    assert "sandbox" not in await log_of(world, run)
+
+
+async def test_a_precheck_that_misses_your_home_is_told_why_and_how_to_get_out(world, agent, home):
+    (home / "list").touch()
+    await world.start(agent(f'precheck = "cat {home}/list"'))
+    log = await world.until_printed((await world.run("job"))["id"], "No such file")
+    assert "unsandboxed:precheck" in log
 
 
 @pytest.mark.parametrize(

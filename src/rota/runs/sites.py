@@ -17,7 +17,7 @@ from rota.runs.terminal.agent import terminal_surroundings
 from rota.runs.terminal.folders import PrivateFolders
 from rota.store import runs, turns
 from rota.turns.backstage import Backstage
-from rota.worksite.checks import Check, launching, sweep_interrupted
+from rota.worksite.checks import Check, Errors, launching, sweep_interrupted
 from rota.worksite.errands import Spawn
 from rota.worksite.specs import hand_over
 from rota.worksite.surroundings import Surroundings, file_for_run, mark, surroundings
@@ -134,8 +134,9 @@ class _Here(Site):
             self._reads_outside_text,
             (*self._files,),
         )
-        async with launching(self._backstage.paths, check, on_errors) as launch:
-            return await self._run(launch, on_output, on_errors)
+        errors = Errors(on_errors)
+        async with launching(self._backstage.paths, check, on_errors, errors.explain) as launch:
+            return await self._run(launch, on_output, errors.hear)
 
     async def _run(self, launch: Launch, on_output: Listener, on_errors: Listener | None) -> int:
         child = self._spawner.start(launch, on_output, on_errors)

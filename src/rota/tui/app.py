@@ -2,7 +2,6 @@
 
 import asyncio
 import subprocess
-import sys
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from functools import partial
@@ -15,6 +14,7 @@ from textual.events import Event, Key
 from textual.widgets import Input, TextArea
 
 from rota.client.background import BackgroundClient
+from rota.core import programs
 from rota.core.clock import Clock
 from rota.core.errors import RotaError
 from rota.tui.blocks import Cell
@@ -281,10 +281,10 @@ class Cockpit(App[None]):
 
     def _hop(self, hop: Hop) -> None:
         # The loop waits too, on purpose: nothing may be drawn while the terminal is lent.
-        command = [sys.executable, "-P", "-m", "rota", "attach", f"--{hop.kind}", "--", hop.name]
+        command = programs.python("rota", "attach", f"--{hop.kind}", "--", hop.name)
         with self.suspend():
-            ended = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False)
-        self.tell(ended.stderr, "red" if ended.returncode else "grey")
+            ended = programs.run(command, stderr=subprocess.PIPE, cwd=None)
+        self.tell(ended.stderr.decode(errors="replace"), "red" if ended.returncode else "grey")
 
     async def _close_all(self) -> None:
         while len(self.screen_stack) > 1:

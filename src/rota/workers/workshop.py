@@ -28,7 +28,7 @@ from rota.workers.line import Line
 from rota.workers.premises import Premises
 from rota.worksite import stints
 from rota.worksite.checkouts import Checkouts
-from rota.worksite.checks import Check, launching, sweep_interrupted
+from rota.worksite.checks import Check, Errors, launching, sweep_interrupted
 from rota.worksite.equipment import Equipment
 from rota.worksite.errands import Converse, Finished, LacksHead, Order, Parcel, Printed, Spawn
 from rota.worksite.runners import Runners
@@ -77,8 +77,9 @@ class Workshop:
                 for name, data in spawn.files.items()
             }
             variables = around.variables | spawn.variables | files | {MARK_VARIABLE: its_mark}
-            async with self._launching(spawn, around.folder, variables, files, line) as launch:
-                child = self._spawner.start(launch, relay(False), relay(True) if spawn.errors_apart else None)
+            errors = Errors(relay(True))
+            async with self._launching(spawn, around.folder, variables, files, line, errors) as launch:
+                child = self._spawner.start(launch, relay(False), errors.hear if spawn.errors_apart else None)
                 with halt.through(child.stop):
                     code = await child.wait()
         for is_error, stream in streams.items():
@@ -87,7 +88,13 @@ class Workshop:
         return Finished(outcome, exit_code=code, ended_by_itself=not child.was_stopped)
 
     def _launching(
-        self, spawn: Spawn, folder: str, variables: dict[str, str], files: dict[str, str], line: Line
+        self,
+        spawn: Spawn,
+        folder: str,
+        variables: dict[str, str],
+        files: dict[str, str],
+        line: Line,
+        errors: Errors,
     ) -> AbstractAsyncContextManager[Launch]:
         workflow, named = _here(spawn.workflow), _files_here(spawn.named_files)
         if spawn.is_precheck:
@@ -104,7 +111,9 @@ class Workshop:
                 spawn.outside_text,
                 given,
             )
-            return launching(self._paths, check, lambda words: line.send(Printed(words, True)))
+            return launching(
+                self._paths, check, lambda words: line.send(Printed(words, True)), errors.explain
+            )
         return nullcontext(Launch(argv(spawn.command), folder, os.environ | variables, spawn.tty))
 
     async def _converse(self, work: Converse, equipment: Equipment, line: Line, halt: Halt) -> Finished:

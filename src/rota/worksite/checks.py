@@ -3,7 +3,7 @@
 import asyncio
 import os
 import secrets
-from collections.abc import AsyncIterator, Callable, Container, Mapping
+from collections.abc import AsyncIterator, Container, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 from tempfile import mkdtemp
@@ -17,7 +17,7 @@ from rota.core.agent_folders import AgentFolders
 from rota.core.errors import Refused
 from rota.core.paths import Paths
 from rota.core.text import some
-from rota.process.spawning import Launch
+from rota.process.spawning import Launch, Listener
 from rota.protocol.spec import Spec
 from rota.sandbox import sweeping, trouble
 from rota.sandbox.aside import AsideStore
@@ -41,9 +41,28 @@ class Check(NamedTuple):
     files: tuple[str, ...] = ()  # Those that the run was given.
 
 
+class Errors:
+    """A precheck's standard error. That it is sandboxed is said only when that may explain a complaint."""
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener, self._explanation = listener, b""
+
+    def explain(self, line: bytes) -> None:
+        self._explanation = line
+
+    def hear(self, chunk: bytes) -> None:
+        chunk, self._explanation = self._explanation + chunk, b""
+        self._listener(chunk)
+
+
 @asynccontextmanager
-async def launching(paths: Paths, check: Check, tell: Callable[[bytes], object]) -> AsyncIterator[Launch]:
-    """Leave this only once its processes have gone. `tell` gets lines for the person."""
+async def launching(
+    paths: Paths, check: Check, tell: Listener, explain: Listener | None = None
+) -> AsyncIterator[Launch]:
+    """Leave this only once its processes have gone.
+
+    `tell` gets lines for the person, and `explain`, if given, the one that says why it is sandboxed.
+    """
     workflow, command = check.workflow, check.command
     outside = Launch(
         argv(command), check.folder, programs.environment({**check.inherited, **check.variables})
@@ -67,7 +86,7 @@ async def launching(paths: Paths, check: Check, tell: Callable[[bytes], object])
             return
         if problem := await asyncio.to_thread(trouble):
             raise Refused(f"{exposure.needs_sandbox(agents, check.entry)} {problem}")
-        tell(os.fsencode(f"rota: {exposure.in_sandbox(workflow, agents, check.entry)}\n"))
+        (explain or tell)(os.fsencode(f"rota: {exposure.in_sandbox(workflow, agents, check.entry)}\n"))
         # Its own watch, under a number that no task has.
         store, watch = AsideStore(paths.aside), -1 - secrets.randbelow(2**48)
         try:
