@@ -39,7 +39,8 @@ def lay_out(spec: Spec, survey: Survey) -> Layout:
     system_settings = {file: each for file, each in settings.system_settings().items() if is_safe(file)}
     wanted += settings.files_named_by(variables, [*index_settings.values(), *system_settings.values()])
     wanted += git_settings.system_config()
-    routes = [*map(route, {*known, *system_settings, *filter(is_safe, wanted), *spec.borrowed})]
+    given = [*spec.borrowed, *filter(None, [spec.inputs])]
+    routes = [*map(route, {*known, *system_settings, *filter(is_safe, wanted), *given})]
     readable = outermost(steps[-1] for steps in routes)
     hops = {hop for steps in [*routes, route(spec.folder), route(spec.scratch or "")] for hop in steps[:-1]}
 

@@ -14,6 +14,7 @@ from rota.core.errors import Invalid
 from rota.core.paths import Paths
 from rota.core.redaction import secret_values
 from rota.protocol.spec import AgentSpec, Head, McpSpec, Spec
+from rota.worksite import input_folders
 from rota.worksite.equipment import Equipment
 from rota.worksite.surroundings import surroundings
 
@@ -37,6 +38,9 @@ def spec_for(paths: Paths, equipment: Equipment, assignment: Assignment) -> Spec
     for path in filter(None, (workflow.workdir, *workflow.read_paths)):
         folders.refuse_redirected(path)
     around = surroundings(paths, equipment, workflow, task)
+    inputs = os.path.realpath(paths.task_inputs(task)) if paths.task_inputs(task).is_dir() else None
+    if inputs:
+        around = around._replace(variables=around.variables | {input_folders.VARIABLE: inputs})
     hidden = tuple(map(os.path.realpath, equipment.paths))
     outside, judge = config.settings.outside_agent(workflow), config.settings.judge_of(workflow)
     its_own = own_variables(outside, config.agents) if outside else {}
@@ -53,6 +57,7 @@ def spec_for(paths: Paths, equipment: Equipment, assignment: Assignment) -> Spec
             *(value for each in servers for value in secret_values(each.variables)),
         ),
         scratch=os.path.realpath(paths.task_folder(task) / "scratch"),
+        inputs=inputs,
         keep=os.path.realpath(paths.task_keep(task)),
         aside=str(paths.aside),
         task=task,

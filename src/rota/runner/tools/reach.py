@@ -25,10 +25,14 @@ class Reach:
         self.ground, self._in_doubt = ground_of(spec), doubts_of(spec)
         self._own = [self.ground.top, *([_resolve(spec.scratch)] if spec.scratch else [])]
         self._read_paths = [_resolve(path) for path in spec.read_paths]
+        self._inputs = spec.inputs
 
     def facts(self, path: str) -> Facts:
         if "\0" in path:
             raise Invalid("A path cannot hold a NUL character.")
+        first, slash, rest = path.partition("/")
+        if self._inputs and first == "$ROTA_IN":  # Attachments name it so, since it differs on a worker.
+            path = self._inputs + slash + rest
         target = _resolve(os.path.join(self.folder, os.path.expanduser(path)))
         place = self._place(target)
         return Facts("read", target, place, place in ("folder", "read_path") and self.holds_keys(target))
@@ -64,6 +68,8 @@ class Reach:
                 yield entry
 
     def _place(self, path: str) -> Literal["folder", "read_path", "hidden", "outside"]:
+        if self._inputs and within(path, self._inputs):
+            return "read_path"
         own = [root for root in self._own if within(path, root)]
         for hidden in self.ground.hidden:
             # Without regard to case, as on macOS. A task's own folders may lie inside Rota's state.
