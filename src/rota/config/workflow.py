@@ -326,7 +326,10 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = "skip"
     keep_runs: Annotated[
         Count | None,
-        Key("How many command runs to keep, with their logs. Unset, 20 and the last 7 days.", "50").meta,
+        Key(
+            "How many runs keep their logs and undo copies. Unset, 20 and the last 7 days.",
+            "50",
+        ).meta,
     ] = None
     retries: Annotated[
         int, Meta(ge=0, le=100), Key("How many times to try a failed run again, with backoff.", "2").meta

@@ -5,15 +5,13 @@ from functools import partial
 from rota.core.clock import Clock, Instant
 from rota.core.durations import DAY
 from rota.core.outcomes import Ending, Outcome
+from rota.core.retention import MOST_BYTES, RECENT, USUALLY_KEPT
 from rota.definitions.catalog import Definition
 from rota.process.logs import RunLogs
 from rota.runs.followers import Followers
 from rota.store import runs, workflows
 from rota.store.database import Store
 
-USUALLY_KEPT = 20
-RECENT = 7 * DAY
-MOST_BYTES = 256 * 1024 * 1024  # Of one workflow's recent runs, when `keep_runs` is not set.
 RECORD_BYTES = 4096  # What a run is taken to occupy besides its log, so that silent ones are bounded too.
 
 

@@ -17,11 +17,11 @@ from rota.core.clock import Instant
 from rota.core.durations import parse_duration, say_duration
 from rota.core.errors import RotaError
 from rota.core.paths import abbreviated
+from rota.core.retention import USUALLY_KEPT
 from rota.core.text import count, dollars, listed, one_line
 from rota.definitions.catalog import Definition
 from rota.engine.engine import Engine
 from rota.guard.allowances import EDITS
-from rota.runs.history import USUALLY_KEPT
 from rota.scheduling.deciding import GRACE, lateness_allowed
 from rota.spend.treasury import day_cap
 from rota.store import definitions, deliveries
