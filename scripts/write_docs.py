@@ -17,6 +17,7 @@ from rota.config import schema
 from rota.config.documents import MOST_WORKFLOWS
 from rota.config.text_files import LARGEST_CONFIG, LARGEST_PROMPT, MIB
 from rota.config.values import LONGEST_NAME
+from rota.core.nesting import DEEPEST
 from rota.screens.screen import Frame
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -92,9 +93,10 @@ curl --unix-socket "$socket" http://rota/api/workflows/hello/trigger -X POST
 curl --unix-socket "$socket" "http://rota/api/workflows/hello/output?follow=1"
 ```
 
-Bodies and answers are JSON, and a request may be at most {LARGEST_REQUEST // MIB} MiB. Times are ISO 8601
-with an offset. A field that ends in `words` is ready to show, with commands between backticks. Fields may be
-added, but keep their names. Titles, replies and output may be a stranger's text, so escape them.
+Bodies and answers are JSON. A request may be at most {LARGEST_REQUEST // MIB} MiB, nested {DEEPEST} deep.
+Times are ISO 8601 with an offset. A field that ends in `words` is ready to show, with commands between
+backticks. Fields may be added, but keep their names. Titles, replies and output may be a stranger's text, so
+escape them.
 
 ## Errors
 

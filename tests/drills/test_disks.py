@@ -150,7 +150,7 @@ def restore_as_the_manual_says(rota):
     assert len(rota.client.get("runs", limit=1000)) == RUNS
     assert rota("trigger", "job", "--wait")
     assert troubles(rota) == ""
-    return (rota.folder / "before-restore/rota.db").read_bytes()
+    return next(rota.folder.glob("before-restore/*/rota.db")).read_bytes()
 
 
 def test_damage_that_stops_a_start_is_named_and_the_backup_restores(backed_up):
@@ -160,6 +160,8 @@ def test_damage_that_stops_a_start_is_named_and_the_backup_restores(backed_up):
     spoilt = database.read_bytes()
     said = rota("up", exits=1).stderr
     assert "is damaged" in said
+    assert "rota restore FILE" in said
+    assert "is damaged" in rota("doctor", exits=1).stdout
     assert "Traceback" not in said
     assert restore_as_the_manual_says(rota) == spoilt
 

@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager, suppress
 from functools import partial
 from typing import Any
 
-from msgspec import json, structs
+from msgspec import structs
 
 from rota.config.sources import Lines, SourceTable, say_source
 from rota.config.tables import Workflow, named_files
@@ -97,7 +97,7 @@ class Sources:
         """All that a watched source holds now, whatever has been seen."""
         watch = watches.find(self._store.db, definition.id, self.name_of(definition, table))
         source = await self.open(table, definition.id, definition.workflow)
-        cursor = source.rewound(json.decode(watch.cursor)) if watch and watch.cursor else None
+        cursor = source.rewound(watch.position or {}) if watch and watch.cursor else None
         return (await self.check(table, definition, cursor)).items
 
     def _follow_catalog_if_possible(self) -> None:

@@ -19,6 +19,7 @@ from rota.delivery.courier import Courier
 from rota.delivery.notices import Herald
 from rota.engine.aside import Asides
 from rota.engine.pruning import Pruner
+from rota.engine.resuming import resume_after_restore
 from rota.fleet.absences import Absences
 from rota.process.logs import RunLogs
 from rota.process.spawning import Spawner
@@ -91,6 +92,7 @@ class Engine:
         shutil.rmtree(self.paths.scratch, ignore_errors=True)
         await self.catalog.keychain.open()
         await self.catalog.reload()
+        resume_after_restore(self.backstage, self.dispatcher)
         self.catalog.reloaded.listen(self._look)
         self.catalog.reloaded.listen(self.backstage.slots.freed.send)
         self.catalog.reloaded.listen(lambda: self._guarded(self.services.reconcile))

@@ -8,8 +8,6 @@ import logging
 from collections.abc import Awaitable
 from pathlib import Path
 
-from msgspec import json
-
 from rota.core.background import Background
 from rota.core.clock import Instant
 from rota.core.durations import DAY, HOUR
@@ -17,6 +15,7 @@ from rota.core.errors import Refused, RotaError
 from rota.protocol.spec import Head
 from rota.sandbox.aside import AsideStore
 from rota.store import history, leftovers, tasks, worktrees
+from rota.store.rows import from_json
 from rota.store.tasks import Task
 from rota.turns.backstage import Backstage
 from rota.turns.conversations import refuse_if_busy
@@ -124,7 +123,9 @@ class Pruner:
         if history.has_open_run(self._store.db, int(folder.parent.name)):
             return
         since = self._clock.now() - UNUSED
-        heads = (json.decode(head, type=Head) for head in leftovers.heads_since(self._store.db, since))
+        heads = (
+            from_json(head, Head, "a task's commit") for head in leftovers.heads_since(self._store.db, since)
+        )
         wanted = {head.commit for head in heads if head.repository == str(folder)}
         await asyncio.to_thread(Mirror(folder).prune, wanted, since, removal)
 

@@ -2,10 +2,8 @@
 
 from sqlite3 import Connection
 
-from msgspec import json
-
 from rota.protocol.entries import Change
-from rota.store.rows import NO_END
+from rota.store.rows import NO_END, from_json
 
 
 def undoable(db: Connection, task: int, path: str | None = None) -> list[tuple[int, Change]]:
@@ -20,7 +18,7 @@ def undoable(db: Connection, task: int, path: str | None = None) -> list[tuple[i
            WHERE standing.turn = (SELECT max(turn) FROM standing) ORDER BY entry DESC""",
         (task, path, limit(db, task)),
     )
-    return [(number, json.decode(body, type=Change)) for number, body in rows]
+    return [(number, from_json(body, Change, f"a write of task {task}")) for number, body in rows]
 
 
 def mark_undone(db: Connection, entry: int) -> None:

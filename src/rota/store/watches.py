@@ -21,6 +21,7 @@ class Watch(Row):
     gathered: str | None
     settings: str | None  # A `SourceTable`, as JSON.
     in_use: bool
+    restored: bool  # Since its last check.
 
     @property
     def position(self) -> dict[str, Any] | None:
@@ -68,7 +69,15 @@ def failing(db: Connection) -> list[Watch]:
 
 def note_check(db: Connection, watch: int, cursor: dict[str, Any], now: Instant, next_at: Instant) -> None:
     update(
-        db, "watches", watch, cursor=to_json(cursor), checked_at=now, next_at=next_at, failures=0, error=None
+        db,
+        "watches",
+        watch,
+        cursor=to_json(cursor),
+        checked_at=now,
+        next_at=next_at,
+        failures=0,
+        error=None,
+        restored=False,
     )
 
 

@@ -22,7 +22,7 @@ AREAS = {
     },
     "Keys": {"keys": "key_add key_list key_remove key_passphrase unlock", "logins": "key_login"},
     "Devices and workers": {"devices": "pair devices devices_revoke", "worker": "worker"},
-    "Records": {"records": "spend export backup prune"},
+    "Records": {"records": "spend export backup prune", "restore": "restore"},
     "Full screen": {"tui": "tui"},
 }
 """A heading in the help, then each module with its commands."""

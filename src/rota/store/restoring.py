@@ -1,0 +1,131 @@
+"""Making a backup safe to start from. Whatever it has yet to do may have been done since it was made."""
+
+import shutil
+import sqlite3
+from collections import defaultdict
+from contextlib import closing
+from pathlib import Path
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from rota.core.clock import Instant
+from rota.core.errors import Invalid
+from rota.core.outcomes import Ending, Outcome
+from rota.protocol.entries import Result, unanswered_calls
+from rota.store import entries, events, integrity, questions, runs, services, turns
+from rota.store.database import MIGRATIONS, is_damage
+from rota.store.rows import insert
+
+DOUBT = "a backup was restored, and it may have run after that was made"
+
+_SQLITE_HEADER = b"SQLite format 3\0"
+_FIRST_TABLES = {"definitions", "deliveries", "ledger", "positions", "revisions", "runs", "workflows"}
+_UNKNOWN_RESULT = "A backup was restored, so this call may or may not have run. Check before doing it again."
+
+
+class Pending(NamedTuple):
+    at: Instant
+    spend_known: bool
+
+
+def copy_checked(backup: Path, copy: Path) -> None:
+    """Raises unless it is a whole database of this Rota or an older one. `backup` is only read."""
+    if not backup.is_file():
+        raise Invalid(f"{backup} is not a file." if backup.exists() else f"There is no file {backup}.")
+    with backup.open("rb") as file:
+        header = file.read(len(_SQLITE_HEADER))
+    if not header:
+        raise Invalid(f"{backup} is empty.")
+    if header != _SQLITE_HEADER:
+        raise Invalid(f"{backup} is not a database. A backup is a file that `rota backup` made.")
+    copy.touch(0o600)
+    shutil.copyfile(backup, copy)
+    if (log := Path(f"{backup}-wal")).is_file():  # Beside a database that an earlier restore replaced.
+        shutil.copyfile(log, f"{copy}-wal")
+    try:
+        with closing(sqlite3.connect(copy)) as db:
+            integrity.check_pages(db)
+            tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+    except sqlite3.DatabaseError as error:
+        if is_damage(error):
+            raise Invalid(f"{backup} is damaged ({error}). Try an earlier backup.") from None
+        raise
+    if version < 1 or not tables >= _FIRST_TABLES:
+        raise Invalid(f"{backup} is a database, but not Rota's.")
+    if version > len(list(MIGRATIONS.glob("*.sql"))):
+        raise Invalid(f"{backup} was written by a newer Rota. Upgrade Rota to restore it.")
+
+
+def sign_everyone_out(db: Connection) -> None:
+    """A backup cannot say what has been revoked since."""
+    db.execute("DELETE FROM devices")
+    db.execute("DELETE FROM passkeys")
+
+
+def close_open_work(db: Connection, now: Instant) -> int:
+    """Return the number of runs. Their events are held for a yes."""
+    ending = Ending(Outcome.INTERRUPTED, detail=DOUBT)
+    for turn in turns.still_open(db):
+        # Providers refuse a conversation that has a call with no result.
+        for call in unanswered_calls(entries.since_last_reply(db, turn)):
+            entries.append(db, turn, Result(call.id, call.tool, _UNKNOWN_RESULT, failed=True), now)
+        turns.end(db, turn, ending, None)
+    db.execute(
+        "UPDATE questions SET answer = ?, actor = 'rota', answered_at = ? WHERE answer IS NULL",
+        (questions.Answer.WITHDRAWN, now),
+    )
+    unfinished, held = runs.still_open(db), defaultdict(list)
+    for run in unfinished:
+        runs.end(db, run.id, ending, now)
+        if run.event:
+            held[run.workflow].append(run.event)
+    for batch in held.values():
+        events.hold(db, batch)
+    return len(unfinished)
+
+
+def stop_deliveries(db: Connection) -> None:
+    """An outbox item waits for a new yes. With an attempt on record, it is looked for before it is posted."""
+    db.execute(
+        """UPDATE deliveries SET state = 'held', attempts = max(attempts, 1), error = NULL,
+                                 decided_by = NULL, decided_at = NULL
+           WHERE kind = 'letter' AND state IN ('held', 'pending')"""
+    )
+    db.execute("UPDATE deliveries SET state = 'dropped', error = ? WHERE state = 'pending'", (DOUBT,))
+
+
+def forget_processes(db: Connection) -> None:
+    """Their ids may be those of another daemon's services, which the next start would end."""
+    for service, record in services.every(db).values():
+        services.save(db, service, services.Record(record.wish, record.alive))
+
+
+def pass_over_boot(db: Connection, boot: str) -> None:
+    db.execute("UPDATE positions SET boot = ? WHERE boot IS NOT NULL", (boot,))
+
+
+def never_reuse_up_to(db: Connection, table: str, number: int) -> None:
+    (last,) = db.execute("SELECT max(seq) FROM sqlite_sequence WHERE name = ?", (table,)).fetchone()
+    db.execute("DELETE FROM sqlite_sequence WHERE name = ?", (table,))
+    db.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, max(last or 0, number)))
+
+
+def numbers_in(db: Connection, table: str) -> set[int]:
+    return {number for (number,) in db.execute(f"SELECT rowid FROM {table}")}
+
+
+def leave_pending(db: Connection, pending: Pending) -> None:
+    db.execute("DELETE FROM pending_restore")
+    insert(db, "pending_restore", **pending._asdict())
+
+
+def take_pending(db: Connection) -> Pending | None:
+    if row := db.execute("SELECT at, spend_known FROM pending_restore").fetchone():
+        db.execute("DELETE FROM pending_restore")
+    return row and Pending(*row)
+
+
+def hold_next_checks(db: Connection) -> None:
+    """A webhook has no checks: what it is sent from now on is new."""
+    db.execute("UPDATE watches SET restored = 1, next_at = 0 WHERE source NOT LIKE 'webhook-%'")
