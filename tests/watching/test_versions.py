@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.forges.github import TOKEN, GitHub
+from tests.support.forges.opening import give_key
 from tests.support.repository import commit, make_repository, sh
 from tests.watching.test_edits import poll, watching
 
@@ -62,3 +64,18 @@ async def test_a_branch_that_is_put_back_to_an_earlier_commit_runs_again(world, 
     sh(repo, "git reset -q --hard HEAD^")
     await poll(world)
     assert await world.outcomes() == ["success"] * 2
+
+
+async def test_a_review_is_not_offered_as_current_after_a_commit_that_a_filter_left_out(world):
+    with GitHub() as github:
+        await world.start("")
+        await give_key(world, github.address, TOKEN)
+        source = f'source = "github", url = "{github.url}", repo = "acme/app", key = "forge"'
+        pull = github.open_pull("acme/app", 1)
+        keys = 'only_if = "draft is false"\ncommand = "echo Fine."\nthen = "review"'
+        await world.edit(f"[workflow.job]\nwatch = {{ {source}, existing = true }}\n{keys}")
+        await poll(world)
+        for head, moved_on in (("a", False), ("c", True), ("a", False)):
+            pull["draft"], pull["head"]["sha"] = True, head * 40
+            await poll(world)
+            assert [card["moved_on"] for card in await world.get("/outbox")] == [moved_on]

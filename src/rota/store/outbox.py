@@ -105,6 +105,17 @@ def versions_since(db: Connection, event: int) -> dict[tuple[int, str], tuple[in
     return {(workflow, subject): (newest, version) for workflow, subject, newest, version in rows}
 
 
+def version_left_out(db: Connection, workflow: int, subject: str) -> str | None:
+    """The subject's current version, if a filter kept that from being an event."""
+    source, _, item = subject.partition(":")
+    row = db.execute(
+        """SELECT version FROM seen JOIN watches ON watches.id = watch
+           WHERE workflow = ? AND source = ? AND item = ? AND left_out IS NOT NULL AND listed != '[]'""",
+        (workflow, source, item),
+    ).fetchone()
+    return str(row[0]) if row else None
+
+
 def _prune(db: Connection, workflow: int) -> None:
     """The last for each branch stays, since only it knows the branch's name."""
     db.execute(

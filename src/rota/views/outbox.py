@@ -67,8 +67,13 @@ def cards(engine: Engine, letters: list[Delivery]) -> list[Card]:
     newest = outbox.versions_since(engine.store.db, oldest) if oldest else {}
 
     def has_moved_on(letter: Delivery, envelope: Envelope) -> bool:
+        if envelope.item is None:
+            return False
+        left_out = outbox.version_left_out(engine.store.db, letter.workflow or 0, envelope.subject)
+        if left_out is not None:
+            return left_out != envelope.item.version
         event, version = newest.get((letter.workflow or 0, envelope.subject), (0, ""))
-        return bool(envelope.item and event > (envelope.event or 0) and version != envelope.item.version)
+        return event > (envelope.event or 0) and version != envelope.item.version
 
     moment = Moment.of(engine)
     return [
