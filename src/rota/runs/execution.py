@@ -1,10 +1,11 @@
 """Doing a run's work: its precheck, then its command, its agent in a terminal or its agent's turn."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from sqlite3 import Connection
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from msgspec import json
 
@@ -22,14 +23,17 @@ from rota.runs.flight import Flight
 from rota.runs.inputs import Inputs, read_inputs
 from rota.runs.sites import Site, Sites
 from rota.runs.terminal.agent import TerminalAgent
-from rota.store import deliveries, ledger, tasks
+from rota.store import deliveries, followers, ledger, tasks
 from rota.store.deliveries import Ping
 from rota.store.ledger import NO_TASK, Charge
 from rota.store.turns import Turn
 from rota.turns.backstage import Backstage
 from rota.turns.conductor import Conductor
 from rota.turns.occasions import occasion
+from rota.worksite import input_folders
 from rota.worksite.disks import wait_for_disks
+
+_Run: TypeAlias = Callable[[Listener, Listener | None], Awaitable[int]]
 
 
 class _Stage(NamedTuple):
@@ -100,6 +104,8 @@ class Executor:
                 for name, data in (("ROTA_EVENT", inputs.event), ("ROTA_GATHERED", inputs.gathered)):
                     if data is not None:
                         stage.site.give_file(name, json.encode(data))
+                if inputs.files and (workflow.precheck or not workflow.is_agent):
+                    stage.site.give_file(input_folders.VARIABLE, dict(inputs.files))
             if workflow.precheck:
                 found = await self._precheck(stage, workflow.precheck)
                 if isinstance(found, Ending):
@@ -116,12 +122,26 @@ class Executor:
 
     async def _command(self, stage: _Stage, command: Command) -> Ending:
         flight, workflow = stage.flight, stage.flight.definition.workflow
+        run: _Run = partial(stage.site.run, command, tty=workflow.tty)
+        if followers.of(self._store.db, flight.definition.name):
+            run = partial(self._keeping_stdout, stage, run)
         if flight.must_answer:
-            code, output = await self._captured(stage, partial(stage.site.run, command, tty=workflow.tty))
+            code, output = await self._captured(stage, run)
             flight.answer = output.text
         else:
-            code = await stage.site.run(command, stage.log.write, None, tty=workflow.tty)
+            code = await run(stage.log.write, None)
         return stage.cut_short or Ending(Outcome.FAILED if code else Outcome.SUCCESS, exit_code=code)
+
+    async def _keeping_stdout(
+        self, stage: _Stage, run: _Run, on_output: Listener, on_errors: Listener | None
+    ) -> int:
+        with closing(self._logs.open_stdout(stage.flight.run, stage.log.redactor)) as file:
+
+            def keep(chunk: bytes) -> None:
+                on_output(chunk)
+                file.write(chunk)
+
+            return await run(keep, on_errors or on_output)
 
     async def _captured(
         self, stage: _Stage, run: Callable[[Listener, Listener], Awaitable[int]]
@@ -187,7 +207,14 @@ class Executor:
                 db, task, definition.workflow, message, flight.run, is_run=True, by_owner=request.by_owner
             )
 
-        flight.turn = await self._store.soon(open_turn)
+        folder = self._backstage.paths.task_inputs(task)
+        if inputs.files:
+            await asyncio.to_thread(input_folders.fill, folder, inputs.files)
+        try:
+            flight.turn = await self._store.soon(open_turn)
+        except RotaError:
+            input_folders.remove(folder)
+            raise
         return await self._conductor.conduct(flight.turn, flight.halt, time_used=time_used)
 
     def _reads_outside_text(self, name: str) -> bool:

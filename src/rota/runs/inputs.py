@@ -1,11 +1,13 @@
 """A run's event, and what it gathers: reading them, and attaching them as data."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from sqlite3 import Connection
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
-from msgspec import Struct, convert, to_builtins
+from msgspec import Struct, convert, json, to_builtins
 
 from rota.config.sources import Forge, SourceTable, say_source
 from rota.core.actors import Actor, Level
@@ -31,12 +33,15 @@ from rota.turns.backstage import Backstage
 MOST_GATHERED = 100  # From one source. The newest are attached, and the rest are counted.
 GATHERED_CHARACTERS = 200_000
 
+_ALL_GATHERED = "gathered.jsonl"
+
 
 class Inputs(NamedTuple):
     attachments: tuple[Attachment, ...] = ()
     event: dict[str, Any] | None = None  # These two are what a command is given.
     gathered: list[dict[str, Any]] | None = None
     head: Head | None = None
+    files: Mapping[str, bytes] = {}  # For ROTA_IN.
 
 
 class _Gathered(Struct):
@@ -71,11 +76,17 @@ async def read_inputs(backstage: Backstage, flight: Flight, redactor: Redactor) 
         table, reading = await _read_event(
             backstage, flight, events.get(backstage.store.db, flight.request.event)
         )
-        inputs = Inputs(reading.attachments, _as_json(table, reading.item), head=reading.head)
+        inputs = Inputs(
+            reading.attachments, _as_json(table, reading.item), head=reading.head, files=reading.files
+        )
     if workflow.gather and not flight.request.event:
         parts = [await _gather(backstage, flight, table) for table in workflow.gather]
         attachments = tuple(each for part in parts for each in part.attachments)
-        inputs = Inputs(attachments, gathered=[item for part in parts for item in part.gathered or ()])
+        gathered = [item for part in parts for item in part.gathered or ()]
+        files = {name: data for part in parts for name, data in part.files.items()}
+        if not workflow.command:  # A command has them in ROTA_GATHERED.
+            files[_ALL_GATHERED] = b"".join(json.encode(redactor.within(item)) + b"\n" for item in gathered)
+        inputs = Inputs(attachments, gathered=gathered, files=files)
     attachments = tuple(
         Attachment(redactor.text(each.name), redactor.text(each.text), True) for each in inputs.attachments
     )
@@ -131,7 +142,17 @@ async def _gather(backstage: Backstage, flight: Flight, table: SourceTable) -> I
     room = GATHERED_CHARACTERS // max(sum(len(each.attachments) for each in readings), 1)
     attachments = [_clipped(each, room) for reading in readings for each in reading.attachments]
     heading = f"{count(len(passed), 'new item')} since the last run"
-    if older := passed[:-MOST_GATHERED]:
+    older = passed[:-MOST_GATHERED]
+    files = {
+        f"item-{quote(reading.item.id, safe='')}/{name}": data
+        for reading in readings
+        for name, data in reading.files.items()
+    }
+    if files:
+        heading += ". An item's files in $ROTA_IN are in the folder item-ID"
+    if older or any(len(each.text) > room for reading in readings for each in reading.attachments):
+        heading += f". Not all of it is attached, and $ROTA_IN/{_ALL_GATHERED} has a line for each item"
+    if older:
         heading += ". These older ones are not attached:\n" + "\n".join(
             item.title or item.id for item in older
         )
@@ -139,6 +160,7 @@ async def _gather(backstage: Backstage, flight: Flight, table: SourceTable) -> I
     return Inputs(
         (_clipped(Attachment(say_source(table), heading), GATHERED_CHARACTERS // 10), *attachments),
         gathered=[_as_json(table, item) for item in items],
+        files=files,
     )
 
 

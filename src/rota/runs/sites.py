@@ -20,7 +20,7 @@ from rota.turns.backstage import Backstage
 from rota.worksite.checks import Check, Errors, launching, sweep_interrupted
 from rota.worksite.errands import Spawn
 from rota.worksite.specs import hand_over
-from rota.worksite.surroundings import Surroundings, file_for_run, mark, surroundings
+from rota.worksite.surroundings import Given, Surroundings, file_for_run, mark, surroundings
 
 
 class Site(ABC):
@@ -48,7 +48,7 @@ class Site(ABC):
         """Return once work can start there, or on a halt."""
 
     @abstractmethod
-    def give_file(self, variable: str, data: bytes) -> None:
+    def give_file(self, variable: str, data: Given) -> None:
         """Later processes find its path in the variable."""
 
     @abstractmethod
@@ -107,7 +107,7 @@ class _Here(Site):
     async def reach(self) -> None:
         return
 
-    def give_file(self, variable: str, data: bytes) -> None:
+    def give_file(self, variable: str, data: Given) -> None:
         paths, run = self._backstage.paths, self._flight.run
         self.variables[variable] = file_for_run(paths, run, variable, data, self._afterwards)
         self._files.append(self.variables[variable])
@@ -154,12 +154,12 @@ class _OnAWorker(Site):
     def __init__(self, backstage: Backstage, flight: Flight, queue: str) -> None:
         super().__init__(backstage, flight, Surroundings("", {}, tuple(backstage.catalog.secrets())))
         self._queue = queue
-        self._files: dict[str, bytes] = {}
+        self._files: dict[str, Given] = {}
 
     async def reach(self) -> None:
         await self._backstage.fleet.wait_and_take(self._queue, self._flight.halt)
 
-    def give_file(self, variable: str, data: bytes) -> None:
+    def give_file(self, variable: str, data: Given) -> None:
         self._files[variable] = data
 
     async def run(

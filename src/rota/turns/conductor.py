@@ -30,6 +30,7 @@ from rota.turns.leftovers import prune_after_turn
 from rota.turns.open_calls import closing_results
 from rota.turns.stint import note, stint, stint_on_worker
 from rota.turns.tally import limits_of
+from rota.worksite import input_folders
 
 log = logging.getLogger(__name__)
 
@@ -92,6 +93,7 @@ class Conductor:
         if question := questions.latest_of(db, turn):
             self._backstage.waits.answer(question, Answer.WITHDRAWN, ROTA.name)
         turns.end(db, turn, ending, at)
+        self._store.after_commit(partial(input_folders.remove, self._backstage.paths.task_inputs(turn.task)))
         task = tasks.existing(db, turn.task)
         # A workflow tells of its own runs.
         with suppress(Unreadable):

@@ -14,6 +14,7 @@ from rota.core.outcomes import Outcome
 from rota.protocol.entries import Entry
 from rota.protocol.messages import ToDaemon, ToRunner
 from rota.worksite.specs import Assignment
+from rota.worksite.surroundings import Given
 
 
 class _Message(Struct, frozen=True, tag=True):
@@ -36,7 +37,7 @@ class Spawn(_Message, frozen=True):
     tty: bool
     errors_apart: bool
     variables: dict[str, str]
-    files: dict[str, bytes]  # Each is written down, and the variable holds its path.
+    files: dict[str, Given]  # Each is written down, and the variable holds its path.
     is_precheck: bool = False
     named_files: tuple[str, ...] = ()
     env_files: tuple[str, ...] = ()

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from glob import escape, glob
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from rota.config.env_files import read_env_file
 from rota.config.tables import Config, Workflow
@@ -13,7 +13,11 @@ from rota.core.paths import Paths
 from rota.core.redaction import secret_values
 from rota.sandbox.aside import AsideStore
 from rota.sandbox.sweeping import refuse_if_in_doubt
+from rota.worksite import input_folders
 from rota.worksite.equipment import Equipment
+
+Given: TypeAlias = bytes | dict[str, bytes]
+"""A file for a command, or a folder of them by name."""
 
 
 class Surroundings(NamedTuple):
@@ -56,10 +60,14 @@ def mark(paths: Paths, kind: Literal["run", "task"], number: int) -> str:
     return f"{paths.state}#{kind}-{number}"
 
 
-def file_for_run(paths: Paths, run: int, variable: str, data: bytes, afterwards: ExitStack) -> str:
+def file_for_run(paths: Paths, run: int, variable: str, data: Given, afterwards: ExitStack) -> str:
     """Write data for a command, so that no part of it is ever on a command line. Return the path."""
     path = paths.scratch / f"{variable.lower()}-{run}"
     path.parent.mkdir(mode=0o700, exist_ok=True)
-    path.write_bytes(data)
-    afterwards.callback(path.unlink, missing_ok=True)
+    if isinstance(data, bytes):
+        path.write_bytes(data)
+        afterwards.callback(path.unlink, missing_ok=True)
+    else:
+        afterwards.callback(input_folders.remove, path)
+        input_folders.fill(path, data)
     return str(path)
