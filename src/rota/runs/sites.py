@@ -65,7 +65,7 @@ class Site(ABC):
 class Sites:
     def __init__(self, backstage: Backstage, spawner: Spawner) -> None:
         self._backstage, self._spawner = backstage, spawner
-        self._folders = PrivateFolders(backstage.paths, backstage.store, backstage.clock)
+        self._folders = PrivateFolders(backstage.paths, backstage.store)
         backstage.catalog.reloaded.listen(self._folders.sweep)
         # An open turn is swept as it is recovered, once its processes have gone.
         sweep_interrupted(backstage.paths, {turn.task for turn in turns.still_open(backstage.store.db)})

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from rota.core.clock import Clock
 from rota.core.paths import Paths
 from rota.store import workflows
 from rota.store.database import Store
@@ -18,7 +17,7 @@ _REMOVED = 1
 
 
 class PrivateFolders:
-    def __init__(self, paths: Paths, store: Store, clock: Clock) -> None:
+    def __init__(self, paths: Paths, store: Store) -> None:
         self._paths, self._store = paths, store
         self._in_use: list[int] = []
 
