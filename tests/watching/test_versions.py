@@ -79,3 +79,16 @@ async def test_a_review_is_not_offered_as_current_after_a_commit_that_a_filter_l
             pull["draft"], pull["head"]["sha"] = True, head * 40
             await poll(world)
             assert [card["moved_on"] for card in await world.get("/outbox")] == [moved_on]
+
+
+async def test_a_version_that_failed_is_no_longer_offered_once_a_newer_one_is_let_run(world, feed):
+    gate = world.gate()
+    await feed.start(feed.workflow("max_events = 1", then=f"test $ROTA_RUN != 1 || ! {gate.wait}"))
+    await feed.poll(*site("a"), settle=False)
+    await feed.poll(*site("b"), "other", settle=False)
+    gate.open()
+    await world.ended(1)
+    flood, retry = await world.get("/needs")
+    await world.post(f"/needs/{flood['id']}/allow")
+    await world.settle()
+    assert (retry["kind"], await world.get("/needs")) == ("retry", [])

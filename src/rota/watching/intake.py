@@ -82,6 +82,8 @@ class Intake:
                     f"Nothing called {reference[:40]!r} waits for you. `rota needs` lists what does."
                 )
             if run_them:
+                for event in waiting:  # An older version may have failed since this one was held.
+                    self._supersede(db, definition, event)
                 self._dispatcher.submit(
                     [_request(definition, each, actor, first=each.awaits_record) for each in waiting]
                 )
