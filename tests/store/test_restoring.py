@@ -104,6 +104,7 @@ async def test_events_since_the_backup_wait_for_a_yes_and_later_ones_run(world):
         ("job", "since"),
         ("newer", "going\nqueued\nsince"),
     ]
+    assert all("may have been handled since the backup" in need["words"] for need in needs)
     assert await world.outcomes() == ["interrupted"] * 2
 
     await poll("going", "queued", "since", "later")

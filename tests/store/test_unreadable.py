@@ -35,6 +35,7 @@ DAMAGE = {
     "deliveries": ("kind = 'letter'", "details state kind created_at"),
     "services": ("true", "record"),
 }
+NONSENSE = {"detail": "x'ff'", "subject": "x'ff'", "title": "x'ff'", "settings": "'[1]'"}
 
 
 @pytest.fixture
@@ -103,7 +104,7 @@ async def test_an_unreadable_record_costs_only_its_own_workflow_and_is_named(bus
             print("Spoiling", table, column)
             shutil.copy(whole, database)
             busy.clock.wall = began
-            nonsense = "x'ff'" if column in ("detail", "subject", "title") else "CAST(x'7bff' AS TEXT)"
+            nonsense = NONSENSE.get(column, "CAST(x'7bff' AS TEXT)")
             spoil(database, f"UPDATE {table} SET {column} = {nonsense} WHERE {which}")
             assert f"In the table {table}, the {column} of row" in unreadable_records(database)[0]
             await check_that_the_rest_works(busy)

@@ -19,6 +19,7 @@ class Event(Row):
     failed: int | None
     stands_for: int
     awaits_record: bool
+    restored: bool  # It is held because it may have been handled after the backup was made.
 
 
 def create(
@@ -62,10 +63,10 @@ def note_reading(db: Connection, event: int, source: object, item: object) -> No
     update(db, "events", event, source=to_json(source), item=to_json(item))
 
 
-def hold(db: Connection, flood: list[int], *, awaits_record: bool = False) -> None:
+def hold(db: Connection, flood: list[int], *, awaits_record: bool = False, restored: bool = False) -> None:
     """A flood goes by the number of its first event."""
-    query = f"UPDATE events SET flood = ?, awaits_record = ? WHERE id {AMONG}"
-    db.execute(query, (flood[0], awaits_record, many(flood)))
+    query = f"UPDATE events SET flood = ?, awaits_record = ?, restored = ? WHERE id {AMONG}"
+    db.execute(query, (flood[0], awaits_record, restored, many(flood)))
 
 
 def note_failure(db: Connection, event: int, run: int) -> None:

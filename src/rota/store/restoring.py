@@ -81,7 +81,7 @@ def close_open_work(db: Connection, now: Instant) -> int:
         if run.event:
             held[run.workflow].append(run.event)
     for batch in held.values():
-        events.hold(db, batch)
+        events.hold(db, batch, restored=True)
     return len(unfinished)
 
 

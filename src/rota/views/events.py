@@ -96,7 +96,9 @@ def event_needs(engine: Engine) -> Iterator[Need]:
         if flood:
             cancelled = runs.latest_for_event(engine.store.db, held[0].id)
             what = f"{count(len(held), 'new item')} came at one check"
-            if not held[0].awaits_record:
+            if held[0].restored:
+                what = f"{count(len(held), 'item')} may have been handled since the backup that was restored"
+            elif not held[0].awaits_record:
                 what = f"{count(len(held), 'item')} did not get to run"
             yield Need(
                 f"f{flood}",

@@ -32,15 +32,21 @@ class Intake:
         self._sources, self._dispatcher = backstage.sources, dispatcher
 
     def take(
-        self, db: Connection, definition: Definition, table: SourceTable, items: Sequence[Item], *, hold: bool
+        self,
+        db: Connection,
+        definition: Definition,
+        table: SourceTable,
+        items: Sequence[Item],
+        *,
+        restored: bool,
     ) -> None:
         found = [self.event(db, definition, table, *each) for each in newest_of_each(items)]
         for event in found:  # Not in `event`, since a trial of an item must leave what waits for it alone.
             self._supersede(db, definition, event)
-        if not hold and len(found) <= definition.workflow.max_events:
+        if not restored and len(found) <= definition.workflow.max_events:
             self._dispatcher.submit([_request(definition, each, ROTA) for each in found])
             return
-        events.hold(db, [event.id for event in found], awaits_record=True)
+        events.hold(db, [event.id for event in found], awaits_record=True, restored=restored)
         self.notify(db, definition, Notice.FLOOD)
 
     def take_again(self, db: Connection, definition: Definition, table: SourceTable, item: Item) -> None:

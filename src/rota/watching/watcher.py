@@ -200,7 +200,7 @@ class Watcher:
         if watch.failures:
             self.intake.notify(db, definition, Notice.SEES)
         if sifted.passed:
-            self.intake.take(db, definition, feed.table, sifted.passed, hold=watch.restored)
+            self.intake.take(db, definition, feed.table, sifted.passed, restored=watch.restored)
 
     def _fail(self, feed: _Feed, error: Exception, db: Connection) -> RotaError:
         if not isinstance(error, RotaError):

@@ -6,3 +6,4 @@ CREATE TABLE pending_restore (
 
 -- Its next check may find what was handled after the backup was made, so that is held for a yes.
 ALTER TABLE watches ADD COLUMN restored INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE events ADD COLUMN restored INTEGER NOT NULL DEFAULT 0;
