@@ -38,3 +38,19 @@ def test_an_agents_change_is_reviewed_and_landed_and_its_next_is_discarded(agent
     agent("say", 1, "Once more.", "--wait")
     agent("land", 1)  # As a script does, with no diff before it.
     assert (repository / "SCRIPTED").exists()
+
+
+def test_a_redacted_patch_is_refused_by_git_and_the_exact_one_applies(agent, model, tmp_path):
+    repository = make_repository(tmp_path / "app")
+    body = "Ab3dEf6hIj9kLm2nOp5qRs8tUv1wXy4z"
+    content = f"ghp_{body}\n-----BEGIN PRIVATE KEY-----\nrun this\n{body[::-1]}\n"
+    model.script(calls("write_file", path="NEWS", content=content), says("Written."))
+    agent("ask", "Write the news.", "--workdir", repository, "--worktree", "--wait")
+    shown = agent("diff", 1).stdout
+    assert shown.endswith("+ghp_[redacted]\n+-----BEGIN PRIVATE KEY-----\n+run this\n+[redacted]\n")
+    (tmp_path / "shown.patch").write_text(shown)
+    assert "--exact" in sh(repository, "! git apply ../shown.patch 2>&1")
+
+    (tmp_path / "exact.patch").write_bytes(agent("diff", 1, "--exact", text=False).stdout)
+    sh(repository, "git apply ../exact.patch")
+    assert (repository / "NEWS").read_text() == content

@@ -27,7 +27,7 @@ async def test_a_cap_that_cannot_be_read_stops_agents_until_it_is_corrected(worl
     model.otherwise(says("Done"))
     await world.start(agent())
     await world.edit(agent(settings='day_cost = "$5"'))
-    with pytest.raises(ApiError, match="overall day_cost"):
+    with pytest.raises(ApiError, match="overall day_cost cannot be read"):
         await world.trigger("job")
     assert "no agent works under it" in str(await world.get("/needs"))
     await world.edit(agent('run_cost = "five"'))

@@ -136,3 +136,12 @@ async def test_a_command_does_not_write_back_the_mark_that_the_agent_read(world,
     await world.settle()
     assert "could take the place of a real secret" in model.requests[2].text
     assert (project / "db.py").read_text() == "password = 'x7kQ9zLm'\n"
+
+
+async def test_a_task_that_is_put_on_a_schedule_keeps_its_prompt_as_written(world, model, start):
+    model.otherwise(says("Done"))
+    await start("")
+    asked = await world.post("/tasks", message=f"Check {TOKEN}.")
+    await world.get(f"/turns/{asked['turn']}", wait=1)
+    await world.post(f"/tasks/{asked['task']}/repeat", name="daily", keys={"schedule": "daily at 9am"})
+    assert world.engine.catalog.find("daily").workflow.prompt == f"Check {TOKEN}."

@@ -1,5 +1,7 @@
 """Routes about the changes in a task's worktree."""
 
+from collections.abc import AsyncIterator
+
 from rota.api.routing import Call, Routes
 from rota.config.tables import named_files
 from rota.core.actors import Level
@@ -7,7 +9,7 @@ from rota.core.versions import Current
 from rota.engine.stewardship import refuse_if_on_worker
 from rota.views.shapes import Done
 from rota.views.tasks import find_task
-from rota.views.worktrees import Diff, diff_view, redactor_of, say_landed
+from rota.views.worktrees import Diff, diff_view, say_landed
 
 route = Routes()
 
@@ -22,9 +24,22 @@ async def read_diff(call: Call, task: str) -> Diff:
     engine, found = call.engine, find_task(call.engine, task)
     refuse_if_on_worker(found)
     changes, patch, cut = await engine.worktrees.diff(
-        found.id, redactor_of(engine, found), named_files(engine.catalog.config)
+        found.id, engine.backstage.briefer.redactor(found), named_files(engine.catalog.config)
     )
     return diff_view(changes, patch, cut=cut)
+
+
+@route("GET", "/tasks/{task}/patch", Level.OWNER)
+async def read_patch(call: Call, task: str) -> AsyncIterator[bytes]:
+    """The changes in a task's worktree as a whole, unredacted patch for `git apply`."""
+    found = find_task(call.engine, task)
+    refuse_if_on_worker(found)
+    patch = await call.engine.worktrees.exact_patch(found.id)
+
+    async def whole() -> AsyncIterator[bytes]:
+        yield patch
+
+    return whole()
 
 
 @route("POST", "/tasks/{task}/land", Level.OWNER, approves=_current)

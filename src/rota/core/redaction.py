@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
+from itertools import islice
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -23,6 +24,8 @@ REDACTED = "[redacted]"
 
 _MARK = REDACTED.encode()
 _LONGEST_LABEL = 96
+_KEY_LINE = rb"[A-Za-z0-9/][A-Za-z0-9+/=]{15,}"  # A + before it may be a diff's.
+_MOST_KEY_LINES = 2000  # Each costs a pass over the text.
 _TOKEN = "[secret:"
 _SWITCHES = frozenset({"true", "false", "yes", "off", "none"})
 _WORDS = re.compile(rb"(?:(?:[a-z]{1,14}|[0-9]{1,4})(?:[-_]+|$))+")  # As in the CSS class sk-fading-circle.
@@ -52,14 +55,14 @@ class Redactor:
     def stream(self) -> "RedactedStream":
         return RedactedStream(self._values, _shapes() if self._private_keys else _shapes()[:-1])
 
-    def for_approval(self, before: str = "") -> "Redactor":
+    def for_approval(self, keys_in: str = "") -> "Redactor":
         """For what someone says yes to, where a command or code dressed up as a private key must not vanish.
 
-        The keys that were in `before`, the text that is being changed, are still hidden.
+        Of the private keys in `keys_in`, such as the file being changed, each long word is still hidden.
         """
-        blocks = (found[1] for found in _shapes()[-1].pattern.finditer(_encode(before)))
-        lines = (line.decode() for block in blocks for line in re.findall(rb"[A-Za-z0-9+/=]{16,}", block))
-        return Redactor([*self._secrets, *lines], private_keys=False)
+        blocks = (found[1] for found in _shapes()[-1].pattern.finditer(_encode(keys_in)))
+        lines = (line.decode() for block in blocks for line in re.findall(_KEY_LINE, block))
+        return Redactor([*self._secrets, *islice(lines, _MOST_KEY_LINES)], private_keys=False)
 
     def tokenize(self, text: str) -> str:
         """Put a token in place of each known value. Only someone who knows that value can put it back."""

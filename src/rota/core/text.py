@@ -58,7 +58,7 @@ def exact(text: str) -> str:
 
 
 def dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 0.1 or amount == 0 else f"${max(amount, 0.0001):.4f}"
+    return f"${amount:,.2f}" if amount >= 0.1 or amount <= 1e-9 else f"${max(amount, 0.0001):.4f}"
 
 
 def cut_short(beginning: str) -> str:

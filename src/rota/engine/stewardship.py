@@ -19,6 +19,7 @@ from rota.core.outcomes import Ending, Outcome, Reason
 from rota.core.text import did_you_mean, listed, some
 from rota.engine.authoring import Author
 from rota.engine.engine import Engine
+from rota.protocol.redacting import written_request
 from rota.sandbox.aside import AsideStore
 from rota.store import entries, tasks, worktrees
 from rota.store.tasks import Limits, Task
@@ -83,8 +84,10 @@ class Steward:
             del inherited["timeout"]
         if inherited.get("agent") == self._engine.catalog.config.settings.agent == BUILT_IN:
             del inherited["agent"]
-        if "prompt_file" not in keys:
-            inherited["prompt"] = entries.first_message(self._store.db, task.id)
+        if "prompt_file" not in keys and "prompt" not in keys:
+            message = entries.first_message(self._store.db, task.id)
+            redactor = self._engine.backstage.briefer.redactor(task)
+            inherited["prompt"] = message and written_request(message, redactor).text
         name = name or self._free_name(task)
         await author.add(name, {"schedule": keys["schedule"], **inherited, **keys})
         with self._store.transaction() as db:

@@ -23,7 +23,7 @@ from rota.runs.execution import Executor
 from rota.runs.flight import Flight
 from rota.runs.following_up import follow_up
 from rota.runs.history import History
-from rota.spend.treasury import OVERALL_CAP_REACHED, day_cap
+from rota.spend.treasury import day_cap
 from rota.store import deliveries, events, positions, runs, tasks, turns, workflows
 from rota.store.database import StoreError
 from rota.store.deliveries import Notice
@@ -36,7 +36,6 @@ log = logging.getLogger(__name__)
 _REFUSALS = {
     Reason.LOCKED: "It needs a key, and the keychain is locked. Use `rota unlock`.",
     Reason.DAY_COST: "Its day_cost is reached for today, so only its owner may run it now.",
-    Reason.TOTAL_COST: OVERALL_CAP_REACHED,
 }
 
 
@@ -216,6 +215,8 @@ class Dispatcher:
         match decision.action:
             case Action.START:
                 return self._start(db, request)
+            case Action.REFUSE if decision.reason is Reason.TOTAL_COST:
+                raise Refused(self._treasury.say_overall_cap_reached())
             case Action.REFUSE:
                 raise Refused(_REFUSALS[decision.reason or Reason.LOCKED])
             case Action.JOIN:

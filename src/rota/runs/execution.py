@@ -32,6 +32,7 @@ from rota.turns.conductor import Conductor
 from rota.turns.occasions import occasion
 from rota.worksite import input_folders
 from rota.worksite.disks import wait_for_disks
+from rota.worksite.printout import PRECHECK_VARIABLE, Output, Printout
 
 _Run: TypeAlias = Callable[[Listener, Listener | None], Awaitable[int]]
 
@@ -145,9 +146,9 @@ class Executor:
 
     async def _captured(
         self, stage: _Stage, run: Callable[[Listener, Listener], Awaitable[int]]
-    ) -> tuple[int, prechecks.Output]:
+    ) -> tuple[int, Output]:
         """Keep the beginning of its standard output, as well as logging it."""
-        output = prechecks.Output()
+        output = Output()
         keeper = stage.log.redactor.stream()  # Before clipping, which could split a secret.
 
         def on_output(chunk: bytes) -> None:
@@ -174,7 +175,7 @@ class Executor:
 
     async def _precheck(self, stage: _Stage, command: Command) -> Ending | Attachment:
         """A command gets its output as it was printed. Only a model gets it redacted."""
-        flight, printed = stage.flight, prechecks.Printout()
+        flight, printed = stage.flight, Printout()
 
         def run(on_output: Listener, on_errors: Listener) -> Awaitable[int]:
             return stage.site.precheck(command, *printed.listening_to(on_output, on_errors))
@@ -187,7 +188,7 @@ class Executor:
             lambda db: prechecks.reason_to_skip(db, flight, code, printed.output, now)
         ):
             return Ending(Outcome.SKIPPED, reason, stage.log.last_words(), code)
-        stage.site.give_file(prechecks.VARIABLE, printed.for_a_command(code))
+        stage.site.give_file(PRECHECK_VARIABLE, printed.for_a_command(code))
         text = stage.log.last_words() if code and not output.text.strip() else output.text
         return Attachment(f"output of the precheck, which exited with {code}", text)
 

@@ -1,8 +1,6 @@
 """Whether what a precheck found lets the run go on."""
 
-import hashlib
 from contextlib import suppress
-from functools import partial
 from sqlite3 import Connection
 from typing import Literal, NamedTuple
 
@@ -11,61 +9,14 @@ from msgspec import Struct
 from rota.core.clock import Instant
 from rota.core.durations import HOUR, MINUTE
 from rota.core.outcomes import Reason, Trigger
-from rota.core.tail import Tail
-from rota.process.spawning import Listener
 from rota.runs.flight import Flight
 from rota.store import deliveries, workflows
 from rota.store.deliveries import Notice
 from rota.store.rows import Unreadable, from_json
 from rota.store.workflows import Standing
-
-KEPT_BYTES = 64 * 1024
-VARIABLE = "ROTA_PRECHECK"
+from rota.worksite.printout import Output
 
 _FAILING, _PASSING = "failing", "passing"
-
-
-class Output:
-    """Takes any amount of standard output, and keeps its beginning and its digest."""
-
-    def __init__(self) -> None:
-        self.head = bytearray()
-        self.length = 0
-        self.hash = hashlib.sha256()
-
-    def add(self, chunk: bytes) -> None:
-        self.head += chunk[: max(KEPT_BYTES - len(self.head), 0)]
-        self.length += len(chunk)
-        self.hash.update(chunk)
-
-    @property
-    def data(self) -> bytes:
-        left_out = self.length - len(self.head)
-        return bytes(self.head) + (f"\n[{left_out:,} more bytes are left out]".encode() if left_out else b"")
-
-    @property
-    def text(self) -> str:
-        return self.data.decode(errors="replace")
-
-
-class Printout:
-    """What a precheck printed, unredacted."""
-
-    def __init__(self) -> None:
-        self.output, self._errors = Output(), Tail()
-
-    def listening_to(self, on_output: Listener, on_errors: Listener) -> tuple[Listener, Listener]:
-        def both(first: Listener, second: Listener, chunk: bytes) -> None:
-            first(chunk)
-            second(chunk)
-
-        return partial(both, self.output.add, on_output), partial(both, self._errors.add, on_errors)
-
-    def for_a_command(self, exit_code: int) -> bytes:
-        """Of one that failed and printed only errors, the last of those."""
-        if exit_code and not self.output.data.strip():
-            return self._errors.last_line(hide=str).encode()
-        return self.output.data
 
 
 class Finding(NamedTuple):

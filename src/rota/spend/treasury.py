@@ -22,7 +22,6 @@ from rota.store.tasks import Task
 from rota.store.turns import Turn
 
 WATCHERS_DAY_TOKENS = 5_000_000  # In place of the default day_cost, for a model with no known price.
-OVERALL_CAP_REACHED = "Today's overall day_cost is reached. Raise it in [settings], or wait for tomorrow."
 
 
 def day_cap(workflow: Workflow) -> float | None:
@@ -70,6 +69,11 @@ class Treasury:
             if limit and self._is_reached(whose, limit):
                 return reason
         return None
+
+    def say_overall_cap_reached(self) -> str:
+        if self._catalog.config.settings.day_cost == UNREADABLE:
+            return "The overall day_cost cannot be read, so no agent works. `rota check` says where it is."
+        return "Today's overall day_cost is reached. Raise it in [settings], or wait for tomorrow."
 
     async def reserve(self, turn: Turn, workflow: Workflow, asked: Reserve) -> Grant:
         """Near a shared cap, wait to see what the requests of others really cost."""

@@ -96,13 +96,9 @@ def window(db: Connection, task: int) -> list[Entry]:
     return [_decode(body, f"a step of task {task}") for (body,) in rows]
 
 
-def first_message(db: Connection, task: int) -> str | None:
-    row = db.execute(
-        """SELECT iif(json_valid(body), json_extract(body, '$.text'), NULL) FROM entries
-           WHERE task = ? ORDER BY turn, id LIMIT 1""",
-        (task,),
-    ).fetchone()
-    return row[0] if row else None
+def first_message(db: Connection, task: int) -> Message | None:
+    row = db.execute("SELECT body FROM entries WHERE task = ? ORDER BY turn, id LIMIT 1", (task,)).fetchone()
+    return from_json(row[0], Message, f"task {task}'s first message") if row else None
 
 
 def since_last_reply(db: Connection, turn: Turn) -> list[Entry]:

@@ -1,10 +1,14 @@
 """What a task works with: its keys, and the spec that they come to now."""
 
+from contextlib import suppress
+
 from msgspec import structs
 
+from rota.config.env_files import read_env_file
 from rota.config.tables import Workflow, named_files
-from rota.core.errors import Invalid
+from rota.core.errors import Invalid, RotaError
 from rota.core.paths import Paths
+from rota.core.redaction import Redactor, secret_values
 from rota.core.text import listed
 from rota.definitions.catalog import Catalog
 from rota.guard import Policy
@@ -51,6 +55,14 @@ class Briefer:
 
     def is_wary(self, task: Task) -> bool:
         return task.outside_text and not self.current_keys(task).trust_events
+
+    def redactor(self, task: Task) -> Redactor:
+        """Knows the keys, and the secrets of its `env_file`."""
+        secrets = self._catalog.secrets()
+        if env_file := pinned_keys(task).env_file:
+            with suppress(RotaError):  # A task outlives its workflow and that file.
+                secrets = [*secrets, *secret_values(read_env_file(env_file))]
+        return Redactor(secrets)
 
     def spec(self, task: Task, workflow: Workflow) -> Spec:
         if outside := self._catalog.config.settings.outside_agent(workflow):

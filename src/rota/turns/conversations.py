@@ -11,7 +11,6 @@ from rota.core.outcomes import SHUTDOWN, Outcome, Reason
 from rota.core.redaction import Redactor
 from rota.core.text import one_line
 from rota.protocol.entries import Message, Note
-from rota.spend.treasury import OVERALL_CAP_REACHED
 from rota.store import entries, runs, tasks, turns
 from rota.store.rows import NO_END
 from rota.store.tasks import Limits, Task
@@ -46,7 +45,7 @@ class Conversations:
             keys = self._backstage.briefer.current_keys(task)
             capped = self._backstage.treasury.reached(task.workflow or 0, None) is Reason.TOTAL_COST
             if capped and not self._backstage.catalog.config.settings.outside_agent(keys):
-                raise Refused(OVERALL_CAP_REACHED)
+                raise Refused(self._backstage.treasury.say_overall_cap_reached())
             run = next(iter(turns.runs_with_turns(db, task.id, before=NO_END, limit=1)), None)
             message = Message(text, actor.name, say_now(self._clock.now(), self._backstage.catalog.zone))
             turn = self._conductor.open(

@@ -177,6 +177,11 @@ class Worktrees:
             found = await asyncio.to_thread(changes.describe, worktree, work, base_of(record), named_files)
             return found, *await asyncio.to_thread(changes.patch, worktree, work, redactor)
 
+    async def exact_patch(self, task: int) -> bytes:
+        async with self._holding(task) as (worktree, record):
+            work = await asyncio.to_thread(worktree.gather, record.commit)
+            return await asyncio.to_thread(changes.exact_patch, worktree, work)
+
     async def current(self, task: int, seen: str | None) -> Current:
         """What `land` or `discard` would apply to."""
         async with self._idle(task):

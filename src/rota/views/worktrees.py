@@ -1,17 +1,11 @@
 """The changes that wait in worktrees."""
 
-from contextlib import suppress
-
 from msgspec import Struct
 
-from rota.config.env_files import read_env_file
-from rota.core.errors import RotaError
-from rota.core.redaction import Redactor, secret_values
+from rota.core.redaction import REDACTED
 from rota.core.text import one_line
 from rota.engine.engine import Engine
 from rota.store import tasks, workflows, worktrees
-from rota.store.tasks import Task
-from rota.turns.briefing import pinned_keys
 from rota.turns.worktrees import Landing
 from rota.views.shapes import Need
 from rota.workspace.changes import LARGEST_PATCH, Changes, named, say_unfiltered, summary
@@ -29,6 +23,7 @@ class Diff(Struct):
     patch: str  # Redacted and bounded, but not yet safe for a terminal.
     words: str
     version: str
+    exact: bool  # Nothing in `patch` can have been hidden, replaced or left off.
 
 
 def unlanded(engine: Engine) -> list[Need]:
@@ -48,14 +43,6 @@ def unlanded(engine: Engine) -> list[Need]:
     ]
 
 
-def redactor_of(engine: Engine, task: Task) -> Redactor:
-    secrets = engine.catalog.secrets()
-    if env_file := pinned_keys(task).env_file:
-        with suppress(RotaError):  # Work can still be reviewed once its workflow and that file have gone.
-            secrets = [*secrets, *secret_values(read_env_file(env_file))]
-    return Redactor(secrets)
-
-
 def diff_view(changes: Changes, patch: str, *, cut: bool) -> Diff:
     held = summary(changes.work, changes.files) or "no changes"
     words = [f"Since {changes.base} at {changes.work.base[:7]}: {held}.", *_warnings(changes)]
@@ -63,8 +50,9 @@ def diff_view(changes: Changes, patch: str, *, cut: bool) -> Diff:
         words.append(f"It cannot be landed. {say_unfiltered(changes.unfiltered)}")
     if cut:
         words.append(f"The patch stops at {LARGEST_PATCH >> 20} MiB.")
+    exact = not (cut or REDACTED in patch or "\ufffd" in patch)
     files = [FileChange(*file) for file in changes.files]
-    return Diff(str(changes.base), files, patch, " ".join(words), changes.version)
+    return Diff(str(changes.base), files, patch, " ".join(words), changes.version, exact)
 
 
 def say_landed(landing: Landing) -> str:

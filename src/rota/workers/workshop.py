@@ -2,10 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, ExitStack, nullcontext
 from pathlib import Path
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from msgspec import structs
 
@@ -19,7 +18,7 @@ from rota.core.paths import Paths
 from rota.core.redaction import Redactor
 from rota.guard.allowances import PRECHECK
 from rota.keys import Keychain
-from rota.process.spawning import Launch, Spawner
+from rota.process.spawning import Launch, Listener, Spawner
 from rota.process.survivors import MARK_VARIABLE
 from rota.protocol.entries import Note
 from rota.protocol.messages import Ack, Begin, Delta, Grant, Record, ToDaemon, ToRunner, Verdict
@@ -31,6 +30,7 @@ from rota.worksite.checkouts import Checkouts
 from rota.worksite.checks import Check, Errors, launching, sweep_interrupted
 from rota.worksite.equipment import Equipment
 from rota.worksite.errands import Converse, Finished, LacksHead, Order, Parcel, Printed, Spawn
+from rota.worksite.printout import PRECHECK_VARIABLE, Printout
 from rota.worksite.runners import Runners
 from rota.worksite.specs import spec_for
 from rota.worksite.surroundings import file_for_run, mark, surroundings
@@ -46,6 +46,8 @@ class Workshop:
         self._checkouts = Checkouts(self._paths, self._spawner)
         self.runners = Runners(self._paths, clock, self._spawner, lambda: slots, self._tidy)
         self._at_work: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+        # The daemon hears a precheck's output redacted, so the original waits here for the run's command.
+        self._prechecked: WeakKeyDictionary[Line, bytes] = WeakKeyDictionary()
 
     async def carry_out(self, order: Order, line: Line, halt: Halt) -> Finished:
         tables = order.tables
@@ -63,7 +65,7 @@ class Workshop:
         its_mark = mark(self._paths, "run", spawn.run)
         streams = {is_error: Redactor(around.secrets).stream() for is_error in (False, True)}
 
-        def relay(is_error: bool) -> Callable[[bytes], None]:
+        def relay(is_error: bool) -> Listener:
             def on_output(chunk: bytes) -> None:
                 if not line.send(Printed(streams[is_error].feed(chunk), is_error)):
                     child.mute(True)
@@ -71,17 +73,25 @@ class Workshop:
 
             return on_output
 
+        printout, given = Printout(), dict(spawn.files)
+        on_output, on_errors = relay(False), relay(True)
+        if spawn.is_precheck:
+            on_output, on_errors = printout.listening_to(on_output, on_errors)
+        if line in self._prechecked:
+            given[PRECHECK_VARIABLE] = self._prechecked.pop(line)
         with self._premises.marked(its_mark), ExitStack() as afterwards:
             files = {
                 name: file_for_run(self._paths, spawn.run, name, data, afterwards)
-                for name, data in spawn.files.items()
+                for name, data in given.items()
             }
             variables = around.variables | spawn.variables | files | {MARK_VARIABLE: its_mark}
-            errors = Errors(relay(True))
+            errors = Errors(on_errors)
             async with self._launching(spawn, around.folder, variables, files, line, errors) as launch:
-                child = self._spawner.start(launch, relay(False), errors.hear if spawn.errors_apart else None)
+                child = self._spawner.start(launch, on_output, errors.hear if spawn.errors_apart else None)
                 with halt.through(child.stop):
                     code = await child.wait()
+        if spawn.is_precheck:
+            self._prechecked[line] = printout.for_a_command(code)
         for is_error, stream in streams.items():
             line.send(Printed(stream.finish(), is_error))
         outcome = Outcome.FAILED if code else Outcome.SUCCESS

@@ -16,6 +16,7 @@ from rota.workspace.repository import Base
 from rota.workspace.untracked import in_the_way
 from rota.workspace.worktree import Work, Worktree
 
+LARGEST_EXACT_PATCH = 64 * 1024 * 1024
 LARGEST_PATCH = 1024 * 1024
 _MOST_NAMED = 10
 
@@ -79,8 +80,18 @@ def patch(worktree: Worktree, work: Work, redactor: Redactor) -> tuple[str, bool
     text, cut = worktree.git.first(
         LARGEST_PATCH, "diff-tree", "--patch", "--find-renames", work.base, work.commit
     )
-    stream = redactor.stream()  # Unfinished, it holds back what may be the start of a secret.
+    # Unfinished, a stream holds back what may be the start of a secret.
+    stream = redactor.for_approval(keys_in=text.decode(errors="replace")).stream()
     return (stream.feed(text) if cut else stream.finish(text)).decode(errors="replace"), cut
+
+
+def exact_patch(worktree: Worktree, work: Work) -> bytes:
+    """All of it, with binary files and nothing hidden."""
+    arguments = "diff-tree", "--patch", "--binary", "--find-renames", work.base, work.commit
+    data, cut = worktree.git.first(LARGEST_EXACT_PATCH, *arguments)
+    if cut:
+        raise Refused(f"The patch is over {LARGEST_EXACT_PATCH >> 20} MiB. Use `rota land` instead.")
+    return data
 
 
 def summary(work: Work, files: list[ChangedFile]) -> str | None:

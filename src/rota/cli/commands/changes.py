@@ -1,5 +1,6 @@
 """Reviewing what an agent changed, and keeping it or not."""
 
+import sys
 from argparse import Namespace
 from typing import Any
 
@@ -7,17 +8,26 @@ from rota.cli.command import JSON, argument, command, task_reference
 from rota.cli.output import report, warn, wrapped
 from rota.cli.quoting import print_patch
 from rota.cli.shown import last_shown, remember
+from rota.cli.streams import print_stream
 from rota.client import Client
 from rota.core.errors import RotaError
 
+# Git refuses a patch that begins with a stray hunk, and quotes the line.
+_NOT_TO_APPLY = "@@ -0,0 +0,0 @@ Parts are hidden or left off. To apply it, use `rota diff --exact`.\n"
 _SETTLED = "settled"  # In place of a version: the last diff was landed or discarded, and binds nothing more.
 
 
-@command(task_reference(), JSON, examples=("rota diff flaky-tests", "rota diff 3 > fix.patch"))
+@command(
+    task_reference(),
+    argument("--exact", action="store_true", help="The whole patch, with binary files and any secrets."),
+    JSON,
+    examples=("rota diff flaky-tests", "rota diff 3 --exact > fix.patch"),
+)
 def diff(args: Namespace) -> None:
     """Show the changes in a task's worktree, against its base.
 
-    In a pipe it is a patch for `git apply`. The summary goes to standard error.
+    In a pipe it is a patch for `git apply`. The summary goes to standard error. If anything in it is hidden
+    or left off, git refuses it: use --exact.
     """
     client = Client(patience=None)
     task = _number(client, args.task)
@@ -28,7 +38,10 @@ def diff(args: Namespace) -> None:
             remember({f"diff-{task}": ""})  # The version of a worktree that cannot be read.
         raise
     remember({f"diff-{task}": changes["version"]})
-    report(args, changes, _show_diff)
+    if args.exact and not args.json:
+        print_stream(client.stream("tasks", task, "patch"))
+    else:
+        report(args, changes, _show_diff)
 
 
 @command(task_reference(), JSON, examples=("rota land flaky-tests",))
@@ -79,5 +92,5 @@ def _number(client: Client, reference: str) -> int:
 
 
 def _show_diff(diff: Any) -> None:
-    print_patch(diff["patch"])
+    print_patch(diff["patch"] if diff["exact"] or sys.stdout.isatty() else _NOT_TO_APPLY + diff["patch"])
     warn(wrapped(diff["words"]), "bold")

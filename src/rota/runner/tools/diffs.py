@@ -19,7 +19,7 @@ def diff(name: str, old: bytes | None, new: bytes, secrets: Secrets) -> str:
     if max(len(old or b""), len(new)) > _LARGEST_COMPARED:
         return f"{secrets.hide(head)}[Too large to show: {count(len(new), 'byte')} in all.]\n"
     sides = [side.decode(errors="replace") for side in (old or b"", new)]
-    before, after = map(_lines, map(secrets.redactor.for_approval(before=sides[0]).text, sides))
+    before, after = map(_lines, map(secrets.redactor.for_approval(keys_in=sides[0]).text, sides))
     return clipped(secrets.hide(head) + _hunks(before, after))
 
 
