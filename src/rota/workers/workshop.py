@@ -147,6 +147,7 @@ class Workshop:
         # A turn that was cut off may still be seeing its processes out.
         async with self._at_work.setdefault(task, asyncio.Lock()):
             os.utime(self._paths.task_folder(task))
+            await asyncio.to_thread(self._premises.prune_leftovers, task, work.window)
             with self._premises.marked(mark(self._paths, "task", task)):
                 await note(await stints.sweep(self._paths, task, late=True))
                 if assignment.head:
