@@ -44,6 +44,7 @@ class Invitation(NamedTuple):
     kind: Kind
     expires: Instant
     inviter: int | None  # The device that made it.
+    this_account_only: bool = False  # For a link on a command line, which other accounts can read.
 
 
 class Credential(NamedTuple):
@@ -57,12 +58,20 @@ class Doorkeeper:
         self._invitations: dict[str, Invitation] = {}
         self.attempts, self.lines = Attempts(clock), Lines()
 
-    def invite(self, name: str, kind: Kind, by: Device | None = None) -> str:
+    def invite(
+        self, name: str, kind: Kind, by: Device | None = None, *, this_account_only: bool = False
+    ) -> str:
         """Return a code that works once."""
         now, code = self._clock.now(), secrets.token_urlsafe(24)
         self._invitations = {key: each for key, each in self._invitations.items() if each.expires > now}
-        self._invitations[_digest(code)] = Invitation(name, kind, now + CODE_LASTS, by.id if by else None)
+        self._invitations[_digest(code)] = Invitation(
+            name, kind, now + CODE_LASTS, by.id if by else None, this_account_only
+        )
         return code
+
+    def is_for_this_account_only(self, code: str) -> bool:
+        invitation = self._invitations.get(_digest(code))
+        return invitation is not None and invitation.this_account_only
 
     @contextmanager
     def redeeming(self, code: str, kind: Kind, *, uses_it_up: bool = True) -> Iterator[Invitation]:

@@ -17,6 +17,10 @@ from rota.views.shapes import Done, Link
 route = Routes()
 
 
+class _Link(Struct):
+    this_account_only: bool = False
+
+
 class _Invite(Struct, forbid_unknown_fields=True):
     name: str = ""
     passkey: bool = False
@@ -25,11 +29,13 @@ class _Invite(Struct, forbid_unknown_fields=True):
 
 @route("POST", "/links", Level.OWNER)
 async def make_link(call: Call) -> Link:
-    """Make a link that signs one browser in, on this computer."""
-    engine = call.engine
+    """Make a link that signs one browser in, on this computer. On Linux it can be `this_account_only`."""
+    engine, asked = call.engine, call.body(_Link)
     if engine.local_console is None:
         raise Refused(devices.why_nothing_can_pair(engine))
-    code = engine.doorkeeper.invite(LOCAL_NAME, Kind.LOCAL, call.device)
+    code = engine.doorkeeper.invite(
+        LOCAL_NAME, Kind.LOCAL, call.device, this_account_only=asked.this_account_only
+    )
     return Link(f"{engine.local_console}/sign-in?code={code}")
 
 

@@ -1,5 +1,6 @@
 """The one page that needs no credential, and the cookie that a link or a passkey becomes."""
 
+import asyncio
 import base64
 import hashlib
 from functools import cache
@@ -13,6 +14,7 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Re
 
 from rota.access.doorkeeper import Credential
 from rota.access.passkeys import Signed
+from rota.access.peers import is_another_account
 from rota.api.routing import decoded, error_response, status_of
 from rota.config.values import check_name
 from rota.core.durations import DAY
@@ -50,7 +52,7 @@ _Step = _Accept | _Challenge | _Answer | _Enrol
 
 async def answer(engine: Engine, request: Request) -> Response:
     if request.method == "GET":
-        return _open(engine, request)
+        return await _open(engine, request)
     if request.method != "POST":
         return error_response(405, "Open this address in a browser.")
     try:
@@ -100,7 +102,7 @@ def is_public(connection: HTTPConnection) -> bool:
     return str(connection.scope["origin"]).startswith("https://")
 
 
-def _open(engine: Engine, request: Request) -> Response:
+async def _open(engine: Engine, request: Request) -> Response:
     if is_public(request):  # Only the page can see an invitation, and only a press takes it up.
         return _page(200, "public")
     # `again` is from a browser that has the cookie, but has lost the proof.
@@ -109,6 +111,10 @@ def _open(engine: Engine, request: Request) -> Response:
     if not code:
         return RedirectResponse("/", 303) if known else _page(200, "local")
     try:
+        if engine.doorkeeper.is_for_this_account_only(code):
+            ports = request.scope["client"][1], request.scope["server"][1]
+            if await asyncio.to_thread(is_another_account, *ports):
+                raise Forbidden("That link is only for the account that runs Rota.")
         is_browser = "text/html" in request.headers.get("accept", "")
         credential = engine.doorkeeper.admit(code, Kind.LOCAL, to_script=not is_browser)
         return _signed_in(engine, request, credential, RedirectResponse(f"/#proof={credential.proof}", 303))

@@ -57,7 +57,8 @@ def up(args: Namespace) -> None:
         say("\nSign in to the console with this link, which works once:\n")
         say(f"  {link}", "bold")
         if sys.stdout.isatty() and not args.no_browser:
-            open_in_browser(link)
+            # Other accounts can read the browser's command line.
+            open_in_browser(client.post("links", this_account_only=True)["link"])
     _warn_if_no_sandbox(status)
 
 
