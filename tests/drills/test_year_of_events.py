@@ -162,6 +162,8 @@ class Laptop:
 
     async def answer(self, choices=("allow", "deny", None)):
         for need in await self.world.get("/needs"):
+            if need["id"] not in (each["id"] for each in await self.world.get("/needs")):
+                continue  # A newer version has just been let run.
             if need["kind"] in ("flood", "retry") and (answer := self.random.choice(choices)):
                 held = self.db.execute(
                     "SELECT id FROM events WHERE 'f' || flood = ?", (need["id"],)
@@ -214,6 +216,7 @@ def audit(db, tracker):
     query = "SELECT id, item, stands_for, passed_over FROM all_events WHERE workflow = ? ORDER BY id"
     found = db.execute(query, (workflows.named(db, tracker.name).id,)).fetchall()
     latest = {json.loads(item)["id"]: event for event, item, *_ in found}
+    last_success = {}
     for event, item, stands_for, passed_over in found:
         id, version = json.loads(item)["id"], json.loads(item)["version"]
         what = f"{tracker.name}: event {event}, version {version} of {id},"
@@ -228,6 +231,10 @@ def audit(db, tracker):
         unasked = [each for each in records[1:] if each[1:] == ("event", "rota")]
         if not (records or passed_over) or unasked or "success" in outcomes[:-1]:
             yield f"{what} has the records {records}."
+        for (run,) in db.execute("SELECT id FROM all_runs WHERE event = ? AND outcome = 'success'", (event,)):
+            if run < last_success.get(id, 0):
+                yield f"{what} ran before an older version."
+            last_success[id] = run
         if outcomes[-1:] == ["replaced"] and event == latest[id]:
             yield f"{what} was replaced by nothing."
     yield from (

@@ -148,3 +148,13 @@ async def test_a_new_repository_that_takes_a_renamed_ones_name_is_another(world,
     for _ in range(2):
         await poll(world)
     assert await subjects(world) == ["acme/app#1"]
+
+
+async def test_two_gmail_accounts_are_two_sources_but_one_cannot_be_watched_twice(world):
+    work, home = (f'{{ source = "gmail", key = "{key}" }}' for key in ("work", "home"))
+    await world.start(watching(work, home) + "start_paused = true")
+    definition = world.engine.catalog.find("job")
+    names = {world.engine.backstage.sources.name_of(definition, each) for each in definition.workflow.watch}
+    assert len(names) == 2
+    await world.edit(watching(work, work))
+    assert "same gmail source twice" in str(world.engine.catalog.invalid()["job"])

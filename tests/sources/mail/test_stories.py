@@ -95,3 +95,13 @@ async def test_a_colleagues_quick_reply_does_not_hide_the_boss(desk, world, tmp_
         await poll(world)
     assert await world.history() == [("success", 2)]
     assert json.loads((tmp_path / "event").read_text())["body"] == "No, by Monday."
+
+
+async def test_mail_that_came_while_the_search_was_being_edited_runs(desk, world):
+    await world.edit(desk.workflow('command = "true"'))
+    await poll(world)
+    desk.box.deliver(mail())
+    search = "in:inbox" if desk.box.table()["source"] == "gmail" else "UNSEEN"
+    await world.edit(desk.workflow('command = "true"', search=search))
+    await poll(world)
+    assert await world.outcomes() == ["success"]
