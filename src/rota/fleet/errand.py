@@ -82,7 +82,12 @@ class Errand:
         return 1, False
 
     async def converse(
-        self, assignment: Assignment, window: list[Entry], answer: Answerer, halt: Halt
+        self,
+        assignment: Assignment,
+        window: list[Entry],
+        inputs: dict[str, bytes],
+        answer: Answerer,
+        halt: Halt,
     ) -> Ending:
         async def hear(report: FromWorker) -> None:
             reply = None
@@ -98,7 +103,9 @@ class Errand:
 
         named = (*assignment.named_files, *_in_any_home(assignment.named_files))
         work = Converse(
-            structs.replace(assignment, workflow=_needed(assignment.workflow), named_files=named), window
+            structs.replace(assignment, workflow=_needed(assignment.workflow), named_files=named),
+            window,
+            inputs,
         )
         finished = await self._order(work, hear, halt)
         if halt.ending or finished is None:

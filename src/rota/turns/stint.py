@@ -1,5 +1,6 @@
 """One stretch of a turn at work: from a `Begin` until it ends or has to wait for the person."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -15,7 +16,7 @@ from rota.store.deliveries import Notice
 from rota.store.turns import Turn
 from rota.turns.backstage import Backstage
 from rota.turns.exchange import Exchange
-from rota.worksite import stints
+from rota.worksite import input_folders, stints
 
 
 async def stint(backstage: Backstage, turn: Turn, keys: Workflow, spec: Spec, halt: Halt) -> Ending:
@@ -32,8 +33,9 @@ async def stint_on_worker(backstage: Backstage, turn: Turn, keys: Workflow, halt
     db, errand = backstage.store.db, backstage.fleet.errand_of(halt)
     assignment = backstage.briefer.assignment(tasks.existing(db, turn.task), keys)
     await note(backstage, turn, f"Working on {errand.worker}.")
+    inputs = await asyncio.to_thread(input_folders.read, backstage.paths.task_inputs(turn.task))
     with _exchange(backstage, turn, keys) as exchange:
-        return await errand.converse(assignment, entries.window(db, turn.task), exchange.answer, halt)
+        return await errand.converse(assignment, entries.window(db, turn.task), inputs, exchange.answer, halt)
 
 
 async def sweep(backstage: Backstage, turn: Turn, *, late: bool = True) -> None:

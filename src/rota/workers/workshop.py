@@ -25,7 +25,7 @@ from rota.protocol.messages import Ack, Begin, Delta, Grant, Record, ToDaemon, T
 from rota.protocol.spec import Head, Spec
 from rota.workers.line import Line
 from rota.workers.premises import Premises
-from rota.worksite import stints
+from rota.worksite import input_folders, stints
 from rota.worksite.checkouts import Checkouts
 from rota.worksite.checks import Check, Errors, launching, sweep_interrupted
 from rota.worksite.equipment import Equipment
@@ -56,7 +56,12 @@ class Workshop:
         try:
             if isinstance(order.work, Spawn):
                 return await self._spawn(order.work, equipment, line, halt)
-            return await self._converse(order.work, equipment, line, halt)
+            inputs = self._paths.task_inputs(order.work.assignment.task)
+            try:
+                await asyncio.to_thread(input_folders.fill, inputs, order.work.inputs)
+                return await self._converse(order.work, equipment, line, halt)
+            finally:
+                input_folders.remove(inputs)
         except (RotaError, OSError) as error:
             return Finished(Outcome.FAILED, Redactor(equipment.secrets()).text(str(error)))
 

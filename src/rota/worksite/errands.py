@@ -47,6 +47,7 @@ class Spawn(_Message, frozen=True):
 class Converse(_Message, frozen=True):
     assignment: Assignment
     window: list[Entry]
+    inputs: dict[str, bytes] = {}  # The files for ROTA_IN.
 
 
 class Order(_Message, frozen=True):
