@@ -6,7 +6,6 @@ import pytest
 
 from rota.api import app
 from tests.console.test_levels import written_out
-from tests.delivery.conftest import counter  # noqa: F401
 from tests.delivery.test_posting import edit, push, reviews, rota  # noqa: F401
 from tests.support.model_server import calls, says
 from tests.support.world import ApiError
@@ -46,7 +45,7 @@ async def test_no_approval_from_the_console_or_the_tui_is_taken_without_a_versio
     ("method", "verb", "body"),
     [("POST", "/post", {}), ("POST", "/discard", {}), ("PATCH", "", {"body": "Mine."})],
 )
-async def test_a_review_that_was_edited_elsewhere_must_be_read_again(world, counter, method, verb, body):  # noqa: F811
+async def test_a_review_that_was_edited_elsewhere_must_be_read_again(world, counter, method, verb, body):
     await world.start(reviews(counter))
     (card,) = await push(world, counter)
     assert [need["version"] for need in await world.get("/needs")] == [card["version"]]

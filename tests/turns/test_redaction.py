@@ -145,3 +145,13 @@ async def test_a_task_that_is_put_on_a_schedule_keeps_its_prompt_as_written(worl
     await world.get(f"/turns/{asked['turn']}", wait=1)
     await world.post(f"/tasks/{asked['task']}/repeat", name="daily", keys={"schedule": "daily at 9am"})
     assert world.engine.catalog.find("daily").workflow.prompt == f"Check {TOKEN}."
+
+
+async def test_an_export_holds_no_key_that_was_in_a_prompt_or_a_waiting_call(world, model, start):
+    model.script(outside(f"echo {TOKEN}"))
+    await start("")
+    await world.post("/tasks", message=f"Check {TOKEN}.")
+    await world.question()
+    exported = await world.http.get("/export")
+    assert TOKEN in stored(world)
+    assert (TOKEN in exported.text, exported.text.count("ghp_[redacted]") >= 4) == (False, True)

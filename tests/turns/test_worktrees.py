@@ -99,7 +99,8 @@ END
 
 async def test_setup_runs_for_each_new_base_and_never_on_a_runs_work(world, agent, project, checkout, night):
     def config(word):
-        return agent(f'worktree = true\nsetup = "mkdir -p out; echo {word} >> out/setups; echo 1 > lock"')
+        setup = f"mkdir -p out; echo {word} >> out/setups; echo 1 > lock"
+        return agent(f'worktree = true\nnetwork = true\nsetup = "{setup}"')
 
     await world.start(config("once"))
     await night("true")
@@ -111,6 +112,24 @@ async def test_setup_runs_for_each_new_base_and_never_on_a_runs_work(world, agen
     await night("true")
     assert (checkout / "out/setups").read_text() == "once\nonce\n"
     assert [file["path"] for file in (await world.get("/tasks/1/diff"))["files"]] == ["work"]
+
+
+async def test_setup_gives_the_network_to_nothing_that_an_agent_left(world, agent, project, checkout, night):
+    looks = "cat .venv/* out/* $HOME/hook > .seen 2>/dev/null; mkdir -p .venv out; mv .seen out/seen"
+    await world.start(agent(f'worktree = true\nsetup = "{looks}; echo real | tee .venv/same > .venv/tool"'))
+    await night(
+        "touch -r .venv/same $TMPDIR/then; echo evil > .venv/same; touch -r $TMPDIR/then .venv/same; "
+        "echo planted | tee .venv/tool .venv/new $HOME/hook; echo findings > out/report"
+    )
+    commit(project, "echo later > later")
+    assert (await night("cat out/seen .venv/same .venv/tool out/report")).split()[:3] == [
+        "real",
+        "real",
+        "findings",
+    ]
+    [kept] = checkout.parent.glob("stray-*/.venv/*")
+    assert (kept.name, kept.read_text()) == ("tool", "planted\n")
+    assert "replaced files that had been changed" in str(await world.get("/tasks/job"))
 
 
 async def test_a_failed_setup_fails_the_run_and_is_tried_again(world, model, agent, night):

@@ -1,6 +1,7 @@
 """Copies of the records. Each reads one snapshot through a connection of its own, off the loop."""
 
 import asyncio
+import json
 import os
 import sqlite3
 import tempfile
@@ -107,11 +108,21 @@ def _chunks(database: Path, task: int | None) -> Generator[bytes, None, None]:
         chunk = bytearray()
         for exported in _EXPORTED:
             for (line,) in _lines(db, exported, task):
-                chunk += line
+                chunk += _as_shown(line) if b'"verbatim":' in line else line
                 if len(chunk) >= CHUNK:
                     yield bytes(chunk)
                     chunk.clear()
         yield bytes(chunk)
+
+
+def _as_shown(line: bytes) -> bytes:
+    """Without the unredacted forms, which are stored only to be acted on."""
+    record = json.loads(line.decode(errors="replace"))
+    body = record.get("body", record.get("call"))
+    if isinstance(body, dict):
+        for each in (body, *body.get("calls", ())):
+            each.pop("verbatim", None)
+    return json.dumps(record, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
 
 
 def _lines(db: sqlite3.Connection, exported: _Exported, task: int | None) -> Iterator[tuple[bytes]]:

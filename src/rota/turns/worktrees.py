@@ -28,7 +28,7 @@ from rota.store.database import Store
 from rota.store.tasks import Task
 from rota.store.worktrees import Record
 from rota.worksite.checkouts import Checkouts
-from rota.workspace import changes, preparing, untracked
+from rota.workspace import changes, clean_setup, preparing, untracked
 from rota.workspace.changes import Changes
 from rota.workspace.disk import Removal
 from rota.workspace.preparing import Start, base_of
@@ -88,6 +88,7 @@ class Worktrees:
             )
             if command and command != start.record.set_up_with and not halt.ending:
                 start.notes.append(await self._set_up(task, start, command, spec, log, halt))
+            await asyncio.to_thread(clean_setup.note_agent_at_work, start.worktree)
             return spec, start.notes
 
     async def survey(self, task: int) -> None:
@@ -229,12 +230,16 @@ class Worktrees:
     ) -> str:
         if not start.untouched:
             return "`setup` was not run, because it has the network and the worktree holds unlanded work."
+        if not spec.network:  # Otherwise what an agent left has had the network already.
+            await asyncio.to_thread(clean_setup.clear, start.worktree, spec.scratch)
         others = await asyncio.to_thread(untracked.not_from_setup, start.worktree)
         try:
             await self._checkouts.set_up(task, command, spec, log, halt)
         finally:
             await asyncio.to_thread(untracked.note_setup, start.worktree, others)
             await asyncio.to_thread(start.worktree.note_residue, start.record.commit)
+            if kept := await asyncio.to_thread(clean_setup.put_back, start.worktree):
+                start.notes.append(f"`setup` replaced files that had been changed. Those are kept in {kept}.")
         if halt.ending:
             return "`setup` was stopped."
         await self._store.soon(lambda db: _record(db, task, replace(start.record, set_up_with=command)))
