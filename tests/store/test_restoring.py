@@ -192,3 +192,22 @@ async def test_a_task_s_number_is_not_given_out_again_even_if_only_its_folder_kn
     world.paths.task_work(7).mkdir(parents=True)
     await go_back_to(world, backup, lose_the_database=True)
     assert (await world.post("/tasks", message="Hello?"))["task"] == 8
+
+
+async def test_events_that_came_since_the_backup_and_were_not_handled_are_kept(world):
+    await world.start(
+        """[workflow.leader]
+        command = "true"
+        [workflow.job]
+        watch = { source = "workflow", name = "leader" }
+        command = "false" """
+    )
+    await world.post("/workflows/job/poll")
+    backup = await back_up(world)
+    await world.run("leader")
+    await world.until_outcome(2, "failed")
+    await go_back_to(world, backup)
+    await go_back_to(world, backup)
+    [need] = await world.get("/needs")
+    assert (need["workflow"], need["detail"]) == ("job", "Run 1 of leader: success")
+    assert "may have been handled" in need["words"]

@@ -4,13 +4,15 @@ That one may be damaged, or of an older Rota, so each part is tried alone and re
 """
 
 import sqlite3
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from sqlite3 import Connection
 
 from rota.core.clock import Instant
-from rota.store import watches, workflows
+from rota.store import events, watches, workflows
 from rota.store.restoring import never_reuse_up_to
+from rota.store.rows import insert
 
 Part = Callable[[Connection, Connection], None]
 
@@ -18,7 +20,7 @@ Part = Callable[[Connection, Connection], None]
 def carry_over(old: Connection, new: Connection) -> set[Part]:
     """Return the parts that could be read."""
     carried: set[Part] = set()
-    for part in (pauses, spend, _numbers, _services, _worktrees, _webhook_deliveries):
+    for part in (pauses, spend, _numbers, _services, _worktrees, _webhook_deliveries, _unhandled_events):
         with suppress(sqlite3.DatabaseError):
             part(old, new)
             carried.add(part)
@@ -96,6 +98,30 @@ def _webhook_deliveries(old: Connection, new: Connection) -> None:
         if left_out is None:
             watch = watches.ensure(new, _workflow(new, name), source)
             watches.mark(new, watch.id, [watches.Mark(item, version, listed="[]")], at)
+
+
+def _unhandled_events(old: Connection, new: Connection) -> None:
+    """A source may never show them again, and a webhook's sender has been told that it was kept."""
+    batches = defaultdict(list)
+    for name, subject, source, item, title, in_doubt in old.execute(
+        """SELECT name, events.subject, source, item, title,
+                  flood IS NOT NULL OR failed IS NOT NULL
+                  OR EXISTS (SELECT 1 FROM runs WHERE event = events.id AND outcome != 'queued')
+           FROM events JOIN workflows ON workflows.id = workflow
+           WHERE flood IS NOT NULL OR failed IS NOT NULL
+              OR events.id IN (SELECT event FROM runs WHERE outcome IN ('queued', 'running', 'waiting'))
+           ORDER BY events.id"""
+    ).fetchall():
+        workflow = _workflow(new, name)
+        if not new.execute(
+            """SELECT 1 FROM events WHERE workflow = ? AND subject = ?
+               AND json_extract(item, '$.version') IS json_extract(?, '$.version')""",
+            (workflow, subject, item),
+        ).fetchone():
+            columns = {"subject": subject, "source": source, "item": item, "title": title}
+            batches[workflow, in_doubt].append(insert(new, "events", workflow=workflow, **columns))
+    for (_, in_doubt), batch in batches.items():
+        events.hold(new, batch, restored=bool(in_doubt))
 
 
 def _workflow(db: Connection, name: str) -> int:

@@ -100,11 +100,12 @@ def event_needs(engine: Engine) -> Iterator[Need]:
                 what = f"{count(len(held), 'item')} may have been handled since the backup that was restored"
             elif not held[0].awaits_record:
                 what = f"{count(len(held), 'item')} did not get to run"
+            question = "Handle them all, or pass over them?" if held[1:] else "Handle it, or pass over it?"
             yield Need(
                 f"f{flood}",
                 "flood",
                 engine.catalog.by_id[held[0].workflow].name,
-                f"{what}. Handle them all, or pass over them?",
+                f"{what}. {question}",
                 why=f"Run {cancelled.id}: {say_run(cancelled)}" if cancelled else "",
                 detail="\n".join(event.title for event in held[:_TITLES_SHOWN]),
                 hint=f"rota allow f{flood}, or rota deny f{flood}",
