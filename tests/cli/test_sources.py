@@ -1,4 +1,8 @@
 import json
+import signal
+
+from tests.daemon.test_process import is_alive
+from tests.support.daemon import until
 
 
 def test_a_watch_is_added_tried_polled_and_its_flood_allowed(rota, tmp_path):
@@ -65,3 +69,13 @@ def test_a_number_that_two_repositories_share_asks_which(rota):
     source = """{ source = "command", command = ["printf", '{"id": "%s#7"}\\n', "api", "web"] }"""
     rota.write(f'[workflow.job]\nwatch = {source}\ncommand = "true"')
     assert "api#7 or web#7" in rota("trigger", "job", "--item", 7, exits=1).stderr
+
+
+def test_a_program_that_was_listing_items_at_a_crash_is_ended_by_the_next_daemon(rota, tmp_path):
+    (script := tmp_path / "list.sh").write_text(f"sleep 100 & echo $! >> {tmp_path}/pids; wait")
+    (pids := tmp_path / "pids").touch()
+    rota("add", "job", "--watch", f"command command='sh {script}'", "--command", "true")
+    hung = int(until(pids.read_text))
+    rota.stop(signal.SIGKILL)
+    rota.start()
+    assert not is_alive(hung)

@@ -1,9 +1,10 @@
 """Opening a workflow's sources."""
 
 import os
-from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from functools import partial
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 from msgspec import structs
@@ -20,6 +21,7 @@ from rota.definitions.missing_keys import require_key
 from rota.definitions.source_names import Use, name_sources
 from rota.guard.allowances import SOURCES
 from rota.process.spawning import Launch, Listener, Spawner
+from rota.process.survivors import MARK_VARIABLE
 from rota.sources import open_source
 from rota.sources.source import Item, Listing, Means, Source
 from rota.store import watches
@@ -29,6 +31,13 @@ from rota.worksite.disks import wait_for_disks
 from rota.worksite.surroundings import surroundings
 
 LONGEST_CHECK = 10 * MINUTE
+
+_MARK_PREFIX = "source-"
+
+
+def marks_left(paths: Paths) -> list[str]:
+    """Those of the programs that were listing items at a crash. A check has no record, so each is a file."""
+    return [os.path.abspath(file) for file in paths.scratch.glob(f"{_MARK_PREFIX}*")]
 
 
 class Sources:
@@ -55,7 +64,8 @@ class Sources:
         return next((table for table in tables if self.name_of(definition, table) == name), None)
 
     async def open(self, table: SourceTable, workflow: int, keys: Workflow) -> Source[Any]:
-        def for_a_program(command: Sequence[str], tell: Listener) -> AbstractAsyncContextManager[Launch]:
+        @asynccontextmanager
+        async def for_a_program(command: Sequence[str], tell: Listener) -> AsyncIterator[Launch]:
             # Sources are checked here, and the folder of a workflow with run_on is somewhere else.
             here = structs.replace(keys, workdir=None, env_file=None) if keys.run_on else keys
             around = surroundings(self._paths, self._catalog, here, None)
@@ -71,7 +81,11 @@ class Sources:
                 tuple(self._catalog.config.env_files),
                 outside_text=True,
             )
-            return launching(self._paths, check, tell)
+            self._paths.scratch.mkdir(mode=0o700, exist_ok=True)
+            with NamedTemporaryFile(prefix=_MARK_PREFIX, dir=self._paths.scratch) as mark:
+                marked = check._replace(variables={**check.variables, MARK_VARIABLE: mark.name})
+                async with launching(self._paths, marked, tell) as launch:
+                    yield launch
 
         cache = self._paths.state / "sources" / str(workflow)
         means = Means(

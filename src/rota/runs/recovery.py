@@ -6,6 +6,7 @@ from contextlib import suppress
 from rota.config.tables import Defined, Table, Workflow
 from rota.core.outcomes import Ending, Outcome, Reason
 from rota.definitions.catalog import Definition
+from rota.definitions.sourcing import marks_left
 from rota.process.logs import RunLogs
 from rota.process.survivors import end_survivors
 from rota.runs.flight import Flight
@@ -31,7 +32,8 @@ async def recover(backstage: Backstage, logs: RunLogs, history: History, conduct
         backstage.clock,
         sessions={run.pid: run.spawned_at for run in left if run.pid and run.spawned_at},
         marks=[mark(paths, "run", run.id) for run in left]
-        + [mark(paths, "task", turn.task) for turn in cut_short],
+        + [mark(paths, "task", turn.task) for turn in cut_short]
+        + marks_left(paths),
     )
     for turn in cut_short:
         await sweep(backstage, turn)
