@@ -222,3 +222,22 @@ async def test_a_digest_gathers_what_came_since_its_last_success(world, feed):
     works.touch()
     assert await digest("old", "a", "b") == ["a", "b"]
     assert await digest("old", "a", "b", "c") == ["c"]
+
+
+@pytest.mark.parametrize("while_down", [False, True])
+async def test_checks_go_on_after_the_clock_is_set_back(world, feed, while_down):
+    await feed.start(feed.workflow())
+    feed.show("new")
+    world.clock.jump(-20 * 60 * 60)
+    if while_down:
+        await world.restart()
+    world.clock.advance(125)
+    await world.until_outcome(1, "success")
+    assert feed.handled() == ["new"]
+
+
+async def test_a_title_that_was_cut_inside_an_emoji_does_not_stop_the_source(world, feed):
+    await feed.start(feed.workflow(ONE_AT_A_TIME))
+    titles = ("Hello \ud83d", "\ude00\U0001f600", "\\ud83d")
+    await feed.poll(*({"id": number, "title": title} for number, title in enumerate(titles)))
+    assert feed.handled("title") == [("Hello \ufffd",), ("\ufffd\U0001f600",), ("\\ud83d",)]

@@ -8,10 +8,15 @@ from msgspec import MsgspecError, json
 from rota.core.errors import Invalid
 from rota.core.nesting import check_nesting
 
+# Other escapes are matched too, so that no part of one is taken for half of a surrogate pair.
+_ESCAPE = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2}))", re.IGNORECASE)
+
 
 def decode_object(text: str) -> dict[str, Any]:
     """An error's words go on from a subject, such as "Line 3"."""
     check_nesting(text)
+    # JavaScript prints such a half when it cuts text inside an emoji, and msgspec refuses it.
+    text = _ESCAPE.sub(lambda escape: "\ufffd" if escape[1] else escape[0], text)
     try:
         found = json.decode(text)
     except MsgspecError as error:

@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 
 AT_ONCE = 8  # So that a start with many sources does not swamp the computer.
 SLOW_CHECK = 1  # Seconds after which a check is taken to be waiting for a server, and lets another begin.
+LONGEST_WAIT = 24 * HOUR
 
 
 class _Feed(NamedTuple):
@@ -44,6 +45,14 @@ class _Feed(NamedTuple):
     @property
     def key(self) -> tuple[int, str]:
         return self.definition.id, self.name
+
+
+class _Wait(NamedTuple):
+    until: float
+    at_most: float  # Seconds. An end that is further off was set by a clock that has since gone back.
+
+    def is_over(self, now: float) -> bool:
+        return not now < self.until <= now + self.at_most
 
 
 class Found(NamedTuple):
@@ -61,7 +70,7 @@ class Watcher:
         self.intake = Intake(backstage, dispatcher)
         self._feeds: dict[tuple[int, str], _Feed] = {}
         self._feeds_from: object = None
-        self._next_at: dict[tuple[int, str], float] = {}
+        self._waits: dict[tuple[int, str], _Wait] = {}
         self._absent: dict[tuple[int, str], list[str]] = {}
         self._locks: dict[tuple[int, str], asyncio.Lock] = defaultdict(asyncio.Lock)
         self._waiting_to_check: set[tuple[int, str]] = set()
@@ -76,14 +85,13 @@ class Watcher:
         if self._feeds_from is not self._catalog.by_id:
             self._follow_catalog()
         now = self._clock.now()
-        for key, next_at in self._next_at.items():
-            # A time further off than any wait comes from a clock that has since been put right.
-            if not now < next_at <= now + 48 * HOUR and not self._locks[key].locked():
+        for key, wait in self._waits.items():
+            if wait.is_over(now) and not self._locks[key].locked():
                 self._start(key)
 
     def check_soon(self, workflow: int) -> None:
         """As when a forge says that something has happened. A source that is backing off is left to."""
-        for key in self._next_at:
+        for key in self._waits:
             watch = watches.find(self._store.db, *key) if key[0] == workflow else None
             if key[0] == workflow and not (watch and watch.failures):
                 self._start(key)
@@ -126,23 +134,24 @@ class Watcher:
         self._feeds = {
             feed.key: feed for each in self._catalog.by_id.values() for feed in self._feeds_of(each)
         }
-        self._feeds_from, self._next_at = self._catalog.by_id, {}
+        self._feeds_from, self._waits = self._catalog.by_id, {}
         for key, feed in self._feeds.items():
             watch = watches.find(db, *key)
             edited = key in before and before[key].definition.revision != feed.definition.revision
             if edited or key not in before:
                 self._absent.pop(key, None)
             if not (feed.gathers and watch and watch.cursor):
-                self._next_at[key] = watch.next_at if watch and not edited else 0
+                at_most = LONGEST_WAIT if watch and watch.failures else feed.table.every_seconds
+                self._waits[key] = _Wait(watch.next_at if watch and not edited else 0, at_most)
 
     def _check_chains(self) -> None:
-        for key in self._next_at:
+        for key in self._waits:
             if isinstance(self._feeds[key].table, Chain):
                 self._start(key)
 
     def _check_failing(self) -> None:
         for watch in watches.failing(self._store.db):
-            if (key := (watch.workflow, watch.source)) in self._next_at:
+            if (key := (watch.workflow, watch.source)) in self._waits:
                 self._start(key)
 
     def _start(self, key: tuple[int, str]) -> None:
@@ -196,7 +205,7 @@ class Watcher:
         watches.mark(db, watch.id, sifted.marks, now)
         watches.note_check(db, watch.id, cursor, now, self._plan(feed, feed.table.every_seconds))
         if feed.gathers:
-            self._store.after_commit(lambda: self._next_at.pop(feed.key, None))
+            self._store.after_commit(lambda: self._waits.pop(feed.key, None))
         if watch.failures:
             self.intake.notify(db, definition, Notice.SEES)
         if sifted.passed:
@@ -210,7 +219,7 @@ class Watcher:
         watch, every = watches.ensure(db, *feed.key), feed.table.every_seconds
         wait = min(every * 2.0 ** min(watch.failures, 10), max(every, HOUR))
         if isinstance(error, Throttled):
-            wait = min(max(error.seconds, every), 24 * HOUR)
+            wait = min(max(error.seconds, every), LONGEST_WAIT)
         watches.note_failure(db, watch, words, self._plan(feed, wait))
         if not watch.failures:
             self.intake.notify(
@@ -220,6 +229,6 @@ class Watcher:
 
     def _plan(self, feed: _Feed, wait: float) -> float:
         next_at = self._clock.now() + wait
-        if feed.key in self._next_at:
-            self._next_at[feed.key] = next_at
+        if feed.key in self._waits:
+            self._waits[feed.key] = _Wait(next_at, wait)
         return next_at
