@@ -114,3 +114,33 @@ def test_a_repeat_whose_run_has_been_pruned_starts_nothing_and_is_on_record(rota
     assert [post(port_of(rota), b'{"title": "First"}') for _ in range(2)] == [202] * 2
     [run] = rota.json("runs")
     assert (run["subject"], run["outcome"], run["stands_for"]) == ("First", "skipped", 2)
+
+
+def test_a_delivery_that_was_waiting_is_offered_after_a_restore(rota, tmp_path):
+    rota.write(config())
+    rota("backup", backup := tmp_path / "monday.db")
+    assert post(port_of(rota), b'{"title": "Handled"}') == 202
+    rota.run_of("alerts", "success")
+    rota("pause", "alerts")
+    assert post(port_of(rota), b'{"title": "Disk full"}') == 202
+    rota.stop()
+    rota("restore", backup)
+    rota.start()("resume", "alerts")
+    [need] = rota.json("needs")
+    assert need["words"] == "1 item did not get to run. Handle it, or pass over it?"
+    rota("allow", need["id"])
+    assert rota.run_of("alerts", "success")["subject"] == "Disk full"
+
+
+def test_a_command_can_read_a_delivery_whose_fields_have_the_names_of_rotas_own(rota):
+    rota.write(config().replace("$ROTA_EVENT", "$ROTA_IN/body"))
+    assert post(port_of(rota), comment := b'{"id": 7, "version": 2, "body": "Hello"}') == 202
+    rota.run_of("alerts", "success", "failed")
+    assert rota("logs", "alerts").stdout.strip() == comment.decode()
+
+
+def test_a_rename_says_that_the_address_has_moved(rota):
+    rota.write(config())
+    said = rota("rename", "alerts", "alarms")
+    assert "/hooks/alarms" in said.stdout + said.stderr
+    assert [post(port_of(rota), b"{}", path=f"/hooks/{name}") for name in ("alerts", "alarms")] == [404, 202]

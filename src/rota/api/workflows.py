@@ -97,7 +97,7 @@ async def rename(call: Call, name: str) -> Saved:
     """Give a workflow a new `name`. It keeps its history."""
     new_name = call.body(_Name).name
     await Author(call.engine, call.actor).rename(name, new_name)
-    return await confirmations.saved(call.engine, f"Renamed {name} to", new_name)
+    return await confirmations.renamed(call.engine, name, new_name)
 
 
 @route("DELETE", "/workflows/{name}", Level.OWNER)

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from msgspec import Struct, convert, json, to_builtins
 
-from rota.config.sources import Forge, SourceTable, say_source
+from rota.config.sources import Forge, SourceTable, Webhook, say_source
 from rota.core.actors import Actor, Level
 from rota.core.clock import Instant
 from rota.core.errors import Refused
@@ -113,6 +113,8 @@ async def _read_event(backstage: Backstage, flight: Flight, event: Event) -> tup
     item = item_as_found(from_json(event.item, Item, "its event"), keys)
     if workflow.command and isinstance(table, Forge):  # It has no use for the diff.
         return table, Reading(item, ())
+    if workflow.command and isinstance(table, Webhook):  # In ROTA_EVENT, its fields share names with Rota's.
+        return table, Reading(item, (), files={"body": item.body.encode()})
     built_in = workflow.is_agent and not backstage.catalog.config.settings.outside_agent(workflow)
     source = await backstage.sources.open(table, flight.definition.id, workflow)
     reading = await source.read(item, check_out=built_in)

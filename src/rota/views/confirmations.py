@@ -5,6 +5,7 @@ import asyncio
 from msgspec import structs
 
 from rota.config.advice import advice
+from rota.config.sources import Webhook
 from rota.core.text import count, listed
 from rota.definitions.missing_keys import say_missing_keys
 from rota.engine.engine import Engine
@@ -34,6 +35,14 @@ async def saved(engine: Engine, verb: str, name: str) -> Saved:
         warnings.append(NO_TIME_AHEAD)
     ahead = f" Next: {view.next_words}." if view.next else ""
     return Saved(view, file, f"{verb} {name}. {view.sentence}.{ahead}", warnings)
+
+
+async def renamed(engine: Engine, old: str, new: str) -> Saved:
+    done, definition = await saved(engine, f"Renamed {old} to", new), engine.catalog.by_name.get(new)
+    if definition and any(isinstance(table, Webhook) for table in definition.workflow.watch):
+        moved = f"Point its senders at /hooks/{new}, since /hooks/{old} now answers 404."
+        return structs.replace(done, words=f"{done.words} {moved}")
+    return done
 
 
 def ending_runs(engine: Engine, words: str, ended: list[Run]) -> Done:
