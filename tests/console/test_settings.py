@@ -152,3 +152,20 @@ def test_adding_a_key_under_a_name_in_use_asks_first(rota, page):
     confirm(page, "Replace")
     expect(page.locator("#toasts")).to_contain_text("Replaced the key forge")
     assert "second-hush" in rota.paths.keys.read_text()
+
+
+def test_a_cap_typed_with_a_decimal_comma_is_not_a_hundred_times_higher(rota, page):
+    page.goto("/settings")
+    defaults = page.locator("#defaults")
+    cap = defaults.get_by_label("Daily cap")
+    cap.press_sequentially("2,50")
+    press(defaults, "Save")
+    expect(page.locator("#toasts")).to_have_text("Saved the settings.")
+    assert "day_cost = 2.5\n" in rota.paths.config_file.read_text()
+
+    page.goto("/")
+    page.get_by_text("Folder, agent, models and limits").click()
+    limit = page.get_by_label("Spend limit")
+    for typed, is_taken in [("$3", True), ("0,125", True), ("1,250", False), ("0", False), ("two", False)]:
+        limit.fill(typed)
+        assert limit.evaluate("field => field.checkValidity()") == is_taken, typed

@@ -52,14 +52,20 @@ function isChanged(field) {
   return /checkbox|radio/.test(field.type) ? field.checked !== field.defaultChecked : field.value !== field.defaultValue;
 }
 
+function valueOf(field) {
+  if (field.type === "checkbox") return field.checked;
+  if (field.value === "" || field.validity.patternMismatch) return field.value;
+  if ("amount" in field.dataset) return Number(field.value.replace("$", "").replace(",", "."));
+  return field.type === "number" ? field.valueAsNumber : field.value;
+}
+
 export function bodyOf(form) {
   const body = {};
   const changed = new Set([...form.elements].filter(isChanged).map(({ name }) => name));
   for (const field of form.elements) {
     if (form.dataset.call.startsWith("PATCH") && !changed.has(field.name)) continue;
     if (!field.name || field.disabled || (field.type === "radio" && !field.checked)) continue;
-    const isNumber = field.type === "number" && field.value !== "";
-    const value = field.type === "checkbox" ? field.checked : isNumber ? field.valueAsNumber : field.value;
+    const value = valueOf(field);
     if ("optional" in field.dataset && (value === false || `${value}`.trim() === "")) continue;
     const path = field.name.split(".");
     const last = path.pop();
