@@ -100,3 +100,19 @@ def test_tokens_that_were_never_streamed_are_charged_in_full_and_end_the_turn(ru
 def test_a_reply_that_uses_exactly_its_allowance_succeeds(runner, model, folder):
     model.script(says(*["ab "] * 100, output_tokens=100))
     assert runner.turn(spec_for(model, folder), instead=allowing(100)).ended.outcome == "success"
+
+
+@pytest.mark.parametrize(
+    "counts", [{"output_tokens": -(10**6)}, {"cached": -(10**6)}, {"input_tokens": 10**19}], ids=str
+)
+def test_counts_that_cannot_be_true_leave_the_reservation_charged(runner, model, folder, counts):
+    model.script(says("Milk.", **counts))
+    turn = runner.turn(spec_for(model, folder, price=Price(3, 15, cache_read=0.3)))
+    [settle] = turn.all(Settle)
+    assert (turn.ended.outcome, settle.cost) == ("success", None)
+
+
+def test_cached_tokens_that_a_server_leaves_out_of_the_input_are_added(runner, model, folder):
+    model.script(says("Milk.", input_tokens=100, cached=5000, output_tokens=10))
+    [settle] = runner.turn(spec_for(model, folder, price=Price(3, 15, cache_read=0.3))).all(Settle)
+    assert (settle.usage.input, settle.cost) == (5100, pytest.approx(0.00195))

@@ -28,7 +28,7 @@ from rota.protocol.spec import ModelSpec
 from rota.runner import apis
 from rota.runner.failures import Failure, broken_off, explain
 from rota.runner.metering import OutputMeter, output_in
-from rota.runner.prices import Bill, bill, dearest_rates, known_context
+from rota.runner.prices import Bill, bill, credible, dearest_rates, known_context
 from rota.runner.replies import to_reply
 from rota.runner.secrets import Draft
 from rota.runner.window import Count, Window
@@ -103,7 +103,7 @@ class Model:
             return broken_off(self.spec)
         draft.finish()
         self._wire.remember(window)
-        used = response.usage
+        used = credible(response.usage)
         if used.input_tokens and not hung_up:
             window.counted = Count(window.size, used.input_tokens + used.output_tokens)
             charge = bill(self.spec, used)

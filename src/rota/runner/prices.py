@@ -1,5 +1,6 @@
 """What a request cost, and the most that one could."""
 
+from copy import copy
 from typing import NamedTuple
 
 import genai_prices
@@ -9,12 +10,26 @@ from rota.protocol.messages import Rates, Usage
 from rota.protocol.spec import ModelSpec
 
 _MILLION = 1_000_000
+_MOST_TOKENS = 1000 * _MILLION  # Far beyond any one request.
 _CACHE_WRITE_PREMIUM = 1.25  # Anthropic's, for the five minutes that Rota asks for.
 
 
 class Bill(NamedTuple):
     usage: Usage
     cost: float | None
+
+
+def credible(reported: RequestUsage) -> RequestUsage:
+    """Counts that cannot be true are taken as no counts: a negative one would be a refund."""
+    cached = (reported.cache_read_tokens, reported.cache_write_tokens)
+    if not all(
+        0 <= each <= _MOST_TOKENS for each in (reported.input_tokens, reported.output_tokens, *cached)
+    ):
+        return RequestUsage()
+    used = copy(reported)
+    if sum(cached) > used.input_tokens:  # So this server counts them apart from the input.
+        used.input_tokens += sum(cached)
+    return used
 
 
 def bill(model: ModelSpec, used: RequestUsage) -> Bill:
