@@ -72,3 +72,28 @@ def test_a_broken_edit_does_not_raise_a_watchers_default_cap(edited):
 def test_taking_a_broken_edit_back_takes_its_cap_back(edited):
     assert edited(JOB, f'{JOB}limits = {{ tokens = "few" }}').workflows["job"].workflow.run_cost == UNREADABLE
     assert edited(JOB, f"{JOB}run_cost = 1\ncolour = 1", JOB).workflows["job"].workflow.run_cost is None
+
+
+MODEL = '[model.local]\nbase_url = "http://127.0.0.1:1/v1"\nname = "m"\n'
+PRICE = "price = { input = 3, output = 15 }\n"
+
+
+@pytest.mark.parametrize("last", [MODEL + PRICE, '[service.web]\ncommand = "true"\n'])
+def test_an_overall_cap_added_at_the_end_of_the_file_holds_under_another_heading(edited, last):
+    before = f"[settings]\nmax_agents = 3\n{last}"
+    settings = edited(before, f"{before}day_cost = 1\nmax_agents = 1").settings
+    assert (settings.day_cost, settings.max_agents) == (1, 1)
+
+
+def test_a_run_cost_in_the_settings_holds_for_every_agent(edited):
+    jobs = f'{JOB}[workflow.cheap]\nprompt = "Go"\nrun_cost = 1\n[workflow.plain]\ncommand = "true"\n'
+    config = edited(f"[settings]\nrun_cost = 2\n{MODEL}{PRICE}{jobs}")
+    caps = {name: each.workflow.run_cost for name, each in config.workflows.items()}
+    assert caps == {"job": 2, "cheap": 1, "plain": None}
+
+
+@pytest.mark.parametrize("mistake", ["colour = 1", "not TOML at all"])
+def test_a_price_that_is_raised_beside_a_mistake_is_charged(edited, mistake):
+    after = f"{MODEL}{mistake}\nprice = {{ input = 30, output = 1, cache_read = 'x' }}"
+    price = edited(MODEL + PRICE, after).models["local"].price
+    assert (price.input, price.output, price.cache_read) == (30, 15, None)

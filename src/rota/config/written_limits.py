@@ -1,20 +1,21 @@
 """Limits fail closed: a cap or limit holds from the moment it is written, even beside a mistake.
 
 A table with a mistake falls back on its last good version, or on the defaults. So its limits are read on
-their own, and the stricter of the two holds.
+their own, and the stricter of the two holds. So does the dearer of two prices.
 """
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from difflib import get_close_matches
+from math import inf
 from typing import Any, TypeVar
 
 from msgspec import ValidationError, convert, structs
 
 from rota.config.documents import parse_toml
 from rota.config.keys import keys_of
-from rota.config.tables import KINDS, Config, Problem, Settings, TableKey, Workflow
+from rota.config.tables import KINDS, Config, ModelTable, Problem, Settings, TableKey, Workflow
 from rota.config.text_files import BadFile, read_bytes
 from rota.core.durations import parse_duration
 from rota.core.errors import Invalid
@@ -31,7 +32,7 @@ _STOPPED = "A cap or limit cannot be read, so no agent works under it until this
 
 
 def with_written_limits(config: Config, main_file: str) -> Config:
-    settings, workflows = config.settings, dict(config.workflows)
+    settings, workflows, models = config.settings, dict(config.workflows), dict(config.models)
     stopped: set[tuple[str, str | None]] = set()  # Each a file, and a workflow or None for all.
     for file in dict.fromkeys(problem.file for problem in config.problems):
         try:
@@ -41,18 +42,26 @@ def with_written_limits(config: Config, main_file: str) -> Config:
             written = [(("settings", "day_cost"), None)] if never_read else []
         for path, value in written:
             (kind, name), key = _table_of(path)
-            if key and kind == "settings":
+            if not key:
+                continue
+            names = [name] if kind == "workflow" and name in workflows else []
+            if kind == "model" and name in models:
+                models[name] = _dearer(models[name], key, value)
+            # A line that is added at the end of a file falls under whichever heading is last.
+            if kind == "settings" or (kind in KINDS and kind != "workflow" and len(key) == 1):
                 settings = _stricter(settings, key, value)
                 if settings.day_cost == UNREADABLE != config.settings.day_cost:
                     stopped.add((file, None))
-            elif key and kind == "workflow" and name in workflows and workflows[name].workflow.is_agent:
-                workflow = _stricter(workflows[name].workflow, key, value)
-                if workflow != workflows[name].workflow:
-                    workflows[name] = structs.replace(workflows[name], workflow=workflow)
+                if _meant(key[0], ("run_cost", "day_cost")) == "run_cost":
+                    names = list(workflows)
+            for each in (each for each in names if workflows[each].workflow.is_agent):
+                workflow = _stricter(workflows[each].workflow, key, value)
+                if workflow != workflows[each].workflow:
+                    workflows[each] = structs.replace(workflows[each], workflow=workflow)
                 if UNREADABLE in (workflow.run_cost, workflow.day_cost):
-                    stopped.add((file, name))
+                    stopped.add((file, each))
     problems = [_noted(problem, stopped) for problem in config.problems]
-    return structs.replace(config, settings=settings, workflows=workflows, problems=problems)
+    return structs.replace(config, settings=settings, workflows=workflows, models=models, problems=problems)
 
 
 def _noted(problem: Problem, stopped: set[tuple[str, str | None]]) -> Problem:
@@ -97,7 +106,7 @@ def _table_of(path: tuple[str, ...]) -> tuple[TableKey, tuple[str, ...]]:
     if len(path) == 1:
         return ("settings", ""), path
     kind = _meant(path[0], KINDS)
-    return ((kind, path[1]), path[2:]) if kind == "workflow" else ((kind, ""), path[1:])
+    return ((kind, path[1]), path[2:]) if kind in KINDS and KINDS[kind].named else ((kind, ""), path[1:])
 
 
 def _meant(word: str, known: Any) -> str:
@@ -122,6 +131,15 @@ def _stricter(table: Limited, path: tuple[str, ...], value: Any) -> Limited:
         )  # The others always have a value.
 
 
+def _dearer(model: ModelTable, path: tuple[str, ...], value: Any) -> ModelTable:
+    if model.price and len(path) == 2 and _meant(path[0], keys_of(ModelTable)) == "price":
+        rates = structs.asdict(model.price)
+        rate = _meant(path[1], rates)
+        if rates.get(rate) is not None and isinstance(value, int | float) and rates[rate] < value < inf:
+            return structs.replace(model, price=structs.replace(model.price, **{rate: value}))
+    return model
+
+
 def _lower(table: Settings | Workflow, key: str, new: Any) -> Any:
     old = getattr(table, key)
     if key == "day_cost" and old is None and isinstance(table, Workflow) and table.watch:
@@ -130,5 +148,5 @@ def _lower(table: Settings | Workflow, key: str, new: Any) -> Any:
         pairs = zip(structs.astuple(old), structs.astuple(new), strict=True)
         return type(old)(*(min(filter(None, pair), default=None) for pair in pairs))
     if key == "timeout":
-        return min(old, new, key=lambda timeout: parse_duration(timeout) or float("inf"))
+        return min(old, new, key=lambda timeout: parse_duration(timeout) or inf)
     return min(new, old or new)
