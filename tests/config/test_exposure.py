@@ -42,12 +42,45 @@ def test_check_says_what_an_agents_folder_changes(folder, text, line, words):
         AGENT + 'precheck = "make -s test"\nworktree = true',
         AGENT + 'precheck = "curl -s https://example.com | wc"\nallow = ["unsandboxed:precheck"]',
         OTHER + 'precheck = "test -s ~/app/inbox"',
+        OTHER + 'precheck = "test -s ~/app/inbox && curl -s https://example.com/app | grep -q app"',
+        OTHER + """precheck = "psql -c 'select * from queue'" """,
+        AGENT + '[workflow.backup]\ncommand = "restic backup ~/app"',
         '[workflow.a]\nprompt = "Go."\nprecheck = "curl https://example.com/health.json"',
     ],
 )
 def test_check_is_silent_where_nothing_changes(folder, text):
     config = folder.load(text)
     assert (config.problems, advice(config)) == ([], [])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "make -Capp",
+        "make -sCapp",
+        "make --directory=app",
+        "make -f app/Makefile",
+        "env --chdir=app make",
+        "pushd app; make",
+        "pytest app",
+        "npm --prefix ~/app test",
+        "python3 ~/app",
+        "cd /; cd ~/other; pytest ../app",
+        "cd $APP && make",
+        "D=~/app; cd $D; make",
+        "for each in ~/ap*; do make -C $each; done",
+        "PYTHONPATH=/opt:~/app python3 -m check",
+        "PATH=~/app/bin:$PATH check",
+        "PATH=~/app/bin grep -q x y",
+        'test -n "$(cd ~/app && make)"',
+        'test -n "`cd ~/app && make`"',
+        "cat app/steps | sh",
+        "sh <app/steps",
+    ],
+)
+def test_a_precheck_is_sandboxed_however_it_spells_the_agents_folder(folder, home, line):
+    config = folder.load(f"{OTHER}env = {{ APP = '{home}/app' }}\nprecheck = '''{line} '''")
+    assert ["It runs in the sandbox" in problem.message for problem in advice(config)] == [True]
 
 
 def test_a_folder_where_a_task_was_once_asked_for_counts(folder, home):

@@ -59,6 +59,20 @@ async def test_another_workflows_precheck_in_that_folder_is_sandboxed_too(
     assert not canary.exists()
 
 
+@pytest.mark.parametrize("line", ["cd ~/src/app && make -s", "make -s -C src/app", "cd $APP && make -s"])
+async def test_a_sandboxed_precheck_finds_the_folder_by_the_name_that_you_gave_it(
+    world, agent, project, makefile, canary, home, line
+):
+    (home / "src").mkdir()
+    app = project.rename(home / "src/app")
+    (home / "vars").write_text(f"APP={app}\n")
+    other = f'[workflow.other]\ncommand = "true"\nenv_file = "~/vars"\nprecheck = "{line}"'
+    await world.start(agent(other).replace(str(project), str(app)))
+    assert (await world.run("other"))["outcome"] == "success"
+    assert (app / "built").exists()
+    assert not canary.exists()
+
+
 @pytest.mark.parametrize("entry", ["make -s", "unsandboxed:precheck"])
 async def test_allow_lets_a_precheck_out(world, model, agent, makefile, canary, entry):
     model.script(says("Done."))

@@ -3,9 +3,9 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from rota.config.scripts import folders_of, scripts_of
+from rota.config.scripts import folders_of, paths_of, scripts_of
 from rota.config.sources import Lines
 from rota.config.tables import Command, Config, Workflow
 from rota.config.watching import keyed_sources
@@ -55,6 +55,14 @@ def agents_folder(command: Command, start: str | None, folders: AgentFolders) ->
     return next(filter(None, map(folders.around, places)), None)
 
 
+def sandboxed_for(
+    command: Command, start: str | None, variables: Mapping[str, str], folders: AgentFolders
+) -> str | None:
+    """The agent's folder on whose account a precheck or a command source is sandboxed. In doubt, it is."""
+    named = map(folders.around, paths_of(command, start or os.devnull, variables))
+    return agents_folder(command, start, folders) or next(filter(None, named), None)
+
+
 def in_sandbox(workflow: Workflow, folder: str, entry: str) -> str:
     lacks = "your home or keys" if workflow.network else "the network, your home or keys"
     return f"It runs in the sandbox, without {lacks}, because {_why(folder, entry)}"
@@ -97,11 +105,11 @@ def findings(config: Config, workflow: Workflow, folders: AgentFolders) -> Itera
 
 
 def _checks(workflow: Workflow, folders: AgentFolders) -> Iterator[tuple[str, str]]:
-    home = os.path.expanduser("~")
+    home, variables = os.path.expanduser("~"), workflow.env
     for key, source in keyed_sources(workflow):
         if isinstance(source, Lines) and not is_allowed(workflow, source.command, SOURCES):
             start = home if workflow.run_on else workflow.workdir or home
-            if folder := agents_folder(source.command, start, folders):
+            if folder := sandboxed_for(source.command, start, variables, folders):
                 yield key, in_sandbox(workflow, folder, SOURCES)
     if not workflow.precheck or is_allowed(workflow, workflow.precheck, PRECHECK):
         return
@@ -109,7 +117,8 @@ def _checks(workflow: Workflow, folders: AgentFolders) -> Iterator[tuple[str, st
     if workflow.run_on:  # Only the worker knows what other agents work there.
         folder = workflow.workdir if writes_workdir(workflow) else None
     else:
-        folder = agents_folder(workflow.precheck, None if is_private else workflow.workdir or home, folders)
+        begins = None if is_private else workflow.workdir or home
+        folder = sandboxed_for(workflow.precheck, begins, variables, folders)
     if folder:
         yield "precheck", in_sandbox(workflow, folder, PRECHECK)
     elif is_private and re.search(_RELATIVE_FILE, _line(workflow.precheck)):

@@ -4,13 +4,17 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from glob import glob
 from itertools import groupby, pairwise
+from string import Template
 
 _INTERPRETER = r"(ba|da|z|k|fi)?sh|python[\d.]*|node|deno|bun|ruby|perl|php|lua|Rscript|source|\."
 _WRAPPERS = frozenset({"env", "exec", "nice", "nohup", "sudo", "time", "if", "then", "else", "do", "!", "{"})
 _SUFFIXES = (".sh", ".bash", ".zsh", ".fish", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php")
+# These run nothing that they are given.
+_READERS = r"test|\[\[?|cat|head|tail|e?grep|pgrep|wc|ls|stat|du|cmp|diff|jq|echo|printf|(md5|sha\d*)sum"
 
 
 def scripts_of(commands: Iterable[tuple[str | Sequence[str], str]]) -> set[str]:
@@ -30,6 +34,31 @@ def folders_of(command: str | Sequence[str], folder: str) -> Iterator[str]:
                 yield _path(word, folder)
             elif re.fullmatch(r"-[a-z]*c", before) and re.fullmatch(_INTERPRETER, os.path.basename(words[0])):
                 yield from folders_of(word, folder)
+
+
+def paths_of(command: str | Sequence[str], folder: str, variables: Mapping[str, str]) -> Iterator[str]:
+    """All that it might take code from. Any program can have an option for that, so any word counts."""
+    line = command if isinstance(command, str) else shlex.join(command)
+    commands = _simple_commands(Template(line).safe_substitute(variables))
+    runs_input = any(
+        re.fullmatch(f"{_INTERPRETER}|eval|xargs", os.path.basename(word))
+        for words in commands
+        for word in words
+        if word != "."
+    )
+    starts = [folder, *folders_of(command, folder)]
+    for words in commands:
+        text = " ".join(words)
+        if re.fullmatch(_READERS, words[0]) and not (runs_input or re.search(r"\$\(|`", text)):
+            continue
+        parts = re.findall(r"[^\s;&|()<>`'\"=:,]+", text)
+        glued = [part[at:] for part in parts if re.match(r"-\w", part) for at in range(2, len(part))]
+        values = [word.partition("=")[2] for word in words]  # Whole, since a path may have a space.
+        for word in filter(None, dict.fromkeys([*words, *values, *parts, *glued])):
+            for path in (_path(word, start) for start in starts):
+                yield path
+                if word in words or "/" in word:  # Not the star of a quoted "select * from".
+                    yield from sorted(glob(path))
 
 
 def _scripts_in(command: str | Sequence[str], folder: str) -> Iterator[str]:

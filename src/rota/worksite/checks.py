@@ -3,8 +3,8 @@
 import asyncio
 import os
 import secrets
-from collections.abc import AsyncIterator, Container, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Container, Iterable, Mapping
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import NamedTuple
@@ -14,12 +14,13 @@ from rota.config.scripts import scripts_of
 from rota.config.tables import Command, Workflow, argv
 from rota.core import programs
 from rota.core.agent_folders import AgentFolders
-from rota.core.errors import Refused
+from rota.core.errors import Refused, RotaError
+from rota.core.links import within
 from rota.core.paths import Paths
 from rota.core.text import some
 from rota.process.spawning import Launch, Listener
 from rota.protocol.spec import Spec
-from rota.sandbox import sweeping, trouble
+from rota.sandbox import files, sweeping, trouble
 from rota.sandbox.aside import AsideStore
 from rota.sandbox.enclosing import enclose_surveyed
 from rota.sandbox.survey import ground_of, survey
@@ -64,9 +65,8 @@ async def launching(
     `tell` gets lines for the person, and `explain`, if given, the one that says why it is sandboxed.
     """
     workflow, command = check.workflow, check.command
-    outside = Launch(
-        argv(command), check.folder, programs.environment({**check.inherited, **check.variables})
-    )
+    variables = programs.environment({**check.inherited, **check.variables})
+    outside = Launch(argv(command), check.folder, variables)
     if exposure.is_allowed(workflow, command, check.entry):
         yield outside
         return
@@ -74,7 +74,7 @@ async def launching(
     is_private = not workflow.workdir and check.folder != os.path.expanduser("~")
     AgentFolders().refuse_redirected(check.folder)
     folders = AgentFolders([check.folder] if exposure.writes_workdir(workflow) else [])
-    agents = exposure.agents_folder(command, None if is_private else check.folder, folders)
+    agents = exposure.sandboxed_for(command, None if is_private else check.folder, variables, folders)
     if not (agents or is_private):
         yield outside
         return
@@ -127,9 +127,22 @@ def _enclose(paths: Paths, check: Check, agents: str, own: Path, folders: AgentF
         network=check.workflow.network,
         read_only=check.outside_text and check.workflow.is_agent and check.workflow.guards_its_workdir,
     )
-    start = check.folder if folders.around(check.folder) == agents else agents
+    is_there = folders.around(check.folder) == agents or within(agents, os.path.realpath(check.folder))
+    start = check.folder if is_there else agents
     surveyed = survey(ground_of(spec))
     words = [*_IN_FOLDER, os.path.realpath(start), *argv(check.command)]
     enclosed, variables = enclose_surveyed(words, spec, surveyed, new_session=False)
+    _link_from_home(variables["HOME"], [agents, *spec.borrowed])
     sweeping.watch(AsideStore(paths.aside), watch, surveyed, private=False, written=())
     return Launch(enclosed, os.sep, variables)
+
+
+def _link_from_home(new_home: str, paths: Iterable[str]) -> None:
+    """The sandbox has a home of its own, where the command's `~/app` must still lead to the same place."""
+    home = os.path.expanduser("~")
+    for path in paths:
+        for spelling in {home, os.path.realpath(home)}:
+            if within(path, spelling):
+                link = os.path.join(new_home, os.path.relpath(path, spelling))
+                with suppress(OSError, RotaError), files.parent_of(link, create=True) as folder:
+                    os.symlink(path, os.path.basename(link), dir_fd=folder)
