@@ -53,6 +53,26 @@ def test_a_tracked_file_is_known_as_such_in_a_linked_worktree(project, tmp_path)
     assert names.untracked(files) == files[1:]
 
 
+def test_a_command_can_read_the_history_of_a_linked_worktree_and_none_of_its_keys(project, tmp_path, run):
+    sh(project, "git worktree add ../linked; git remote add origin https://me:s3cret@example.com/app")
+    sh(project, "mkdir -p .git/git-crypt/keys; echo s3cret > .git/git-crypt/keys/default")
+    sh(project, "git config extensions.worktreeConfig true")
+    sh(tmp_path / "linked", "git config --worktree http.extraHeader s3cret; echo more >> README")
+    linked = str(tmp_path / "linked")
+    assert run("git status -sb", folder=linked) == "## linked\n M README\n"
+    assert run(f"grep -rs s3cret {project}; cat {project}/README 2>/dev/null", folder=linked) == ""
+    run("git commit -am more; git branch other", folder=linked)
+    assert sh(project, "git rev-list --all --count; git branch --list other") == "1"
+
+
+@pytest.mark.parametrize("pointer", ["{0}/.git", "{0}/.git/worktrees/linked", "made-up"])
+def test_an_agent_cannot_pass_its_folder_off_as_a_worktree_of_your_repository(project, folder, run, pointer):
+    sh(project, "git worktree add ../linked")
+    sh(folder, f"cp -r {project}/.git/worktrees/linked made-up; echo {project}/.git > made-up/commondir")
+    sh(folder, f"echo {folder}/.git > made-up/gitdir; echo 'gitdir: {pointer.format(project)}' > .git")
+    assert "No such file" in run(f"ls {project}/.git/objects")
+
+
 def test_a_program_that_an_agents_repository_names_stays_in_the_sandbox(project, canary, home):
     (home / "diary").write_text("private")
     sh(project, f"""git config alias.x "!touch here '{canary}'; cat {home}/diary" """)

@@ -13,6 +13,7 @@ from rota.sandbox.tool_settings import without_credentials
 
 Setting = tuple[str, str]
 
+_SHARED = ("HEAD", "config", "info", "objects", "packed-refs", "refs", "reftable", "shallow")
 _INCLUDE = r"include(if\..*)?\.path"
 _PLACE = r"core\.(hookspath|attributesfile)|init\.templatedir"
 _COMMAND = r"""(?x) (alias|pager)\..* | core\.gitproxy | .*
@@ -55,6 +56,34 @@ def configs_of(repository: str) -> list[str]:
         return []
     common = os.path.normpath(os.path.join(git, _first_line(os.path.join(git, "commondir"))))
     return [os.path.join(common, "config"), os.path.join(git, "config.worktree")]
+
+
+def shared_with(top: str) -> list[str]:
+    """What git reads of the main repository, if `top` is a linked worktree.
+
+    An agent could have written the pointer, so the repository must point back.
+    """
+    pointer = _first_line(os.path.join(top, ".git")).removeprefix("gitdir: ")
+    git = os.path.realpath(os.path.join(top, pointer))
+    back = os.path.realpath(os.path.join(git, _first_line(os.path.join(git, "gitdir"))))
+    common, kind = os.path.split(os.path.dirname(git))
+    if not pointer or kind != "worktrees" or back != os.path.join(top, ".git"):
+        return []
+    paths = [git, *(os.path.join(common, name) for name in _SHARED)]
+    return [path for path in paths if os.path.exists(path) and not os.path.islink(path)]
+
+
+def configs_in(shared: Iterable[str]) -> Iterator[str]:
+    """Among those paths: the repository's, the worktree's, and those of the worktree's submodules."""
+    for path in shared:
+        if os.path.basename(path) == "config" and os.path.isfile(path):
+            yield path
+        elif os.path.basename(os.path.dirname(path)) == "worktrees":
+            for folder, inner, files in os.walk(path):
+                found = (os.path.join(folder, name) for name in {"config", "config.worktree"} & set(files))
+                yield from (file for file in found if not os.path.islink(file))
+                if "HEAD" in files:
+                    inner[:] = {"modules"} & set(inner)
 
 
 def with_includes(configs: Iterable[str]) -> list[str]:

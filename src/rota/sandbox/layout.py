@@ -39,6 +39,8 @@ def lay_out(spec: Spec, survey: Survey) -> Layout:
     system_settings = {file: each for file, each in settings.system_settings().items() if is_safe(file)}
     wanted += settings.files_named_by(variables, [*index_settings.values(), *system_settings.values()])
     wanted += git_settings.system_config()
+    shared = [*filter(is_safe, git_settings.shared_with(ground.top))]
+    wanted += shared
     given = [*spec.borrowed, *filter(None, [spec.inputs])]
     routes = [*map(route, {*known, *system_settings, *filter(is_safe, wanted), *given})]
     readable = outermost(steps[-1] for steps in routes)
@@ -47,7 +49,7 @@ def lay_out(spec: Spec, survey: Survey) -> Layout:
     own_programs = {real for real in map(os.path.realpath, programs) if not within(real, *known)}
     masked = {
         path: _stand_in(text, spec.keep)
-        for path, text in _masks(spec, survey, own_programs, system_settings).items()
+        for path, text in _masks(spec, survey, own_programs, system_settings, shared).items()
         if within(path, *writable, *readable)
     }
     hidden = outermost(
@@ -92,7 +94,7 @@ def _own_places(spec: Spec, scratch: str | None, variables: Mapping[str, str]) -
 
 
 def _masks(
-    spec: Spec, survey: Survey, programs: Iterable[str], system: Mapping[str, Rebuilt]
+    spec: Spec, survey: Survey, programs: Iterable[str], system: Mapping[str, Rebuilt], shared: Iterable[str]
 ) -> dict[str, str]:
     """The text that a command finds in place of each file."""
     closed = [*secrets(survey.ground, survey.seen, doubts_of(spec)), *survey.seen.sockets]
@@ -102,7 +104,8 @@ def _masks(
     rebuilt = {path: rebuild(path, MISE) for path in closed if _is_for_mise(path)}
     rebuilt |= {os.path.realpath(path): each for path, each in system.items()}
     system_git = filter(os.path.isfile, map(os.path.realpath, git_settings.system_config()))
-    configs = filter(git_settings.can_be_replaced, [*system_git, *git_configs(survey.ground, survey.seen)])
+    own_git = [*git_configs(survey.ground, survey.seen), *git_settings.configs_in(shared)]
+    configs = filter(git_settings.can_be_replaced, [*system_git, *own_git])
     return (
         dict.fromkeys(closed, "")
         | {path: each.text for path, each in rebuilt.items() if each}
