@@ -193,6 +193,18 @@ async def test_deleting_a_task_does_not_take_the_persons_own_edits(world, agent,
     assert not world.paths.task_folder(1).exists()
 
 
+@pytest.mark.parametrize("mine", ["echo mine > .venv/notes", "echo KEY=1 > .env", "git clone . library"])
+async def test_deleting_a_task_does_not_take_what_git_leaves_out(world, agent, checkout, night, mine):
+    await world.start(agent(SETUP))
+    await night("true")
+    sh(checkout, mine)
+    with pytest.raises(ApiError, match=f"{mine.split()[-1]}.*--force"):
+        await world.call("DELETE", "/tasks/1")
+    sh(checkout, f"rm -r {mine.split()[-1]}")
+    await world.call("DELETE", "/tasks/1")
+    assert not checkout.exists()
+
+
 @pytest.mark.parametrize("work", ["true", "echo work > work"], ids=["next run", "land"])
 async def test_a_base_that_begins_to_track_a_file_does_not_overwrite_the_persons(
     world, agent, project, checkout, night, work

@@ -5,6 +5,7 @@ import pytest
 from rota.core.errors import Refused
 from rota.core.redaction import Redactor
 from rota.workspace import changes
+from rota.workspace.preparing import base_of
 from tests.support.repository import commit, sh
 
 
@@ -50,6 +51,14 @@ def test_work_lands_on_a_base_that_moved_and_the_persons_edits_stay(task, repo):
     assert sh(repo, "cat numbers.txt new").split() == [*map(str, range(22)), "new"]
     assert sh(repo, "git status --porcelain") == "M README\nA  staged"
     assert "Count on" in sh(repo, "git log")
+
+
+def test_landing_again_after_a_crash_adds_no_second_commit(task, repo):
+    task.does("echo new > new")
+    first = task.land()
+    again = task.worktree.gather(task.record.commit, "The same work, committed later")
+    assert changes.land(task.worktree, again, base_of(task.record), "Merge") == first
+    assert sh(repo, "git rev-parse main") == first
 
 
 def test_work_lands_on_a_base_that_is_not_checked_out(task, repo):

@@ -168,6 +168,11 @@ class Worktrees:
                     raise Refused(
                         f"Task {task} has changes that are not landed. Land or discard them, or add --force."
                     )
+                if worktree.exists and (own := await asyncio.to_thread(untracked.irreplaceable, worktree)):
+                    raise Refused(
+                        f"Task {task} holds {changes.named(own)} in {worktree.checkout}, which git does not "
+                        "track. Move or remove that, or add --force."
+                    )
 
     async def diff(
         self, task: int, redactor: Redactor, named_files: tuple[str, ...] = ()
@@ -318,7 +323,7 @@ def _can_go(worktree: Worktree, record: Record, with_caches: bool) -> bool:
     if not with_caches:
         return worktree.holds_nothing(record.commit)
     work = worktree.gather(record.commit)
-    if work.exists and not preparing.is_in(worktree, work, worktree.repository.head(base_of(record))):
+    if work.exists and not changes.is_in(worktree, work, worktree.repository.head(base_of(record))):
         return False
     return not untracked.irreplaceable(worktree)
 
@@ -327,7 +332,7 @@ def _has_new_work(worktree: Worktree, record: Record) -> bool:
     """Work that neither its base nor the outbox has had."""
     try:
         work = worktree.gather(record.commit)
-        landed = preparing.is_in(worktree, work, worktree.repository.head(base_of(record)))
+        landed = changes.is_in(worktree, work, worktree.repository.head(base_of(record)))
         return work.exists and not (landed or changes.was_offered(worktree, work))
     except RotaError:  # There may be some.
         return True

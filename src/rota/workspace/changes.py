@@ -151,10 +151,24 @@ def land(worktree: Worktree, work: Work, base: Base, message: str) -> str:
         )
     if found := _unfiltered(worktree, work, base):
         raise Refused(f"Nothing was landed. {say_unfiltered(found)} {_way_out(worktree)}")
-    landed = _merge(worktree, onto, work.commit, base.branch, message)
+    # A crash may have come between moving the branch and recording that.
+    is_landed = is_in(worktree, work._replace(aside=[]), onto)
+    landed = onto if is_landed else _merge(worktree, onto, work.commit, base.branch, message)
     refuse_to_overwrite(worktree, work, landed)
     repository.fast_forward(base.branch, landed, worktree.private)
     return landed
+
+
+def is_in(worktree: Worktree, work: Work, head: str | None) -> bool:
+    """Whether the branch with that head already has all of the work."""
+    git = worktree.git
+    if work.aside or head is None:
+        return False
+    if git.reaches(head, work.commit):
+        return True
+    # A forge merges a pull request as other commits, so ask whether the work would still add anything.
+    trees = git("rev-parse", *(f"{commit}^{{tree}}" for commit in (work.base, work.commit, head))).split()
+    return trees[0] != trees[1] and git.find("merge-tree", "--write-tree", head, work.commit) == trees[2]
 
 
 def _merge(worktree: Worktree, onto: str, commit: str, branch: str, message: str) -> str:

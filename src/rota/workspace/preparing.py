@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rota.core.errors import Invalid, Refused
 from rota.store.worktrees import Record
-from rota.workspace.changes import refuse_to_overwrite
+from rota.workspace.changes import is_in, refuse_to_overwrite
 from rota.workspace.repository import Base, Repository
 from rota.workspace.worktree import Work, Worktree
 
@@ -64,18 +64,6 @@ def _is_landed(worktree: Worktree, work: Work, base: Base) -> bool:
     if work.aside or worktree.repository.head(base) is None:
         return False
     return is_in(worktree, work, worktree.repository.latest(base)[0])
-
-
-def is_in(worktree: Worktree, work: Work, head: str | None) -> bool:
-    """Whether the branch with that head already has all of the work."""
-    git = worktree.git
-    if work.aside or head is None:
-        return False
-    if git.reaches(head, work.commit):
-        return True
-    # A forge merges a pull request as other commits, so ask whether the work would still add anything.
-    trees = git("rev-parse", *(f"{commit}^{{tree}}" for commit in (work.base, work.commit, head))).split()
-    return trees[0] != trees[1] and git.find("merge-tree", "--write-tree", head, work.commit) == trees[2]
 
 
 def counterpart(worktree: Worktree, workdir: str) -> str:
