@@ -25,6 +25,8 @@ def app(home):
         (OTHER + 'workdir = "~/app"', 5, "with all your powers"),
         (AGENT + '[service.web]\ncommand = "npm start"\nworkdir = "~/app"', 5, "with all your powers"),
         (AGENT + 'mcp = ["m"]\n[mcp.m]\ncommand = "sh ~/app/serve.sh"', 4, "Install it in another folder"),
+        (AGENT + 'mcp = ["m"]\n[mcp.m]\ncommand = "cd ~/app && npm start"', 4, "in another folder"),
+        (AGENT + 'mcp = ["m"]\n[mcp.m]\ncommand = ["make", "-C", "app"]', 4, "in another folder"),
         ('[workflow.a]\nprompt = "Go."\nprecheck = "test -s todo.md"', 3, "give the workflow a workdir"),
     ],
 )

@@ -33,7 +33,8 @@ def check_not_agents(what: str, command: Command, folders: AgentFolders) -> None
 
     Protecting its script would not do, because a script loads what lies beside it.
     """
-    for script in sorted(scripts_of([(command, os.path.expanduser("~"))])):
+    home = os.path.expanduser("~")
+    for script in [*sorted(scripts_of([(command, home)])), *folders_of(command, home)]:
         if folder := folders.around(script):
             raise Invalid(
                 f"{what} would run {script} outside the sandbox, and an agent can write in {folder}. "
