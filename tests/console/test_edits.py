@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from tests.console.helpers import check, press
 from tests.delivery.test_posting import rota  # noqa: F401
 from tests.support.counter import Counter
+from tests.support.daemon import until
 
 
 @pytest.fixture
@@ -34,7 +35,7 @@ def test_a_review_that_is_being_edited_outlasts_a_new_commit(rota, counter, page
     check(page, "home-edited")
     press(page.locator("#need-o1"), "Post")
     expect(page.locator(".need")).to_have_count(1)
-    assert counter.bodies() == ["My own words."]
+    assert until(counter.bodies) == ["My own words."]
 
 
 def test_an_edit_does_not_overwrite_one_from_another_tab_unseen(rota, page):  # noqa: F811

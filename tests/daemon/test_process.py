@@ -92,7 +92,7 @@ def test_a_long_log_turns_over_and_keeps_its_last_lines_private(rota):
 
 def test_a_damaged_database_stops_the_daemon_with_the_way_out(rota):
     rota.paths.database.write_text("not a database" * 100)
-    assert "move it aside" in rota("daemon", exits=1).stderr
+    assert "rota restore" in rota("daemon", exits=1).stderr
 
 
 def test_an_idle_daemon_loads_only_what_it_uses(rota):

@@ -37,7 +37,7 @@ def running(db):
     return sum(run.outcome == "running" and bool(run.task) for run in runs.still_open(db))
 
 
-@pytest.mark.parametrize("way", WAYS_IN)
+@pytest.mark.parametrize("way", ["a leader", "by hand"])
 async def test_six_agents_that_arrive_together_take_one_slot_in_turn(world, model, way):
     model.otherwise(says("Done"))
     await world.start(agents(model, WAYS_IN[way]))

@@ -1,9 +1,17 @@
 """What may happen to a run while it waits for a worker, or for an answer."""
 
+import asyncio
+
 import psutil
 import pytest
 
+from rota.config.tables import Workflow
+from rota.core.halt import Halt
 from rota.fleet.absences import LONG_WAIT
+from rota.fleet.errand import Errand
+from rota.protocol.entries import Call
+from rota.protocol.messages import Facts, MayCall, Verdict
+from rota.worksite.specs import Assignment
 from tests.support.daemon import Rota, until
 from tests.support.model_server import calls, says
 from tests.workers.conftest import held_open, pids
@@ -140,3 +148,20 @@ def test_without_the_extra_the_rest_works_and_run_on_says_what_to_install(rota, 
     for command in ("status", "doctor", "check", "worker q"):
         done = rota(*command.split(), exits=None)
         assert "'.[workers]'" in done.stdout + done.stderr, command
+
+
+async def test_a_worker_that_is_lost_just_after_asking_leaves_the_question_open(world):
+    await world.start("")
+    errand, halt = Errand("home", world.engine.catalog), Halt()
+    errand.worker, errand.halt = "ash", halt
+
+    async def answer(_):
+        return Verdict("wait")
+
+    assignment = Assignment(1, Workflow(), False, False, None, ())
+    conversing = asyncio.create_task(errand.converse(assignment, [], {}, answer, halt))
+    errand.reports.put_nowait(MayCall(Call("1", "shell", {}), Facts("command", "make")))
+    while not isinstance(await errand.orders.get(), Verdict):
+        pass
+    errand.lose()
+    assert ((await conversing).outcome, halt.ending) == ("waiting", None)

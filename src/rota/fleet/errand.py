@@ -17,7 +17,7 @@ from rota.core.text import one_line
 from rota.definitions.catalog import Catalog
 from rota.process.spawning import Listener
 from rota.protocol.entries import Entry
-from rota.protocol.messages import Delta, MayCall, Record, Reserve, Settle
+from rota.protocol.messages import Delta, MayCall, Record, Reserve, Settle, Verdict
 from rota.protocol.spec import Head
 from rota.worksite.errands import (
     Converse,
@@ -98,6 +98,8 @@ class Errand:
                     reply = await halt.cancelling(answer(report))
                 case Delta() | Record() | Settle():
                     reply = await answer(report)
+            if isinstance(reply, Verdict) and reply.action == "wait":
+                self.halt = None  # The question is on record, so losing this worker now loses nothing.
             if reply:
                 self.orders.put_nowait(reply)
 
@@ -109,7 +111,7 @@ class Errand:
         )
         finished = await self._order(work, hear, halt)
         if halt.ending or finished is None:
-            return halt.ending or self._lost
+            return halt.ending or (self._lost if self.halt else Ending(Outcome.WAITING))
         if finished.outcome in (Outcome.SUCCESS, Outcome.WAITING, Outcome.LIMITED):
             return Ending(finished.outcome, detail=finished.why)
         return Ending(Outcome.FAILED, detail=one_line(finished.why, 1000))

@@ -45,7 +45,8 @@ async def test_a_reply_is_a_new_version_of_its_thread_and_is_read_with_what_came
     desk.box.send(own)
     assert await desk.check() == []
 
-    item, (newest, earlier), _ = await desk.read(mail("Re: Lunch?", "Thanks.", answers=[FIRST, "<own@x>"]))
+    reading = await desk.read(mail("Re: Lunch?", "Thanks.", answers=[FIRST, "<own@x>"]))
+    item, (newest, earlier) = reading.item, reading.attachments
     assert item.id == first.id
     assert item.version != first.version
     assert item.body == "Thanks."
