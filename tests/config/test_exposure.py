@@ -89,3 +89,28 @@ def test_a_folder_where_a_task_was_once_asked_for_counts(folder, home):
     agent_folders.remember([str(home / "app")])
     config = folder.load('[workflow.a]\ncommand = "true"\nprecheck = "cd app && make"')
     assert ["It runs in the sandbox" in problem.message for problem in advice(config)] == [True]
+
+
+@pytest.mark.parametrize(
+    ("keys", "files", "is_sandboxed"),
+    [
+        ('precheck = "sh ~/bin/a"', {"bin/a": "# It's mine.\ncd ~/app\nmake"}, True),
+        ('precheck = "~/bin/a"', {"bin/a": "sh ~/bin/b", "bin/b": "~/bin/a; make -C $HOME/app"}, True),
+        ('precheck = "~/bin/a"', {"bin/a": 'cd "$(dirname "$0")/../app" && make'}, True),
+        ('precheck = "python3 bin/a.py"', {"bin/a.py": 'run(["make"], cwd="app")'}, True),
+        ('precheck = "make"', {"Makefile": "all:\n\t$(MAKE) -C $(HOME)/app"}, True),
+        ('precheck = "make"\nworkdir = "~/src"', {}, True),
+        ('precheck = "cd src && just"', {}, True),
+        ('precheck = "test -s todo"\nworkdir = "~/src"', {}, False),
+        ('precheck = "make"', {"Makefile": "all:\n\ttrue"}, False),
+        ('precheck = "~/bin/a"', {"bin/a": "# For app\ncase $1 in\n*) test -s ~/app/x;;\nesac"}, False),
+    ],
+)
+def test_a_precheck_that_reaches_the_folder_indirectly_is_sandboxed(folder, home, keys, files, is_sandboxed):
+    for name in ("bin", "src/lib"):
+        (home / name).mkdir(parents=True)
+    agent_folders.remember([str(home / "src/lib")])
+    for name, text in files.items():
+        (home / name).write_text(text)
+    config = folder.load(OTHER + keys)
+    assert any("It runs in the sandbox" in problem.message for problem in advice(config)) == is_sandboxed

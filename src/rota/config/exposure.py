@@ -4,8 +4,9 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping
+from itertools import chain
 
-from rota.config.scripts import folders_of, paths_of, scripts_of
+from rota.config.scripts import folders_of, paths_of, scripts_of, with_scripts
 from rota.config.sources import Lines
 from rota.config.tables import Command, Config, Workflow
 from rota.config.watching import keyed_sources
@@ -60,8 +61,16 @@ def sandboxed_for(
     command: Command, start: str | None, variables: Mapping[str, str], folders: AgentFolders
 ) -> str | None:
     """The agent's folder on whose account a precheck or a command source is sandboxed. In doubt, it is."""
-    named = map(folders.around, paths_of(command, start or os.devnull, variables))
-    return agents_folder(command, start, folders) or next(filter(None, named), None)
+    if found := agents_folder(command, start, folders):
+        return found
+    start = start or os.devnull
+    for text, folder in with_scripts(command, start, variables):
+        paths = dict.fromkeys(paths_of(text, folder))
+        # Many programs go down into the folders below them. With no paths, it only runs readers.
+        above = [start, *folders_of(text, folder)] if paths else []
+        if found := next(filter(None, chain(map(folders.around, paths), map(folders.below, above))), None):
+            return found
+    return None
 
 
 def in_sandbox(workflow: Workflow, folder: str, entry: str) -> str:

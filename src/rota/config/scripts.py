@@ -15,6 +15,11 @@ _WRAPPERS = frozenset({"env", "exec", "nice", "nohup", "sudo", "time", "if", "th
 _SUFFIXES = (".sh", ".bash", ".zsh", ".fish", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php")
 # These run nothing that they are given.
 _READERS = r"test|\[\[?|cat|head|tail|e?grep|pgrep|wc|ls|stat|du|cmp|diff|jq|echo|printf|(md5|sha\d*)sum"
+_SYSTEM = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/lib/", "/usr/share/")
+_MOST_SCRIPT_BYTES = 64 * 1024
+_OWN_FOLDER = r"\$\(dirname [^)]*\)|\$\{0%/\*\}"
+# A comment, or a lone star that no loop goes over: a product, or the last pattern of a `case`.
+_NO_PATH = r"(?m)^[ \t]*(#|//).*|(?<!\bin )(?<![^\s|(])\*+(?![^\s)])"
 
 
 def scripts_of(commands: Iterable[tuple[str | Sequence[str], str]]) -> set[str]:
@@ -36,17 +41,55 @@ def folders_of(command: str | Sequence[str], folder: str) -> Iterator[str]:
                 yield from folders_of(word, folder)
 
 
-def paths_of(command: str | Sequence[str], folder: str, variables: Mapping[str, str]) -> Iterator[str]:
+def with_scripts(
+    command: str | Sequence[str], folder: str, variables: Mapping[str, str]
+) -> Iterator[tuple[str, str]]:
+    """Its line, then the text of each script or Makefile that it leads to, with where that may start."""
+    ahead, seen = [(command if isinstance(command, str) else shlex.join(command), folder)], set()
+    while ahead:
+        text, folder = ahead.pop()
+        text = Template(text).safe_substitute(variables)
+        yield text, folder
+        starts = [folder, *folders_of(text, folder)]
+        for script in sorted({*scripts_of([(text, folder)]), *_makefiles(text, starts)}):
+            if script not in seen and (inner := _text_of(script)):
+                seen.add(script)
+                ahead += [(inner, start) for start in dict.fromkeys([*starts, os.path.dirname(script)])]
+
+
+def _makefiles(line: str, starts: list[str]) -> Iterator[str]:
+    for words in _simple_commands(line):
+        if any(os.path.basename(word) in ("make", "gmake") for word in words):
+            given = [word for before, word in pairwise(words) if before in ("-f", "--file")]
+            for name in given or ("GNUmakefile", "makefile", "Makefile"):
+                yield from (_path(name, start) for start in starts)
+
+
+def _text_of(script: str) -> str:
+    """Empty for a compiled program, or one that came with the system."""
+    if script.startswith(_SYSTEM) or not os.path.isfile(script):
+        return ""
+    try:
+        with open(script, "rb") as file:
+            text = os.fsdecode(file.read(_MOST_SCRIPT_BYTES))
+    except OSError:
+        return ""
+    if "\0" in text:
+        return ""
+    text = re.sub(_NO_PATH, "", text).replace("$(HOME)", "$HOME")
+    return re.sub(_OWN_FOLDER, lambda _: os.path.dirname(script), text)
+
+
+def paths_of(line: str, folder: str) -> Iterator[str]:
     """All that it might take code from. Any program can have an option for that, so any word counts."""
-    line = command if isinstance(command, str) else shlex.join(command)
-    commands = _simple_commands(Template(line).safe_substitute(variables))
+    commands = _simple_commands(line)
     runs_input = any(
         re.fullmatch(f"{_INTERPRETER}|eval|xargs", os.path.basename(word))
         for words in commands
         for word in words
         if word != "."
     )
-    starts = [folder, *folders_of(command, folder)]
+    starts = [folder, *folders_of(line, folder)]
     for words in commands:
         text = " ".join(words)
         if re.fullmatch(_READERS, words[0]) and not (runs_input or re.search(r"\$\(|`", text)):

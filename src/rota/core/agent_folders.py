@@ -64,6 +64,14 @@ class AgentFolders:
                     return folder
         return None
 
+    def below(self, path: str) -> str | None:
+        """An agent's workdir that this folder holds. Home holds nearly all, so it does not count."""
+        for holder in _resolved([path]):
+            for folder in reversed(self._folders):
+                if within(folder.casefold(), holder.casefold()):
+                    return folder
+        return None
+
     def refuse_redirected(self, path: str) -> None:
         """For a folder that is about to be opened to an agent. Another could have made it lead anywhere."""
         *links, end = route(path)
