@@ -203,3 +203,17 @@ def test_git_can_apply_every_diff(tmp_path_factory, head, old, new, tail):
     patch = diff("a", before, after, secrets).encode()
     subprocess.run(["git", "apply", "--whitespace=nowarn"], input=patch, cwd=folder, check=True)
     assert (folder / "a").read_bytes() == after
+
+
+@pytest.mark.parametrize("old_text", ["-hor", "= c", "ghp_"])
+def test_an_edit_cannot_split_a_secret_and_so_show_it(agent, folder, old_text):
+    text = f"a = correct-horse\nghp_{'A1' * 18}\n"
+    write(folder / "a", text)
+    assert agent.use("edit_file", path="a", old_text=old_text, new_text=" ").failed
+    assert (folder / "a").read_text() == text
+
+
+def test_replacing_all_leaves_the_inside_of_a_secret_alone(agent, folder):
+    write(folder / "a", "ééééééé horse correct-horse horse\n")
+    agent.use("edit_file", path="a", old_text="horse", new_text="cow", replace_all=True)
+    assert (folder / "a").read_text() == "ééééééé cow correct-horse cow\n"

@@ -23,6 +23,7 @@ from rota.core.ordinary import is_ordinary
 REDACTED = "[redacted]"
 
 _MARK = REDACTED.encode()
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))  # In UTF-8, each other byte begins a character.
 _LONGEST_LABEL = 96
 _KEY_LINE = rb"[A-Za-z0-9/][A-Za-z0-9+/=]{15,}"  # A + before it may be a diff's.
 _MOST_KEY_LINES = 2000  # Each costs a pass over the text.
@@ -48,12 +49,25 @@ class Redactor:
     def text(self, text: str) -> str:
         return self.stream().finish(_encode(text)).decode(errors="surrogatepass")
 
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """Where each part of the text that would be hidden starts and ends."""
+        data = _encode(text)
+        found = [*_values_in(data, 0, self._values), *_keys_in(data, 0, self._shapes())]
+
+        def characters(end: int) -> int:
+            return len(data[:end].translate(None, _CONTINUATION_BYTES))
+
+        return [(characters(span.start), characters(span.end)) for span in found if span.secret]
+
     def within(self, value: object) -> Any:
         """The same for every string of a value that is plain JSON data."""
         return each_string(value, self.text)
 
     def stream(self) -> "RedactedStream":
-        return RedactedStream(self._values, _shapes() if self._private_keys else _shapes()[:-1])
+        return RedactedStream(self._values, self._shapes())
+
+    def _shapes(self) -> list["_Shape"]:
+        return _shapes() if self._private_keys else _shapes()[:-1]
 
     def for_approval(self, keys_in: str = "") -> "Redactor":
         """For what someone says yes to, where a command or code dressed up as a private key must not vanish.

@@ -8,7 +8,6 @@ from abc import abstractmethod
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from difflib import get_close_matches
-from itertools import islice
 from typing import Annotated, NamedTuple
 
 from msgspec import Meta, structs
@@ -128,18 +127,28 @@ class EditFile(_Writing, frozen=True):
         if text is None:
             raise Invalid(f"There is no file {self.path}. Create it with write_file.")
         pattern = _LINE_END.join(map(re.escape, re.split(_LINE_END, self.old_text)))
-        between = re.split(pattern, text)
-        if len(between) == 1:
+        secrets = bench.secrets.redactor.spans(text)
+        # Even to count a match in a secret would tell the model a part of it.
+        starts = [found.start() for found in re.finditer(pattern, text) if not _splits(found, secrets)]
+        if not starts:
             raise Invalid(f"old_text is not in the file. {self._hint(bench.secrets.hide(text))}")
-        if len(between) > 2 and not self.replace_all:
-            starts = (found.start() for found in islice(re.finditer(pattern, text), 5))
-            lines = listed(str(text.count("\n", 0, start) + 1) for start in starts)
+        if len(starts) > 1 and not self.replace_all:
+            lines = listed(str(text.count("\n", 0, start) + 1) for start in starts[:5])
             raise Invalid(
-                f"old_text is in the file {count(len(between) - 1, 'time')}, first at lines {lines}. "
+                f"old_text is in the file {count(len(starts), 'time')}, first at lines {lines}. "
                 "Include more of what surrounds it, or set replace_all."
             )
         usual = _usual_line_end(text)
-        return re.sub(pattern, lambda found: _with_line_ends_of(found[0], self.new_text, usual), text)
+
+        def replacement(found: re.Match[str]) -> str:
+            return found[0] if _splits(found, secrets) else _with_line_ends_of(found[0], self.new_text, usual)
+
+        revised = re.sub(pattern, replacement, text)
+        if secrets:  # A key may be known only by the label before it.
+            before, after = map(bench.secrets.redactor.text, (text, revised))
+            if any(after.count(text[start:end]) > before.count(text[start:end]) for start, end in secrets):
+                raise Refused("That would uncover a secret. Leave the label before it as it is.")
+        return revised
 
     def _hint(self, text: str) -> str:
         if REDACTED in self.old_text:
@@ -167,6 +176,10 @@ def _check_encoding(old: bytes, written: str, name: str) -> None:
     except UnicodeDecodeError:
         if not written.isascii():
             raise Refused(f"{name} is not UTF-8, so only ASCII can be written to it. {way_out}") from None
+
+
+def _splits(found: re.Match[str], secrets: list[tuple[int, int]]) -> bool:
+    return any(start < edge < end for start, end in secrets for edge in found.span())
 
 
 def _secrets_in(text: str, bench: Bench) -> int:
