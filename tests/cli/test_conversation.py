@@ -107,3 +107,17 @@ def test_waiting_for_an_agent_puts_no_limit_on_its_silence(agent, model, monkeyp
     agent("add", "job", "--prompt", "Think.")
     assert main(["trigger", "job", "--wait"]) == main(["say", "job", "Go on.", "--wait"]) == 0
     assert patiences == [None] * 4  # Each follows the output, then asks how it ended.
+
+
+def test_a_new_task_with_a_limit_of_zero_is_refused(agent):
+    for flag in ("--spend", "--tool-calls", "--time"):
+        assert "limit of 0" in agent("ask", "Go.", flag, "0", exits=1).stderr
+    assert agent.json("tasks") == []
+
+
+def test_repeat_does_not_ignore_a_new_name_for_a_workflows_task(agent, model):
+    model.script(says("Done."))
+    agent("ask", "Go.", "--wait")
+    agent("repeat", 1, "--name", "plan", "once on 2090-03-01 at 9am")
+    assert "rota rename plan other" in agent("repeat", 1, "--name", "other", "@daily", exits=1).stderr
+    assert "2090" in agent.json("describe", "plan")["keys"]["schedule"]

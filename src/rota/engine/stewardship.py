@@ -60,6 +60,11 @@ class Steward:
         if extra := sorted(_ONLY_FOR_WORKFLOWS & keys.keys()):
             raise Invalid(f"Only a workflow has {listed(extra)}. `rota repeat` makes one of a task.")
         own_limits = _changed(Limits(), limits)
+        for kind, value in limits.items():
+            if value is not None and not getattr(own_limits, kind):
+                raise Invalid(
+                    f"{kind}: a limit of 0 would let the task do nothing. Raise it, or leave it out."
+                )
         keys = await Author(self._engine, self._actor).with_model_table(keys)
         try:
             checked = self._as_a_workflow(keys)
@@ -77,6 +82,11 @@ class Steward:
         if "schedule" not in keys:
             raise Invalid('Say when it should repeat, such as "weekdays at 9am".')
         if definition := self._engine.catalog.by_id.get(task.workflow or 0):
+            if name and name != definition.name:
+                raise Invalid(
+                    f"Task {task.id} already belongs to {definition.name}, so nothing was changed. "
+                    f"Leave out the name, or first run `rota rename {definition.name} {name[:80]}`."
+                )
             await author.update(definition.name, keys)
             return definition.name
         inherited = msgspec.json.decode(msgspec.json.encode(pinned_keys(task)))

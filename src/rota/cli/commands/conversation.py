@@ -24,14 +24,19 @@ def _time_limit(text: str) -> str | None:
     return None if text.lower() == "none" else text
 
 
+def _count_limit(text: str) -> int | None:
+    """Zero is passed on, since a new task refuses it."""
+    return None if text.strip().lower() == "none" else count_limit(text) or 0
+
+
 def _spend_limit(text: str) -> float | None:
     return None if text.lower() == "none" else dollars(text)
 
 
 _LIMITS = {
-    "tool_calls": ("N", count_limit, "The most tool calls in a turn."),
-    "tokens": ("N", count_limit, "The most tokens in a turn."),
-    "actions": ("N", count_limit, "The most writes and commands in a turn."),
+    "tool_calls": ("N", _count_limit, "The most tool calls in a turn."),
+    "tokens": ("N", _count_limit, "The most tokens in a turn."),
+    "actions": ("N", _count_limit, "The most writes and commands in a turn."),
     "time": ("DURATION", _time_limit, "The longest that a turn may work, such as 45m."),
     "spend": ("USD", _spend_limit, "The most that the task may cost."),
 }
