@@ -38,6 +38,7 @@ def swept(spec, run, store):
         ("ln -s notes.txt CLAUDE.md", "CLAUDE.md"),
         ("git init -q inner", "inner/.git"),
         ("git init -q --bare bare", "bare/HEAD"),
+        ("git init -q --bare g; mkdir -p g/logs/refs; touch g/logs/HEAD", "g/HEAD"),
         ("mkdir -p a/b; touch a/b/.envrc; chmod 0 a/b a .", "a/b/.envrc"),
         ("mkdir a; touch a/.envrc; chmod 500 a", "a/.envrc"),
         ("d=$(printf '\\377'); mkdir $d; touch $d/.envrc", "\udcff/.envrc"),
@@ -129,3 +130,8 @@ def test_after_a_crash_nothing_is_moved_and_nothing_new_is_trusted(spec, store, 
     assert (in_doubt(store, files), sweep(store, 1, late=True)) == (files[-1], [])
     store.accept(found)
     assert (in_doubt(store, files), store.unsettled()) == (None, [])
+
+
+def test_a_repository_hidden_in_the_logs_of_another_is_set_aside_too(swept, folder):
+    found = swept("git init -q --bare g; git init -q --bare g/logs")
+    assert {item.path for item in found} == {f"{folder}/g/HEAD", f"{folder}/g/logs/HEAD"}

@@ -14,8 +14,8 @@ from rota.protocol.spec import Spec
 from rota.sandbox import git_settings, names
 from rota.sandbox.files import link_at, outermost, route, within
 
-_OBEYED_BY_GIT = ("config", "config.worktree", "commondir", "hooks")
-_FIXED_IN_A_WORKTREE = (*_OBEYED_BY_GIT, "info/attributes", "objects/info/alternates", "modules", "worktrees")
+OBEYED_BY_GIT = ("config", "config.worktree", "commondir", "hooks")
+_FIXED_IN_A_WORKTREE = (*OBEYED_BY_GIT, "info/attributes", "objects/info/alternates", "modules", "worktrees")
 
 
 class Ground(NamedTuple):
@@ -166,9 +166,9 @@ def _obeyed_with(path: str) -> list[str]:
     """What else git would run or read on account of this path."""
     folder, name = os.path.split(path)
     if name == names.GIT_HEAD:
-        return [os.path.join(folder, other) for other in _OBEYED_BY_GIT]
+        return [os.path.join(folder, other) for other in OBEYED_BY_GIT]
     if name == ".git" and os.path.isdir(path):
-        return [os.path.join(path, other) for other in _OBEYED_BY_GIT]
+        return [os.path.join(path, other) for other in OBEYED_BY_GIT]
     return []
 
 

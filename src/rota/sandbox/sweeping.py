@@ -17,7 +17,7 @@ from rota.core.errors import Refused
 from rota.protocol.spec import Spec
 from rota.sandbox import files, names
 from rota.sandbox.aside import AsideStore, Item, load_json, save_json
-from rota.sandbox.survey import Ground, Survey, look
+from rota.sandbox.survey import OBEYED_BY_GIT, Ground, Survey, look
 
 _WRITES = r">\s*|(?:^|[;&|(])\s*(?:touch|tee|(?:cp|mv|ln)(?: +-\S+)* +[^-\s]\S*)(?: +-\S+)* +"
 
@@ -135,7 +135,19 @@ def _appeared(before: _Before) -> list[str]:
         new = new_sightings()
     arrived = (files.route(path)[0] for path in awaited)  # A link planted on the way counts as the file.
     changed = (path for path, target in before.links.items() if files.link_at(path) != target)
+    new = [path for path in new if not _is_only_a_ref(path, new)]
     return [*new, *filter(os.path.lexists, arrived), *changed]
+
+
+def _is_only_a_ref(path: str, new: list[str]) -> bool:
+    """A `HEAD` among the refs or logs of a new repository, with nothing beside it that makes another."""
+    folder, name = os.path.split(path)
+    if name != names.GIT_HEAD:
+        return False
+    tops = [os.path.dirname(each) for each in new if os.path.basename(each) == names.GIT_HEAD]
+    is_inside = any(files.within(folder, f"{top}/logs", f"{top}/refs") for top in tops)
+    beside = (os.path.join(folder, other) for other in ("objects", *OBEYED_BY_GIT))
+    return is_inside and not any(map(os.path.lexists, beside))
 
 
 def _unlock(paths: list[str], top: str, needed: int) -> bool:
