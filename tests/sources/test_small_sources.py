@@ -27,7 +27,7 @@ async def listed(world, *argv):
     source = f'{{ source = "command", existing = true, command = {json.dumps(argv)} }}'
     await world.start(f'[workflow.job]\ngather = {source}\ncommand = "true"')
     definition = world.engine.catalog.find("job")
-    return (await world.engine.backstage.sources.check(definition.workflow.gather[0], definition, None)).items
+    return (await world.engine.sources.check(definition.workflow.gather[0], definition, None)).items
 
 
 async def test_lines_are_read_as_people_print_them(world, tmp_path):

@@ -182,7 +182,7 @@ async def test_an_answered_question_is_not_asked_again_and_spend_and_folders_are
     assert tally.read_text() == "once\n"
 
     await go_back_to(world, backup, lose_the_database=True)
-    assert world.engine.backstage.treasury.reached(0, None) == "total_cost"
+    assert world.engine.treasury.reached(0, None) == "total_cost"
 
 
 async def test_a_task_s_number_is_not_given_out_again_even_if_only_its_folder_knows_it(world, model):

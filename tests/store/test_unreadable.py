@@ -113,7 +113,7 @@ async def test_an_unreadable_record_costs_only_its_own_workflow_and_is_named(bus
 @pytest.mark.anyio
 async def test_a_day_s_spend_that_cannot_be_read_counts_as_over_the_cap(world):
     await world.start("[settings]\nday_cost = 5")
-    treasury = world.engine.backstage.treasury
+    treasury = world.engine.treasury
     spoil(
         world.paths.database,
         f"INSERT INTO days (day, workflow, cost) VALUES ('{treasury.today()}', {ledger.EVERYTHING}, 'a lot')",

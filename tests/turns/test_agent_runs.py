@@ -107,7 +107,7 @@ async def test_a_runner_has_no_key_in_its_environment_and_goes_after_fifteen_idl
     (runner,) = runners()
     assert "OPENAI_API_KEY" not in runner.environ()
     world.clock.advance(15 * 60)
-    await world.engine.backstage.runners._background.finish()
+    await world.engine.runners._background.finish()
     assert runners() == []
 
 

@@ -36,7 +36,7 @@ async def test_a_waiting_run_holds_no_slot_clock_or_process_and_the_call_happens
     await parked(world)
     assert (await world.run("other"))["outcome"] == "success"
     world.clock.advance(30 * MINUTE)
-    await world.engine.backstage.runners._background.finish()
+    await world.engine.runners._background.finish()
     assert runners() == []
     assert await world.history("job") == [("waiting", 1), ("skipped", 6)]
     assert (await world.job("job"))["state"] == "waiting"

@@ -154,7 +154,7 @@ async def test_two_gmail_accounts_are_two_sources_but_one_cannot_be_watched_twic
     work, home = (f'{{ source = "gmail", key = "{key}" }}' for key in ("work", "home"))
     await world.start(watching(work, home) + "start_paused = true")
     definition = world.engine.catalog.find("job")
-    names = {world.engine.backstage.sources.name_of(definition, each) for each in definition.workflow.watch}
+    names = {world.engine.sources.name_of(definition, each) for each in definition.workflow.watch}
     assert len(names) == 2
     await world.edit(watching(work, work))
     assert "same gmail source twice" in str(world.engine.catalog.invalid()["job"])

@@ -25,4 +25,4 @@ async def test_draft(call: Call) -> list[TrialView]:
     defined = Review(engine.paths, catalog.config, catalog.zone, call.body(Draft)).part(SOURCING)
     if not defined.workflow.sources:
         raise Invalid("It has no source to test. Give it watch or gather.")
-    return trial_views(engine, await try_sources(engine.backstage.sources, unsaved(defined)))
+    return trial_views(engine, await try_sources(engine.sources, unsaved(defined)))

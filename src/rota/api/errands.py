@@ -28,7 +28,7 @@ async def read_queues(call: Call) -> list[QueueView]:
 @route.socket("/errands/{ticket}", Level.WORKER)
 async def claim(call: Call, socket: WebSocket, ticket: str) -> None:
     """Claim the work that Temporal handed over with this ticket, and report on it. `name` is the worker's."""
-    fleet, queue = call.engine.backstage.fleet, call.device.queue if call.device else None
+    fleet, queue = call.engine.fleet, call.device.queue if call.device else None
     errand = fleet.claim(ticket, one_line(call.text("name") or call.actor.name, 64), queue)
     try:
         await socket.accept()

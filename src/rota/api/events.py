@@ -16,7 +16,7 @@ async def test(call: Call, name: str) -> list[TrialView]:
     """List what its sources hold now, and whether each item passes the filters. Starts nothing."""
     engine = call.engine
     await engine.refresh()
-    return trial_views(engine, await try_sources(engine.backstage.sources, engine.catalog.find(name)))
+    return trial_views(engine, await try_sources(engine.sources, engine.catalog.find(name)))
 
 
 @route("POST", "/workflows/{name}/poll", Level.INVITED)

@@ -40,7 +40,7 @@ async def changes(call: Call) -> StreamingResponse:
     """Server-sent events that say only that something changed. `drafts=1` adds replies in writing."""
     engine = call.engine
     signals = [engine.store.changed, engine.services.changed, engine.catalog.reloaded]
-    signals += [engine.backstage.drafts.changed] if call.flag("drafts") else []
+    signals += [engine.drafts.changed] if call.flag("drafts") else []
     watching = engine.herald.watched() if _is_at_this_computer(call) else nullcontext()
     return _Stream(_nudges(engine, signals), watching)
 

@@ -35,7 +35,7 @@ async def trigger(call: Call, name: str) -> Done:
     if item and not call.is_owner:
         raise Forbidden("Only the owner may try a workflow on an item.")
     await engine.refresh()
-    found = await find_item(engine.backstage.sources, engine.catalog.find(name), item) if item else None
+    found = await find_item(engine.sources, engine.catalog.find(name), item) if item else None
     with engine.store.transaction() as db:
         definition = engine.catalog.find(name)
         request = Request(definition.id, Trigger.MANUAL, call.actor.name, by_owner=call.is_owner)

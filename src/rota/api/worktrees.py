@@ -24,7 +24,7 @@ async def read_diff(call: Call, task: str) -> Diff:
     engine, found = call.engine, find_task(call.engine, task)
     refuse_if_on_worker(found)
     changes, patch, cut = await engine.worktrees.diff(
-        found.id, engine.backstage.briefer.redactor(found), named_files(engine.catalog.config)
+        found.id, engine.briefer.redactor(found), named_files(engine.catalog.config)
     )
     return diff_view(changes, patch, cut=cut)
 

@@ -134,7 +134,7 @@ class _Listener:
         engine = self._engine
         for definition in engine.catalog.by_id.values():
             if table := webhooks.webhook_of(definition.workflow):
-                watch = watches.ensure(db, definition.id, engine.backstage.sources.name_of(definition, table))
+                watch = watches.ensure(db, definition.id, engine.sources.name_of(definition, table))
                 if watch.error == trouble:
                     continue
                 if trouble:

@@ -24,7 +24,7 @@ def find_question(engine: Engine, reference: str) -> Question:
 
 
 def answer(engine: Engine, question: Question, given: Answer, actor: Actor, comment: str = "") -> None:
-    if not engine.backstage.waits.answer(question, given, actor.name, comment):
+    if not engine.waits.answer(question, given, actor.name, comment):
         settled = questions.get(engine.store.db, question.id) or question
         raise Refused(f"Question q{question.id} is no longer open: it was {settled.answer}.")
 
@@ -42,7 +42,7 @@ async def allow_from_now_on(engine: Engine, question: Question, actor: Actor) ->
             "This kind of call is always asked about, so no entry could allow it. Allow it once instead."
         )
     key, entry = saved
-    keys = engine.backstage.briefer.current_keys(task)
+    keys = engine.briefer.current_keys(task)
     entries = list(dict.fromkeys([*getattr(keys, key), entry]))
     if definition := engine.catalog.by_id.get(task.workflow or 0):
         await Author(engine, actor).update(definition.name, {key: entries})
@@ -55,4 +55,4 @@ async def allow_from_now_on(engine: Engine, question: Question, actor: Actor) ->
 def always_entry(engine: Engine, task: Task, question: Question) -> tuple[str, str] | None:
     """None for a call with a hidden part, since an entry made from it would allow something else."""
     _, facts = question.about
-    return None if engine.backstage.briefer.is_wary(task) or REDACTED in facts.target else narrowest(facts)
+    return None if engine.briefer.is_wary(task) or REDACTED in facts.target else narrowest(facts)

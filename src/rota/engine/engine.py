@@ -55,7 +55,9 @@ class Engine:
         boot = cache(boot)
         self._history = History(store, clock, self.logs)
         self.backstage = backstage = Backstage(paths, store, clock, catalog, spawner)
-        self.worktrees = backstage.worktrees
+        self.worktrees, self.briefer, self.drafts = backstage.worktrees, backstage.briefer, backstage.drafts
+        self.fleet, self.runners, self.sources = backstage.fleet, backstage.runners, backstage.sources
+        self.treasury, self.waits = backstage.treasury, backstage.waits
         self.conductor = Conductor(backstage)
         self.conversations = Conversations(backstage, self.conductor)
         executor = Executor(backstage, Sites(backstage, spawner), self.logs, self.conductor)

@@ -96,7 +96,7 @@ class Steward:
             del inherited["agent"]
         if "prompt_file" not in keys and "prompt" not in keys:
             message = entries.first_message(self._store.db, task.id)
-            redactor = self._engine.backstage.briefer.redactor(task)
+            redactor = self._engine.briefer.redactor(task)
             inherited["prompt"] = message and written_request(message, redactor).text
         name = name or self._free_name(task)
         await author.add(name, {"schedule": keys["schedule"], **inherited, **keys})
@@ -105,7 +105,7 @@ class Steward:
         return name
 
     async def set_limits(self, task: Task, changes: Mapping[str, Any]) -> None:
-        keys = self._engine.backstage.briefer.current_keys(task)
+        keys = self._engine.briefer.current_keys(task)
         if _changed(Limits(), changes).spend:
             await self._require_prices(keys)
         before = tasks.existing(self._store.db, task.id).own_limits  # They may have changed meanwhile.
@@ -158,7 +158,7 @@ class Steward:
         with self._store.transaction() as db:
             refuse_if_busy(db, task)
             tasks.delete(db, task.id)
-        self._engine.backstage.runners.retire(task.id)
+        self._engine.runners.retire(task.id)
         with suppress(OSError):  # `rota prune` lists whatever stays.
             await asyncio.to_thread(delete, self._engine.paths.task_folder(task.id))
         return name

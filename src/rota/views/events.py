@@ -71,7 +71,7 @@ def source_troubles(engine: Engine) -> dict[int, str]:
 def _failing(engine: Engine) -> Iterator[tuple[Watch, Definition, SourceTable]]:
     for watch in watches.failing(engine.store.db):
         definition = engine.catalog.by_id.get(watch.workflow)
-        if definition and (table := engine.backstage.sources.watched_for(definition, watch.source)):
+        if definition and (table := engine.sources.watched_for(definition, watch.source)):
             yield watch, definition, table
 
 
@@ -131,7 +131,7 @@ def _flood_of(event: Event) -> int:
 
 def say_sources(engine: Engine, definition: Definition, moment: Moment) -> Iterator[str]:
     """How each source's checks are going."""
-    db, name_of = engine.store.db, partial(engine.backstage.sources.name_of, definition)
+    db, name_of = engine.store.db, partial(engine.sources.name_of, definition)
     if held := sum(each.workflow == definition.id and bool(each.flood) for each in events.unsettled(db)):
         yield say_held(held)
     for table in definition.workflow.watch:

@@ -70,7 +70,7 @@ def _ahead(engine: Engine, definition: Definition, view: WorkflowView, moment: M
     if engine.catalog.is_locked_out(workflow):
         fate = "events wait, and run" if only_events else "times are held, and run once"
         yield f"The keychain is locked, so its {fate} after `rota unlock`."
-    if workflow.is_agent and (cap := engine.backstage.treasury.reached(definition.id, day_cap(workflow))):
+    if workflow.is_agent and (cap := engine.treasury.reached(definition.id, day_cap(workflow))):
         if only_events:
             yield f"Each event {say_ending(Ending(Outcome.QUEUED, cap)).lower()}."
         else:

@@ -69,7 +69,7 @@ def question_need(engine: Engine, question: Question) -> Need:
 
 def _locked(engine: Engine) -> Iterator[Need]:
     if engine.catalog.keychain.locked:
-        db, keys = engine.store.db, engine.backstage.briefer.current_keys
+        db, keys = engine.store.db, engine.briefer.current_keys
         queued = runs.queued(db)
         stuck = {run.workflow for run in queued if run.reason is Reason.LOCKED}
         held = sum(run.workflow in stuck and run.reason in (Reason.LOCKED, Reason.BACKLOG) for run in queued)

@@ -39,7 +39,7 @@ async def run_output(engine: Engine, run: Run, *, follow: bool) -> AsyncIterator
 
 
 async def turn_output(engine: Engine, turn: Turn, *, follow: bool) -> AsyncIterator[bytes]:
-    db, drafts, teller, seen = engine.store.db, engine.backstage.drafts, _Teller(), 0
+    db, drafts, teller, seen = engine.store.db, engine.drafts, _Teller(), 0
     announced = None
     while True:
         wakes = [engine.store.changed.next(), drafts.changed.next()]

@@ -18,7 +18,7 @@ SILENT_AFTER = 75  # A worker's request for work lasts a minute, and it then mak
 def queue_names(engine: Engine) -> list[str]:
     """A turn that has begun keeps its queue, even if no workflow names it any more."""
     named = {each.workflow.run_on for each in engine.catalog.by_id.values()}
-    return sorted(filter(None, named | {each.queue for each in engine.backstage.fleet.errands.values()}))
+    return sorted(filter(None, named | {each.queue for each in engine.fleet.errands.values()}))
 
 
 async def queue_views(engine: Engine) -> list[QueueView]:
@@ -28,7 +28,7 @@ async def queue_views(engine: Engine) -> list[QueueView]:
 
 
 def say_wait_for_worker(engine: Engine, definition: Definition) -> Iterator[str]:
-    fleet, queue = engine.backstage.fleet, definition.workflow.run_on
+    fleet, queue = engine.fleet, definition.workflow.run_on
     if queue and runs.waiting_for_a_worker(engine.store.db, definition.id):
         busy = sorted({each.worker for each in fleet.errands.values() if each.queue == queue and each.worker})
         cause = f"All are busy: {some(busy)}." if busy else f"None has come. {_start_one(queue)}"
@@ -40,7 +40,7 @@ def _start_one(queue: str) -> str:
 
 
 async def _queue_view(engine: Engine, queue: str, runs_waiting: int) -> QueueView:
-    fleet, moment, error = engine.backstage.fleet, Moment.of(engine), None
+    fleet, moment, error = engine.fleet, Moment.of(engine), None
     try:
         seen = await fleet.pollers(queue)
     except RotaError as failure:

@@ -104,7 +104,7 @@ def since(engine: Engine, task: Task, place: Place) -> Reading:
 def draft_of(engine: Engine, task: Task, shown: Reading) -> str:
     """The reply that is being written, unless the reader is at an old run."""
     turn = turns.open_in(engine.store.db, task.id) if shown.resume else None
-    return engine.backstage.drafts.of(turn.id) if turn else ""
+    return engine.drafts.of(turn.id) if turn else ""
 
 
 def before(engine: Engine, task: Task, run: int) -> Reading:

@@ -47,7 +47,7 @@ def spend(engine: Engine, how_many_days: int) -> Spend:
 
 
 def spent_today(engine: Engine, workflow: int = ledger.EVERYTHING) -> float | None:
-    return ledger.day_of(engine.store.db, engine.backstage.treasury.today(), workflow).cost
+    return ledger.day_of(engine.store.db, engine.treasury.today(), workflow).cost
 
 
 def say_days_cost(engine: Engine, definition: Definition) -> str:

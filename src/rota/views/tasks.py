@@ -99,7 +99,7 @@ def turn_view(turn: Turn) -> TurnView:
 
 
 def limits_view(engine: Engine, task: Task) -> LimitsView:
-    own, keys = task.own_limits, engine.backstage.briefer.current_keys(task)
+    own, keys = task.own_limits, engine.briefer.current_keys(task)
     each_turn = say_turn_limits(limits_of(own, keys))
     words = [f"Each turn stops at {each_turn}." if each_turn else ""]
     if keys.run_cost and task.workflow:

@@ -11,4 +11,4 @@ async def give_key(world, address, secret, methods=("GET", "POST"), path=None):
 
 
 async def opened(world, table):
-    return await world.engine.backstage.sources.open(table, 1, Workflow())
+    return await world.engine.sources.open(table, 1, Workflow())
