@@ -27,6 +27,7 @@ def test_a_watch_is_added_tried_polled_and_its_flood_allowed(rota, tmp_path):
     assert "2 new items" in rota("poll", "job").stdout
     assert "Item 4" in rota("needs").stdout
     assert "holds 2 items" in rota("why", "job").stdout
+    assert rota("poll", "job").stdout.startswith("Checked job. Rota holds 2 items")
     rota("allow", rota.json("needs")[0]["id"])
     assert len(rota.json("runs")) == 3
 

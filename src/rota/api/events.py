@@ -28,4 +28,4 @@ async def poll(call: Call, name: str) -> Done:
         raise Refused(f"{name} watches no source. `rota trigger {name}` runs it now.")
     if workflows.get(call.engine.store.db, definition.id).paused_by:
         raise Refused(f"{name} is paused, so its sources are not checked. `rota resume {name}` goes on.")
-    return Done(say_poll(definition, await call.engine.watcher.poll(definition)))
+    return Done(say_poll(call.engine, definition, await call.engine.watcher.poll(definition)))

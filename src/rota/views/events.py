@@ -41,19 +41,27 @@ def _say_absent(fields: list[str]) -> str:
     return f"No item has {listed(map(repr, fields), 'or')}, so check that only_if names it rightly."
 
 
-def say_poll(definition: Definition, checks: list[Found]) -> str:
+def say_poll(engine: Engine, definition: Definition, checks: list[Found]) -> str:
     name, workflow = definition.name, definition.workflow
     new, left_out, there_already = (sum(column) for column in zip(Found(), *checks, strict=True))
-    words = [f"Checked {name}: {count(new, 'new item') if new else 'nothing new'}."]
+    held = _count_held(engine, definition)  # An earlier check may have found them, as after a restore.
+    found = f": {count(new, 'new item')}" if new else "" if held else ": nothing new"
+    words = [f"Checked {name}{found}."]
     if not workflow.watch:
         words = [f"{name} gathers its items as it runs. `rota test {name}` lists what is there."]
-    if held := sum(each.new for each in checks if each.new > workflow.max_events):
+    if held:
         words.append(say_held(held))
     if left_out:
         words.append(f"only_if left out {count(left_out, 'item')}; `rota test {name}` says why.")
     if there_already:
         words.append(f"A first check only records, so {count(there_already, 'item')} will start no run.")
     return " ".join(words)
+
+
+def _count_held(engine: Engine, definition: Definition) -> int:
+    return sum(
+        each.workflow == definition.id and bool(each.flood) for each in events.unsettled(engine.store.db)
+    )
 
 
 def say_held(items: int) -> str:
@@ -132,7 +140,7 @@ def _flood_of(event: Event) -> int:
 def say_sources(engine: Engine, definition: Definition, moment: Moment) -> Iterator[str]:
     """How each source's checks are going."""
     db, name_of = engine.store.db, partial(engine.sources.name_of, definition)
-    if held := sum(each.workflow == definition.id and bool(each.flood) for each in events.unsettled(db)):
+    if held := _count_held(engine, definition):
         yield say_held(held)
     for table in definition.workflow.watch:
         watch, what = watches.find(db, definition.id, name_of(table)), say_source(table)
