@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-from rota.config.keys import keys_of
 from rota.config.schema import json_schema, reference
 from rota.config.sources import SOURCES
 from rota.config.tables import KINDS, header
+from rota.core.fields import fields_of
 
-EVERY_KEY = [(kind, key) for kind in KINDS for key in keys_of(KINDS[kind].struct)]
+EVERY_KEY = [(kind, key) for kind in KINDS for key in fields_of(KINDS[kind].struct)]
 PULLS = {"watch": '{ source = "github", repo = "acme/app", key = "github" }'}
 BESIDE = {"only_if": PULLS, "then": PULLS, "without_asking": PULLS, "forge": {"then": '"pull_request"'}}
 
@@ -23,7 +23,7 @@ def test_the_schema_is_json_with_no_null_and_no_loose_reference():
 
 @pytest.mark.parametrize(("kind", "key"), EVERY_KEY)
 def test_every_key_is_in_the_reference_with_an_example_that_loads(folder, kind, key):
-    declared = keys_of(KINDS[kind].struct)
+    declared = fields_of(KINDS[kind].struct)
     wanted = {key, *(declared[key].needs or "").split()[:1]}
     if wanted & {"then", "forge"}:
         wanted |= {"prompt", "watch"} if key != "forge" else {"worktree"}
@@ -49,7 +49,7 @@ def test_every_key_is_in_the_reference_with_an_example_that_loads(folder, kind, 
 
 @pytest.mark.parametrize("kind", SOURCES)
 def test_every_key_of_a_source_is_in_the_reference_with_an_example_that_loads(folder, kind):
-    declared = keys_of(SOURCES[kind])
+    declared = fields_of(SOURCES[kind])
     keys = ", ".join(f"{name} = {key.example}" for name, key in declared.items())
     folder.write('[workflow.backup]\ncommand = "true"', "workflows/backup.toml")
     assert (

@@ -11,10 +11,10 @@ from typing import Any
 from msgspec import ValidationError, convert, structs
 
 from rota.cli.command import UsageError, count_limit, dollars
-from rota.config.keys import keys_of
 from rota.config.sources import SOURCE_KEYS
 from rota.config.tables import Workflow
 from rota.config.values import check_command, is_git_url
+from rota.core.fields import fields_of
 
 _MORE_HELP = {
     "model": "A local server's URL works too.",
@@ -27,7 +27,7 @@ def declare_key_flags(
     parser: ArgumentParser, *, only: Collection[str] = (), without: Collection[str] = ()
 ) -> None:
     group = parser.add_argument_group("workflow keys")
-    for name, key in keys_of(Workflow).items():
+    for name, key in fields_of(Workflow).items():
         if name in without or (only and name not in only):
             continue
         options: dict[str, Any] = {"action": "append", "metavar": "PATH" if key.is_path else "VALUE"}
@@ -56,7 +56,7 @@ def declare_key_flags(
 def keys_given(args: Namespace, current: Mapping[str, Any]) -> dict[str, Any]:
     """`--env` and `--limits` add to the current table; every other flag replaces its key."""
     keys = {}
-    for name in keys_of(Workflow):
+    for name in fields_of(Workflow):
         if (typed := getattr(args, f"key_{name}", None)) is not None:
             keys[name] = typed if _is_switch(name) else _from_flag(name, typed, current.get(name))
     for assignment in args.set:
@@ -66,7 +66,7 @@ def keys_given(args: Namespace, current: Mapping[str, Any]) -> dict[str, Any]:
             keys[name] = _from_flag(name, [text], None)
         else:
             keys[name] = quoted if isinstance(quoted := _toml(text), str) else _value(name, text)
-    paths = {name for name, key in keys_of(Workflow).items() if key.is_path}
+    paths = {name for name, key in fields_of(Workflow).items() if key.is_path}
     return {name: _absolute(value) if name in paths else value for name, value in keys.items()}
 
 
@@ -151,9 +151,9 @@ def _toml(text: str) -> Any:
 
 
 def _fits(name: str, value: Any) -> bool:
-    if name not in keys_of(Workflow):
+    if name not in fields_of(Workflow):
         return False
-    forgive = keys_of(Workflow)[name].forgive
+    forgive = fields_of(Workflow)[name].forgive
     field = next(field for field in structs.fields(Workflow) if field.name == name)
     try:
         convert(forgive(value) if forgive else value, field.type)
@@ -176,7 +176,7 @@ def _is_list(name: str) -> bool:
 
 def _repeats(name: str) -> bool:
     # A command's list is one program and its arguments, not several commands.
-    return (_fits(name, []) or _fits(name, {})) and keys_of(Workflow)[name].check is not check_command
+    return (_fits(name, []) or _fits(name, {})) and fields_of(Workflow)[name].check is not check_command
 
 
 def _flag(name: str) -> str:

@@ -8,13 +8,13 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct, ValidationError, convert, structs, to_builtins
 
-from rota.config.keys import keys_of
 from rota.config.service import Service
 from rota.config.sources import SOURCE_KEYS, SOURCES, Git
 from rota.config.tables import BUILT_IN, DESKTOP, KINDS, Defined, Settings, Table, TableKey, Workflow, title
 from rota.config.values import check_model, check_name, check_not_blank, is_git_url, lone_table
 from rota.config.workflow import WORKERS_OWN
 from rota.core.errors import Invalid
+from rota.core.fields import fields_of
 from rota.core.providers import PROVIDERS
 from rota.core.text import did_you_mean, listed
 from rota.guard.allowances import MCP
@@ -43,7 +43,7 @@ def check_table(table: Table, local_zone: ZoneInfo) -> Struct:
 
 def references(table: Table) -> Iterator[tuple[str, TableKey]]:
     """Yield each key of a valid table that names another table, and that table."""
-    declared = keys_of(KINDS[table.kind].struct)
+    declared = fields_of(KINDS[table.kind].struct)
     for key, value in table.keys.items():
         if kind := declared[key].refers_to:
             names = [value] if isinstance(value, str) else value
@@ -105,23 +105,23 @@ def _check_name(table: Table) -> None:
 
 def _check_declared(table: Table, struct: type[Struct], keys: dict[str, Any]) -> None:
     for key in keys:
-        if key not in keys_of(struct):
+        if key not in fields_of(struct):
             raise BadTable(table, key, _why_undeclared(key, struct))
 
 
 def _why_undeclared(key: str, struct: type[Struct]) -> str:
-    if struct is Workflow and key in keys_of(Service):
+    if struct is Workflow and key in fields_of(Service):
         instead = "`rota pause` turns one off" if key == "enabled" else "retries tries a failed run again"
         return f"It belongs to a [service.NAME], which stays up. A workflow's runs finish, and {instead}."
-    if struct is Service and key in keys_of(Workflow):
+    if struct is Service and key in fields_of(Workflow):
         return "It belongs to a [workflow.NAME], whose runs finish. Remove it, or make this a workflow."
-    way_out = did_you_mean(key.lower(), keys_of(struct)) or " `rota schema` lists the keys."
+    way_out = did_you_mean(key.lower(), fields_of(struct)) or " `rota schema` lists the keys."
     return f"There is no such key.{way_out}"
 
 
 def _check_key_names(table: Table) -> None:
     kind = KINDS[table.kind]
-    declared = keys_of(kind.struct)
+    declared = fields_of(kind.struct)
     _check_declared(table, kind.struct, table.keys)
     chosen = [key for key in table.keys if key in kind.exactly_one_of]
     if kind.exactly_one_of and not chosen:
@@ -164,7 +164,7 @@ def _sources(table: Table) -> dict[str, Any]:
         written = table.keys[key]
         several = lone_table(written)
         if not isinstance(several, list) or not several or (key == "forge" and several is written):
-            example = keys_of(Workflow)[key].example
+            example = fields_of(Workflow)[key].example
             raise BadTable(table, key, f"It must be a source's table. For example: {key} = {example}")
         sources = []
         for number, source in enumerate(several, start=1):
@@ -194,7 +194,7 @@ def _source(table: Table, written: Any, kinds: Collection[str]) -> Any:
 
 
 def _checked(table: Table, struct: type[Struct], keys: dict[str, Any]) -> Struct:
-    declared = keys_of(struct)
+    declared = fields_of(struct)
     forgiven = {
         key: forgive(value) if (forgive := declared[key].forgive) else value for key, value in keys.items()
     }
@@ -208,7 +208,7 @@ def _checked(table: Table, struct: type[Struct], keys: dict[str, Any]) -> Struct
 def _wrong_type(table: Table, struct: type[Struct], keys: dict[str, Any], error: ValidationError) -> BadTable:
     from rota.config.schema import expected
 
-    declared = keys_of(struct)
+    declared = fields_of(struct)
     if at := re.search(r"`\$\.(\w+)[^`]*`$", str(error)):
         key = at[1]
         reason = f"It must be {expected(struct, key)}."
@@ -219,7 +219,7 @@ def _wrong_type(table: Table, struct: type[Struct], keys: dict[str, Any], error:
 
 
 def _checked_values(table: Table, typed: Struct, keys: dict[str, Any]) -> Struct:
-    declared = keys_of(type(typed))
+    declared = fields_of(type(typed))
     paths = {}
     for key, written in keys.items():
         try:

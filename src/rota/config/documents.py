@@ -7,10 +7,10 @@ from datetime import date, time
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from rota.config.keys import keys_of
 from rota.config.outline import Lines, statements
 from rota.config.tables import KINDS, Problem, Table, TableKey, header, heading, title
 from rota.config.text_files import BadFile, read_text
+from rota.core.fields import fields_of
 from rota.core.text import did_you_mean, listed
 
 MOST_WORKFLOWS = 50_000
@@ -182,7 +182,7 @@ def _unknown(file: str, word: str, body: Any) -> list[Fault]:
 
 def _not_a_table(file: str, key: TableKey) -> Fault:
     kind, name = key
-    if name in keys_of(KINDS[kind].struct):
+    if name in fields_of(KINDS[kind].struct):
         return Fault(file, key, f"[{kind}] has no name above its key {name!r}. Write {heading(kind)}.")
     message = f"{title(kind, name)}: It must be a table. Write {heading(kind)}, in single brackets."
     return Fault(file, key, message, kind, name)

@@ -11,13 +11,13 @@ from msgspec import Struct
 
 from rota.config.checking import BadTable, check_table
 from rota.config.editing import Editor, Rehearsal
-from rota.config.keys import keys_of
 from rota.config.naming import name_for, name_for_prompt, slug
 from rota.config.rewriting import table_text
 from rota.config.tables import Config, Defined, Table, Workflow
 from rota.config.values import lone_item
 from rota.config.watching import check_watching
 from rota.core.errors import Invalid, NotFound, Refused
+from rota.core.fields import fields_of
 from rota.core.paths import Paths
 
 Tables: TypeAlias = dict[str, dict[str, dict[str, Any]]]
@@ -136,7 +136,7 @@ def missing_tables(
     """Those on offer that a workflow's keys name, and that are not defined yet."""
     return [
         (kind, name, table)
-        for key, declared in keys_of(Workflow).items()
+        for key, declared in fields_of(Workflow).items()
         if (kind := declared.refers_to) and isinstance(named := lone_item(keys.get(key)), list)
         for name, table in offered.get(kind, {}).items()
         if name in named and (kind, name) not in config.tables

@@ -16,7 +16,6 @@ from rota.config.checking import check_references, check_table, references
 from rota.config.documents import MOST_WORKFLOWS, TOO_MANY, Document, Locator, parse_document, parse_toml
 from rota.config.files import Files, is_config_name
 from rota.config.fitting import Fitting
-from rota.config.keys import keys_of
 from rota.config.loading import Assembly
 from rota.config.saving import Original, create, digest
 from rota.config.tables import KINDS, Config, Defined, Problem, Table, TableKey, header, title
@@ -24,6 +23,7 @@ from rota.config.text_files import BadFile, check_size, decode
 from rota.config.values import check_name, lone_table
 from rota.config.watching import leaders_of, misfits, unknown_leaders
 from rota.core.errors import Invalid, NotFound, Refused
+from rota.core.fields import fields_of
 from rota.core.paths import Paths
 from rota.core.text import did_you_mean, listed, some
 
@@ -103,7 +103,7 @@ class Editor:
         """Make every check of `update`, and write nothing."""
         original, before = self._open(kind, name, digest)
         for key in unset:
-            if key not in (declared := keys_of(KINDS[kind].struct)) and key not in (before.keys or ()):
+            if key not in (declared := fields_of(KINDS[kind].struct)) and key not in (before.keys or ()):
                 raise Invalid(f"There is no key {key[:60]!r} to remove.{did_you_mean(key, declared)}")
         text = rewriting.with_keys(original.text, header(kind, name), set, unset)
         keys = _keys_after(original.path, text, header(kind, name), before)

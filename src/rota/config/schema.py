@@ -6,10 +6,10 @@ from typing import Any
 
 from msgspec import NODEFAULT, Struct, json, structs
 
-from rota.config.keys import keys_of
 from rota.config.sources import SOURCES
 from rota.config.tables import KINDS, Kind, heading
 from rota.config.values import LONGEST_NAME, NAME, lone_table
+from rota.core.fields import fields_of
 from rota.core.text import listed
 
 
@@ -43,7 +43,7 @@ def reference() -> str:
 
 def _described(struct: type[Struct]) -> list[str]:
     lines = [str(struct.__doc__), "", "| Key | Meaning | Default | Example |", "|---|---|---|---|"]
-    for field, key in zip(structs.fields(struct), keys_of(struct).values(), strict=True):
+    for field, key in zip(structs.fields(struct), fields_of(struct).values(), strict=True):
         meaning = key.description + (f" Only with {key.needs}." if key.needs else "")
         if "enum" in properties_of(struct)[field.name]:
             meaning += f" One of {expected(struct, field.name)}."
@@ -68,7 +68,7 @@ def _table(kind: Kind) -> dict[str, Any]:
         "additionalProperties": False,
         "dependentSchemas": {
             name: {"anyOf": [{"required": [other]} for other in key.needs.split(" or ")]}
-            for name, key in keys_of(kind.struct).items()
+            for name, key in fields_of(kind.struct).items()
             if key.needs
         },
     }
@@ -81,7 +81,7 @@ def _table(kind: Kind) -> dict[str, Any]:
 def properties_of(struct: type[Struct]) -> dict[str, Any]:
     definitions = json.schema(struct)["$defs"]
     properties: dict[str, Any] = _for_toml(definitions[struct.__name__], definitions)["properties"]
-    for name, key in keys_of(struct).items():
+    for name, key in fields_of(struct).items():
         properties[name]["examples"] = [tomllib.loads(f"value = {key.example}")["value"]]
         if key.forgive is lone_table:
             as_list = {word: properties[name].pop(word) for word in ("type", "items")}

@@ -5,30 +5,30 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from rota.config import values
-from rota.config.keys import Key
 from rota.config.workflow import Command
 from rota.core.durations import parse_duration
+from rota.core.fields import Field
 
 
 class Service(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """A process that is kept running, on a terminal that you can attach to."""
 
-    description: Annotated[str, Key("What it is for.", '"My assistant"').meta] = ""
+    description: Annotated[str, Field("What it is for.", '"My assistant"').meta] = ""
     command: Annotated[
         Command,
-        Key(
+        Field(
             "What to run: a string for sh -c, or a list of a program and its arguments.",
             '["claude", "--remote-control"]',
             check=values.check_command,
         ).meta,
     ]
     workdir: Annotated[
-        str | None, Key("The folder that it runs in. Unset, home.", '"~/src/app"', is_path=True).meta
+        str | None, Field("The folder that it runs in. Unset, home.", '"~/src/app"', is_path=True).meta
     ] = None
     env: Annotated[
         dict[str, str],
         Meta(extra_json_schema={"additionalProperties": {"type": ["string", "number", "boolean"]}}),
-        Key(
+        Field(
             "Environment variables.",
             '{ PORT = "8000" }',
             forgive=values.bare_variables,
@@ -37,20 +37,22 @@ class Service(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     ] = {}
     env_file: Annotated[
         str | None,
-        Key("A file of NAME=value lines, read at each start.", '"~/.secrets/app.env"', is_path=True).meta,
+        Field("A file of NAME=value lines, read at each start.", '"~/.secrets/app.env"', is_path=True).meta,
     ] = None
-    enabled: Annotated[bool, Key("Whether it starts with the daemon.", "false").meta] = True
+    enabled: Annotated[bool, Field("Whether it starts with the daemon.", "false").meta] = True
     start_paused: Annotated[
-        bool, Key("Whether it is stopped when Rota first sees it, until you start it.", "true").meta
+        bool, Field("Whether it is stopped when Rota first sees it, until you start it.", "true").meta
     ] = False
     restart: Annotated[
         Literal["always", "no", "unless-stopped", "on-failure"],
-        Key(
+        Field(
             "When to start it again. With always, a stop lasts only until the computer restarts.",
             '"on-failure"',
         ).meta,
     ] = "always"
     restart_delay: Annotated[
         str,
-        Key("The least wait before a restart.", '"10s"', forgive=values.bare_zero, check=parse_duration).meta,
+        Field(
+            "The least wait before a restart.", '"10s"', forgive=values.bare_zero, check=parse_duration
+        ).meta,
     ] = "1s"

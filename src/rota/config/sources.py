@@ -6,21 +6,21 @@ from typing import Annotated, ClassVar, Literal, TypeAlias, get_args
 from msgspec import Meta, Struct
 
 from rota.config import values
-from rota.config.keys import Key
 from rota.core.durations import parse_duration
+from rota.core.fields import Field
 from rota.core.text import listed, one_line
 
 
 def _key(description: str, example: str) -> Meta:
-    return Key(description, example, check=values.check_key_name).meta
+    return Field(description, example, check=values.check_key_name).meta
 
 
 def _text(description: str, example: str) -> Meta:
-    return Key(description, example, check=values.check_one_line).meta
+    return Field(description, example, check=values.check_one_line).meta
 
 
 def _url(description: str, example: str) -> Meta:
-    return Key(description, example, check=values.check_url).meta
+    return Field(description, example, check=values.check_url).meta
 
 
 class _Source(
@@ -30,11 +30,11 @@ class _Source(
     incidental: ClassVar[tuple[str, ...]] = ("every", "existing", "key")  # These do not change what it lists.
 
     every: Annotated[
-        str, Key("How often it is checked, from 1m to 24h.", '"10m"', check=values.check_every).meta
+        str, Field("How often it is checked, from 1m to 24h.", '"10m"', check=values.check_every).meta
     ] = "2m"
-    existing: Annotated[bool, Key("Whether what is there at the first check counts as new.", "true").meta] = (
-        False
-    )
+    existing: Annotated[
+        bool, Field("Whether what is there at the first check counts as new.", "true").meta
+    ] = False
 
     @property
     def kind(self) -> str:
@@ -62,7 +62,7 @@ class _Forge(_Source, frozen=True):
 
     repo: Annotated[
         str | tuple[str, ...],
-        Key("OWNER/NAME, a list of them, or OWNER/*.", '"acme/app"', check=values.check_repos).meta,
+        Field("OWNER/NAME, a list of them, or OWNER/*.", '"acme/app"', check=values.check_repos).meta,
     ]
     key: Annotated[str | None, _key("The name of a token from `rota key add`.", '"forge"')] = None
 
@@ -90,7 +90,7 @@ class _Mail(_Source, frozen=True):
 
     key: Annotated[str, _key("The name of a key from `rota key add` or `rota key login`.", '"mail"')]
     search: Annotated[
-        str, Key("Only mail that the server finds with this search.", '"from:acme.com"').meta
+        str, Field("Only mail that the server finds with this search.", '"from:acme.com"').meta
     ] = ""
 
 
@@ -107,10 +107,10 @@ class Gmail(_Mail, frozen=True, tag="gmail"):
 class Imap(_Mail, frozen=True, kw_only=True, tag="imap"):
     """Threads in a folder on an IMAP server."""
 
-    search: Annotated[str, Key("Only mail that this IMAP search finds.", '"UNSEEN"').meta] = ""
-    host: Annotated[str, Key("The server's name.", '"imap.example.com"', check=values.check_host).meta]
+    search: Annotated[str, Field("Only mail that this IMAP search finds.", '"UNSEEN"').meta] = ""
+    host: Annotated[str, Field("The server's name.", '"imap.example.com"', check=values.check_host).meta]
     user: Annotated[str, _text("The name to log in with.", '"me@example.com"')]
-    port: Annotated[int, Meta(ge=1, le=65535), Key("The server's port.", "993").meta] = 993
+    port: Annotated[int, Meta(ge=1, le=65535), Field("The server's port.", "993").meta] = 993
     folder: Annotated[str, _text("The folder to read.", '"Support"')] = "INBOX"
 
     @property
@@ -124,7 +124,7 @@ class Lines(_Source, frozen=True, tag="command"):
 
     command: Annotated[
         tuple[str, ...],
-        Key(
+        Field(
             "A program and its arguments, run in workdir with no shell.",
             '["list-tickets", "--open"]',
             forgive=values.program_at_home,
@@ -139,11 +139,11 @@ class Git(_Source, frozen=True, tag="git"):
     fields = ("author", "title", "paths")
 
     repo: Annotated[
-        str, Key("A folder, or a URL that git can read.", '"~/src/app"', check=values.check_git_repo).meta
+        str, Field("A folder, or a URL that git can read.", '"~/src/app"', check=values.check_git_repo).meta
     ]
     branch: Annotated[
         str | None,
-        Key(
+        Field(
             "Unset, the one that is checked out, or a URL's default.", '"main"', check=values.check_branch
         ).meta,
     ] = None
@@ -164,9 +164,9 @@ class Chain(_Source, frozen=True, tag="workflow"):
 
     fields = ("outcome",)
 
-    name: Annotated[str, Key("The workflow to follow.", '"backup"', check=values.check_name).meta]
+    name: Annotated[str, Field("The workflow to follow.", '"backup"', check=values.check_name).meta]
     on: Annotated[
-        Literal["success", "failure"], Key("A failure counts once no retry is left.", '"failure"').meta
+        Literal["success", "failure"], Field("A failure counts once no retry is left.", '"failure"').meta
     ] = "success"
 
 

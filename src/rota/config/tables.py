@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeAlias
 from msgspec import Struct
 
 from rota.config import values
-from rota.config.keys import Key
 from rota.config.scripts import scripts_of
 from rota.config.service import Service as Service
 from rota.config.sources import Chain, Lines
@@ -20,6 +19,7 @@ from rota.config.workflow import Count, Dollars, model_key
 from rota.config.workflow import TurnLimits as TurnLimits
 from rota.config.workflow import Workflow as Workflow
 from rota.config.workflow import argv as argv
+from rota.core.fields import Field
 from rota.core.hosts import is_loopback
 from rota.core.providers import Api
 from rota.core.text import printable
@@ -37,11 +37,11 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     """What holds for every workflow. It belongs in rota.toml."""
 
     agent: Annotated[
-        str, Key("The default agent: rota, which is built in, or an outside one.", '"claude-code"').meta
+        str, Field("The default agent: rota, which is built in, or an outside one.", '"claude-code"').meta
     ] = BUILT_IN
     model: Annotated[
         str | None,
-        Key(
+        Field(
             "The default model: provider:name, or the name of a [model.NAME] table. "
             "Unset, a provider's key, added or exported, chooses one.",
             '"anthropic:claude-sonnet-5-5"',
@@ -54,12 +54,14 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     )
     day_cost: Annotated[
         Dollars | None,
-        Key("The most USD that the built-in agent may cost in a day, over all its work.", "25.00").meta,
+        Field("The most USD that the built-in agent may cost in a day, over all its work.", "25.00").meta,
     ] = None
-    max_agents: Annotated[Count, Key("How many agent turns go at once. More wait their turn.", "2").meta] = 4
+    max_agents: Annotated[
+        Count, Field("How many agent turns go at once. More wait their turn.", "2").meta
+    ] = 4
     notify_to: Annotated[
         tuple[str, ...],
-        Key(
+        Field(
             f"Where notices go: {DESKTOP}, and [channel.NAME] tables. Unset, they are only logged.",
             '["desktop", "phone"]',
             forgive=values.lone_item,
@@ -68,7 +70,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     ] = ()
     listen: Annotated[
         str | None,
-        Key(
+        Field(
             "The address of the console and of webhooks. Port 0 picks a free one. "
             f"Unset, it is {USUAL_ADDRESS}, or a free port if that is taken "
             "and there is no webhook or public_url.",
@@ -78,7 +80,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     ] = None
     public_url: Annotated[
         str | None,
-        Key(
+        Field(
             "Where other devices reach the console: at a proxy on this computer, or at listen with tls_cert.",
             '"https://desk.example.ts.net"',
             forgive=values.as_origin,
@@ -87,7 +89,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     ] = None
     tls_cert: Annotated[
         str | None,
-        Key(
+        Field(
             "A PEM certificate chain, with which listen also speaks TLS. A renewal needs no restart.",
             '"~/.secrets/rota.crt"',
             needs="tls_key",
@@ -96,7 +98,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     ] = None
     tls_key: Annotated[
         str | None,
-        Key("That certificate's private key.", '"~/.secrets/rota.key"', needs="tls_cert", is_path=True).meta,
+        Field(
+            "That certificate's private key.", '"~/.secrets/rota.key"', needs="tls_cert", is_path=True
+        ).meta,
     ] = None
 
     def outside_agent(self, workflow: Workflow) -> str | None:
@@ -111,17 +115,17 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
 class ModelTable(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """A model on a server of your choice."""
 
-    api: Annotated[Api, Key("The API that the server speaks.", '"anthropic"').meta] = "openai-chat"
+    api: Annotated[Api, Field("The API that the server speaks.", '"anthropic"').meta] = "openai-chat"
     base_url: Annotated[
-        str, Key("The root of the server's API.", '"http://127.0.0.1:8080/v1"', check=values.check_url).meta
+        str, Field("The root of the server's API.", '"http://127.0.0.1:8080/v1"', check=values.check_url).meta
     ]
     name: Annotated[
-        str, Key("What the server calls the model.", '"my-model"', check=values.check_not_blank).meta
+        str, Field("What the server calls the model.", '"my-model"', check=values.check_not_blank).meta
     ]
-    context: Annotated[Count | None, Key("The model's context window, in tokens.", "32000").meta] = None
+    context: Annotated[Count | None, Field("The model's context window, in tokens.", "32000").meta] = None
     price: Annotated[
         Price | None,
-        Key(
+        Field(
             "USD per million tokens of input and output, and optionally of cache_read and cache_write.",
             "{ input = 3.0, output = 15.0 }",
             check=values.check_price,
@@ -129,14 +133,14 @@ class ModelTable(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     ] = None
     key: Annotated[
         str | None,
-        Key(
+        Field(
             "The name of the server's key: one from `rota key add`, or else an environment variable.",
             '"my-server"',
             check=values.check_key_name,
         ).meta,
     ] = None
     request_timeout: Annotated[
-        str, Key("How long the server may stay silent.", '"10m"', check=values.check_some_time).meta
+        str, Field("How long the server may stay silent.", '"10m"', check=values.check_some_time).meta
     ] = "5m"
 
 
@@ -145,7 +149,7 @@ class McpTable(Struct, frozen=True, forbid_unknown_fields=True):
 
     command: Annotated[
         Command | None,
-        Key(
+        Field(
             "A server that speaks on standard input and output.",
             '["tracker-mcp"]',
             check=values.check_command,
@@ -153,7 +157,7 @@ class McpTable(Struct, frozen=True, forbid_unknown_fields=True):
     ] = None
     env_file: Annotated[
         str | None,
-        Key(
+        Field(
             "A file of NAME=value lines for that server.",
             '"~/.secrets/tracker.env"',
             needs="command",
@@ -162,11 +166,11 @@ class McpTable(Struct, frozen=True, forbid_unknown_fields=True):
     ] = None
     url: Annotated[
         str | None,
-        Key("A server that speaks HTTP.", '"https://example.com/mcp"', check=values.check_url).meta,
+        Field("A server that speaks HTTP.", '"https://example.com/mcp"', check=values.check_url).meta,
     ] = None
     key: Annotated[
         str | None,
-        Key(
+        Field(
             "The name of a key from `rota key add`, to send it.",
             '"tracker"',
             needs="url",
@@ -180,24 +184,26 @@ class AgentTable(Struct, frozen=True, forbid_unknown_fields=True):
 
     acp: Annotated[
         tuple[str, ...],
-        Key("The command that speaks the Agent Client Protocol.", '["my-agent", "--acp"]').meta,
+        Field("The command that speaks the Agent Client Protocol.", '["my-agent", "--acp"]').meta,
     ] = ()
     terminal: Annotated[
         tuple[str, ...],
-        Key(
+        Field(
             "The command that runs one prompt, with {prompt} as one of its words.",
             '["my-agent", "--", "{prompt}"]',
         ).meta,
     ] = ()
     env_file: Annotated[
         str | None,
-        Key("A file of NAME=value lines for the agent.", '"~/.secrets/agent.env"', is_path=True).meta,
+        Field("A file of NAME=value lines for the agent.", '"~/.secrets/agent.env"', is_path=True).meta,
     ] = None
-    mode: Annotated[str, Key("The ACP mode in which it asks before it acts.", '"ask"').meta] = ""
-    strict_mode: Annotated[str, Key("Its most restrictive ACP mode.", '"read-only"').meta] = ""
-    login: Annotated[str, Key("The command that logs in, to name in messages.", '"my-agent login"').meta] = ""
+    mode: Annotated[str, Field("The ACP mode in which it asks before it acts.", '"ask"').meta] = ""
+    strict_mode: Annotated[str, Field("Its most restrictive ACP mode.", '"read-only"').meta] = ""
+    login: Annotated[
+        str, Field("The command that logs in, to name in messages.", '"my-agent login"').meta
+    ] = ""
     subscription: Annotated[
-        bool, Key("Whether a plan pays for it, so that day_cost in [settings] leaves it out.", "true").meta
+        bool, Field("Whether a plan pays for it, so that day_cost in [settings] leaves it out.", "true").meta
     ] = False
 
 
@@ -206,7 +212,9 @@ class ChannelTable(Struct, frozen=True, forbid_unknown_fields=True):
 
     key: Annotated[
         str,
-        Key("The name of a key that holds an Apprise address.", '"phone"', check=values.check_key_name).meta,
+        Field(
+            "The name of a key that holds an Apprise address.", '"phone"', check=values.check_key_name
+        ).meta,
     ]
 
 
@@ -214,15 +222,19 @@ class TemporalTable(Struct, frozen=True, forbid_unknown_fields=True):
     """The Temporal server that hands runs to workers. The daemon and each worker need one."""
 
     address: Annotated[
-        str, Key("Its host and port.", '"temporal.example.com:7233"', check=values.split_address).meta
+        str, Field("Its host and port.", '"temporal.example.com:7233"', check=values.split_address).meta
     ]
-    namespace: Annotated[str, Key("Its namespace.", '"rota"', check=values.check_not_blank).meta] = "default"
-    tls: Annotated[bool | None, Key("Whether to use TLS. Unset, always but on loopback.", "false").meta] = (
+    namespace: Annotated[str, Field("Its namespace.", '"rota"', check=values.check_not_blank).meta] = (
+        "default"
+    )
+    tls: Annotated[bool | None, Field("Whether to use TLS. Unset, always but on loopback.", "false").meta] = (
         None
     )
     key: Annotated[
         str | None,
-        Key("The name of its API key, from `rota key add`.", '"temporal"', check=values.check_key_name).meta,
+        Field(
+            "The name of its API key, from `rota key add`.", '"temporal"', check=values.check_key_name
+        ).meta,
     ] = None
 
     @property

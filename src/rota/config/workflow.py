@@ -7,9 +7,9 @@ from msgspec import Meta, Struct
 
 from rota.config import values
 from rota.config.filters import parse_filters
-from rota.config.keys import Key
 from rota.config.sources import Forge, SourceTable
 from rota.core.durations import parse_duration
+from rota.core.fields import Field
 from rota.guard.allowances import EDITS
 
 Command: TypeAlias = str | tuple[str, ...]
@@ -34,7 +34,7 @@ class TurnLimits(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
 
 
 def model_key(description: str, **details: Any) -> Meta:
-    return Key(
+    return Field(
         description, '"anthropic:claude-haiku-4-5"', check=values.check_model, refers_to="model", **details
     ).meta
 
@@ -42,10 +42,10 @@ def model_key(description: str, **details: Any) -> Meta:
 class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """A command or a prompt, and when to run it."""
 
-    description: Annotated[str, Key("What it is for.", '"Nightly backup"').meta] = ""
+    description: Annotated[str, Field("What it is for.", '"Nightly backup"').meta] = ""
     schedule: Annotated[
         str | tuple[str, ...] | None,
-        Key(
+        Field(
             "When it runs: cron, a descriptor such as @daily, @every 90s or @reboot, a rule in words, "
             "or a list of them. With no schedule or watch, it runs only by hand.",
             '"weekdays at 9am"',
@@ -53,18 +53,18 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = None
     timezone: Annotated[
         str | None,
-        Key("The schedule's time zone. Unset, this computer's.", '"Europe/Lisbon"', needs="schedule").meta,
+        Field("The schedule's time zone. Unset, this computer's.", '"Europe/Lisbon"', needs="schedule").meta,
     ] = None
     starts: Annotated[
         str | None,
-        Key("The first minute at which it can be due.", '"2030-03-01 09:00"', needs="schedule").meta,
+        Field("The first minute at which it can be due.", '"2030-03-01 09:00"', needs="schedule").meta,
     ] = None
     until: Annotated[
-        str | None, Key("The last day on which it can be due.", '"2030-12-31"', needs="schedule").meta
+        str | None, Field("The last day on which it can be due.", '"2030-12-31"', needs="schedule").meta
     ] = None
     catch_up: Annotated[
         bool | str | None,
-        Key(
+        Field(
             "Whether a missed time runs late: true, false, or the most lateness still worth running. "
             "Unset, a rule in words catches up and cron does not.",
             '"6h"',
@@ -75,7 +75,7 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = None
     watch: Annotated[
         tuple[SourceTable, ...],
-        Key(
+        Field(
             "A source, or a list of them, whose new items start runs.",
             '{ source = "git", repo = "~/src/app" }',
             forgive=values.lone_table,
@@ -83,7 +83,7 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = ()
     gather: Annotated[
         tuple[SourceTable, ...],
-        Key(
+        Field(
             "Sources whose items since the last success are attached to a run as data.",
             '{ source = "gmail", key = "mail" }',
             forgive=values.lone_table,
@@ -91,7 +91,7 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = ()
     only_if: Annotated[
         tuple[str, ...],
-        Key(
+        Field(
             "Lines of FIELD OP VALUE, all of which an item must pass.",
             '["draft is false"]',
             needs="watch or gather",
@@ -101,7 +101,7 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = ()
     precheck: Annotated[
         Command | None,
-        Key(
+        Field(
             "A command run first, to decide whether the run goes on.",
             '"test -s inbox.txt"',
             check=values.check_command,
@@ -109,7 +109,7 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = None
     run_if: Annotated[
         Literal["succeeds", "fails", "changes"],
-        Key(
+        Field(
             "The run goes on if the precheck succeeds, if it newly fails, or if its output changes.",
             '"changes"',
             needs="precheck",
@@ -117,7 +117,7 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = "succeeds"
     command: Annotated[
         Command | None,
-        Key(
+        Field(
             "What to run: a string for sh -c, or a list of a program and its arguments.",
             '"restic backup ~/work"',
             check=values.check_command,
@@ -125,14 +125,14 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = None
     prompt: Annotated[
         str | None,
-        Key("What to ask the agent.", '"Summarise notes.md."', check=values.check_not_blank).meta,
+        Field("What to ask the agent.", '"Summarise notes.md."', check=values.check_not_blank).meta,
     ] = None
     prompt_file: Annotated[
-        str | None, Key("A file that holds the prompt, read at each run.", '"review.md"', is_path=True).meta
+        str | None, Field("A file that holds the prompt, read at each run.", '"review.md"', is_path=True).meta
     ] = None
     agent: Annotated[
         str | None,
-        Key(
+        Field(
             "Who does the work: rota, claude-code, codex, gemini, opencode, crush, or an [agent.NAME] table. "
             "Unset, the one in [settings].",
             '"claude-code"',
@@ -141,19 +141,19 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = None
     terminal: Annotated[
         bool,
-        Key(
+        Field(
             "Whether an outside agent's own command runs the prompt, on a terminal.", "true", needs=_AGENT
         ).meta,
     ] = False
     auto_accept: Annotated[
-        bool, Key("Whether that agent may do anything without asking.", "true", needs="terminal").meta
+        bool, Field("Whether that agent may do anything without asking.", "true", needs="terminal").meta
     ] = False
     max_turns: Annotated[
-        Count | None, Key("The most turns that that agent may take.", "30", needs="terminal").meta
+        Count | None, Field("The most turns that that agent may take.", "30", needs="terminal").meta
     ] = None
     model: Annotated[
         str | None,
-        Key(
+        Field(
             "The agent's model: provider:name, or the name of a [model.NAME] table. "
             "Unset, the one in [settings]. For an outside agent it is that agent's own name for a model, "
             "and unset, that agent chooses.",
@@ -172,7 +172,7 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = None
     mcp: Annotated[
         tuple[str, ...],
-        Key(
+        Field(
             "The [mcp.NAME] servers whose tools the agent gets.",
             '["tracker"]',
             needs=_AGENT,
@@ -182,7 +182,7 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = ()
     workdir: Annotated[
         str | None,
-        Key(
+        Field(
             "The folder that it runs in. Unset, home for a command and a private folder for a prompt. "
             "An agent's may not hold your home or Rota's own folders.",
             '"~/src/app"',
@@ -191,7 +191,7 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = None
     read_paths: Annotated[
         tuple[str, ...],
-        Key(
+        Field(
             "More folders that the agent may read.",
             '["~/notes"]',
             needs=_AGENT,
@@ -201,7 +201,7 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = ()
     worktree: Annotated[
         bool,
-        Key(
+        Field(
             "Whether the agent works in a private checkout of workdir's repository. It needs workdir.",
             "true",
             needs=_AGENT,
@@ -209,7 +209,7 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = False
     base: Annotated[
         str | None,
-        Key(
+        Field(
             "The branch that the worktree starts from. Unset, the current one. "
             "A remote one is fetched first.",
             '"origin/main"',
@@ -219,7 +219,7 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = None
     setup: Annotated[
         Command | None,
-        Key(
+        Field(
             "A command that prepares the worktree, in the sandbox and with the network.",
             '"uv sync"',
             needs="worktree",
@@ -227,11 +227,11 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
         ).meta,
     ] = None
     network: Annotated[
-        bool, Key("Whether sandboxed commands can reach the network.", "true", needs=_AGENT).meta
+        bool, Field("Whether sandboxed commands can reach the network.", "true", needs=_AGENT).meta
     ] = False
     allow: Annotated[
         tuple[str, ...],
-        Key(
+        Field(
             "What goes ahead unasked: the first words of a command outside the sandbox, "
             "mcp:SERVER, mcp:SERVER.TOOL, or edit:folder for changes that cannot be undone: "
             "an outside agent's edits, and what commands write in workdir after a stranger's text. "
@@ -245,7 +245,7 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = ()
     allow_hosts: Annotated[
         tuple[str, ...],
-        Key(
+        Field(
             "Hosts that the agent may fetch from unasked: HOST, HOST:PORT or *.DOMAIN.",
             '["docs.python.org"]',
             check=values.check_allow_hosts,
@@ -255,7 +255,7 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = ()
     trust_events: Annotated[
         bool,
-        Key(
+        Field(
             "Whether allow and the judge still decide after a stranger's words were read.",
             "true",
             needs="watch or gather",
@@ -263,7 +263,7 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = False
     answer_within: Annotated[
         str,
-        Key(
+        Field(
             'How long a question waits for you. "0" is for ever.',
             '"2d"',
             needs=_AGENT,
@@ -273,7 +273,7 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = "20h"
     limits: Annotated[
         TurnLimits,
-        Key(
+        Field(
             "The most tool_calls, tokens and actions (writes and commands) of one turn.",
             "{ tool_calls = 100 }",
             needs=_AGENT,
@@ -281,7 +281,7 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = TurnLimits()
     run_cost: Annotated[
         Dollars | None,
-        Key(
+        Field(
             "The most USD that a run may cost, with your replies to it. "
             "A cap needs models with a known price.",
             "2.00",
@@ -290,12 +290,12 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = None
     day_cost: Annotated[
         Dollars | None,
-        Key("The most USD that it may cost in a day. Unset, 10 with watch.", "10.00", needs=_AGENT).meta,
+        Field("The most USD that it may cost in a day. Unset, 10 with watch.", "10.00", needs=_AGENT).meta,
     ] = None
     env: Annotated[
         dict[str, str],
         Meta(extra_json_schema={"additionalProperties": {"type": ["string", "number", "boolean"]}}),
-        Key(
+        Field(
             "Environment variables. Secrets belong in env_file.",
             '{ LOG_LEVEL = "debug" }',
             forgive=values.bare_variables,
@@ -304,16 +304,16 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = {}
     env_file: Annotated[
         str | None,
-        Key(
+        Field(
             "A file of NAME=value lines, read at each run. Its values are kept out of every record.",
             '"~/.secrets/backup.env"',
             is_path=True,
         ).meta,
     ] = None
-    tty: Annotated[bool, Key("Whether the command gets a terminal.", "true", needs="command").meta] = False
+    tty: Annotated[bool, Field("Whether the command gets a terminal.", "true", needs="command").meta] = False
     timeout: Annotated[
         str,
-        Key(
+        Field(
             'How long a run may take. "0" is no limit.',
             '"45m"',
             forgive=values.bare_zero,
@@ -322,24 +322,24 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = "1h"
     on_overlap: Annotated[
         Literal["skip", "queue", "replace"],
-        Key("What a new run does while the last one is still going.", '"queue"').meta,
+        Field("What a new run does while the last one is still going.", '"queue"').meta,
     ] = "skip"
     keep_runs: Annotated[
         Count | None,
-        Key(
+        Field(
             "How many runs keep their logs and undo copies. Unset, 20 and the last 7 days.",
             "50",
         ).meta,
     ] = None
     retries: Annotated[
-        int, Meta(ge=0, le=100), Key("How many times to try a failed run again, with backoff.", "2").meta
+        int, Meta(ge=0, le=100), Field("How many times to try a failed run again, with backoff.", "2").meta
     ] = 0
     pause_after: Annotated[
-        Count | None, Key("Pause after so many failures in a row. Unset, never.", "5").meta
+        Count | None, Field("Pause after so many failures in a row. Unset, never.", "5").meta
     ] = None
     run_on: Annotated[
         str | None,
-        Key(
+        Field(
             "The queue whose workers do its runs, in their own folders and with their own keys.",
             '"reviews"',
             check=values.check_name,
@@ -347,7 +347,7 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = None
     ping: Annotated[
         str | None,
-        Key(
+        Field(
             "A dead-man URL, called at start, success, failure and a precheck skip.",
             '"https://example.com/ping/backup"',
             check=values.check_url,
@@ -355,28 +355,28 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = None
     runs_go_to: Annotated[
         Literal["subject", "task"],
-        Key(
+        Field(
             "Whether each pull request, thread or item has a task of its own, or all share one.",
             '"task"',
             needs="watch",
         ).meta,
     ] = "subject"
     max_runs: Annotated[
-        Count, Key("How many events run at once. More wait their turn.", "4", needs="watch").meta
+        Count, Field("How many events run at once. More wait their turn.", "4", needs="watch").meta
     ] = 2
     max_events: Annotated[
-        Count, Key("More events than this at one check are held for your yes.", "50", needs="watch").meta
+        Count, Field("More events than this at one check are held for your yes.", "50", needs="watch").meta
     ] = 20
     then: Annotated[
         Literal["keep", "review", "draft", "pull_request"],
-        Key("What becomes of the answer. All but keep go through the outbox.", '"review"').meta,
+        Field("What becomes of the answer. All but keep go through the outbox.", '"review"').meta,
     ] = "keep"
     without_asking: Annotated[
-        bool, Key("Whether it goes out without your yes.", "true", needs="then").meta
+        bool, Field("Whether it goes out without your yes.", "true", needs="then").meta
     ] = False
     forge: Annotated[
         Forge | None,
-        Key(
+        Field(
             "Where a pull request is opened.",
             '{ source = "github", repo = "acme/app", key = "github" }',
             needs="then",
@@ -384,7 +384,7 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     ] = None
     send_to: Annotated[
         tuple[str, ...],
-        Key(
+        Field(
             "Your own [channel.NAME] tables, which get each answer.",
             '["phone"]',
             forgive=values.lone_item,
@@ -392,11 +392,11 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
         ).meta,
     ] = ()
     start_paused: Annotated[
-        bool, Key("Whether it is paused when Rota first sees it, until you resume it.", "true").meta
+        bool, Field("Whether it is paused when Rota first sees it, until you resume it.", "true").meta
     ] = False
     notify: Annotated[
         Literal["never", "needs_you", "run_says", "always"],
-        Key("When to tell you of a run.", '"always"').meta,
+        Field("When to tell you of a run.", '"always"').meta,
     ] = "needs_you"
 
     @property

@@ -14,11 +14,11 @@ from typing import Any, TypeVar
 from msgspec import ValidationError, convert, structs
 
 from rota.config.documents import parse_toml
-from rota.config.keys import keys_of
 from rota.config.tables import KINDS, Config, ModelTable, Problem, Settings, TableKey, Workflow
 from rota.config.text_files import BadFile, read_bytes
 from rota.core.durations import parse_duration
 from rota.core.errors import Invalid
+from rota.core.fields import fields_of
 
 WATCHERS_DAY_COST = 10.0
 UNREADABLE = 1e-9
@@ -114,7 +114,7 @@ def _meant(word: str, known: Any) -> str:
 
 
 def _stricter(table: Limited, path: tuple[str, ...], value: Any) -> Limited:
-    key = _meant(path[0], keys_of(type(table)))
+    key = _meant(path[0], fields_of(type(table)))
     if key not in _LIMITS:
         return table
     try:
@@ -132,7 +132,7 @@ def _stricter(table: Limited, path: tuple[str, ...], value: Any) -> Limited:
 
 
 def _dearer(model: ModelTable, path: tuple[str, ...], value: Any) -> ModelTable:
-    if model.price and len(path) == 2 and _meant(path[0], keys_of(ModelTable)) == "price":
+    if model.price and len(path) == 2 and _meant(path[0], fields_of(ModelTable)) == "price":
         rates = structs.asdict(model.price)
         rate = _meant(path[1], rates)
         if rates.get(rate) is not None and isinstance(value, int | float) and rates[rate] < value < inf:

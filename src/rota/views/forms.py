@@ -7,11 +7,11 @@ from typing import Any
 from msgspec import Struct, structs
 
 from rota.config.agents import SHIPPED
-from rota.config.keys import keys_of
 from rota.config.schema import properties_of
 from rota.config.sources import SOURCE_KEYS, SOURCES
 from rota.config.tables import BUILT_IN, KINDS, Workflow
 from rota.config.values import check_command
+from rota.core.fields import fields_of
 from rota.core.providers import PROVIDERS
 from rota.engine.engine import Engine
 from rota.views.moment import capital
@@ -142,7 +142,7 @@ def suggestions(engine: Engine) -> dict[str, list[str]]:
 
 def _fields(struct: type[Struct]) -> dict[str, Field]:
     fields, required = {}, {field.name for field in structs.fields(struct) if field.required}
-    for name, key in keys_of(struct).items():
+    for name, key in fields_of(struct).items():
         schema = properties_of(struct)[name]
         is_action = struct is Workflow and name in KINDS["workflow"].exactly_one_of
         is_command = key.check is check_command

@@ -1,4 +1,4 @@
-"""How a key is declared. Checking, error messages, the schema and the reference all read this."""
+"""How a config field is declared. Checking, error messages, the schema and the reference all read this."""
 
 from collections.abc import Callable
 from functools import cache
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from msgspec import Meta, Struct, structs
 
 
-class Key(NamedTuple):
+class Field(NamedTuple):
     description: str
     example: str  # A value, as TOML.
     needs: str | None = None  # It applies only beside this key, or one of several joined by " or ".
@@ -23,5 +23,5 @@ class Key(NamedTuple):
 
 
 @cache
-def keys_of(struct: type[Struct]) -> dict[str, Key]:
+def fields_of(struct: type[Struct]) -> dict[str, Field]:
     return {field.name: field.type.__metadata__[-1].extra["key"] for field in structs.fields(struct)}
