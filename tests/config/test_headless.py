@@ -1,6 +1,6 @@
 import pytest
 
-from rota.config.headless import headless
+from rota.config.headless import command_line, headless
 from rota.config.tables import AgentTable, Workflow
 
 OWN = '[agent.own]\nterminal = ["own", "{prompt}"]\n[agent.talker]\nacp = ["talk"]\n'
@@ -50,4 +50,4 @@ def test_a_prompt_too_long_for_a_command_line_is_refused_at_load(folder):
 )
 def test_a_prompt_is_never_a_flag_or_a_subcommand(agent, prompt, last_words):
     agents = {"own": AgentTable(terminal=("own", "{prompt}"))}
-    assert headless(agent, agents).argv(Workflow(), prompt)[-2:] == last_words
+    assert command_line(headless(agent, agents), Workflow(), prompt)[-2:] == last_words

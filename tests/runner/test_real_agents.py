@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from rota.config.agents import SHIPPED
+from rota.config.known_agents import ACP_AGENTS, KNOWN_AGENTS
 from tests.support.outside_agents import pointing
 from tests.support.outside_agents.isolation import pass_in_isolation
 
@@ -13,7 +13,7 @@ FOLDER = os.path.dirname(pointing.__file__)
 
 
 @pytest.mark.timeout(400)
-@pytest.mark.parametrize("agent", SHIPPED if EVERYTHING else ["claude-code", "codex"])
+@pytest.mark.parametrize("agent", ACP_AGENTS if EVERYTHING else ["claude-code", "codex"])
 def test_a_real_agent_is_allowed_denied_restarted_and_cancelled(agent, tmp_path):
     trials = f"{FOLDER}/trials.py" + ("" if EVERYTHING else "::test_allow_deny_restart_and_cancel")
-    pass_in_isolation(trials, agent, SHIPPED[agent].command[0], tmp_path)
+    pass_in_isolation(trials, agent, KNOWN_AGENTS[agent].acp.command[0], tmp_path)

@@ -1,59 +1,15 @@
-"""The outside agents that Rota knows how to start over ACP, and what a workflow may ask of one."""
+"""Starting an outside agent over ACP, and what a workflow may ask of one."""
 
 from collections.abc import Mapping
 
-from msgspec import structs
-
 from rota.config.checking import BadTable
 from rota.config.env_files import read_env_file
+from rota.config.known_agents import ACP_AGENTS, KNOWN_AGENTS, Acp
 from rota.config.tables import BUILT_IN, AgentTable, Settings, Table, Workflow
 from rota.core import programs
 from rota.core.errors import Invalid
 from rota.core.text import did_you_mean, listed
 from rota.protocol.spec import AgentSpec
-
-SHIPPED = {
-    agent.name: agent
-    for agent in (
-        AgentSpec(
-            "claude-code",
-            ("claude-agent-acp",),
-            install="npm install -g @agentclientprotocol/claude-agent-acp @anthropic-ai/claude-code",
-            login="claude auth login",
-            mode="default",
-            strict_mode="plan",
-        ),
-        AgentSpec(
-            "codex",
-            ("codex-acp",),
-            install="npm install -g @agentclientprotocol/codex-acp @openai/codex",
-            login="codex login",
-            mode="read-only",
-            strict_mode="read-only",
-        ),
-        AgentSpec(
-            "gemini",
-            ("gemini", "--acp"),
-            install="npm install -g @google/gemini-cli",
-            login="gemini",
-            mode="default",
-            strict_mode="plan",
-            title_is_command=True,
-            # Otherwise it starts no MCP server.
-            variables={"GEMINI_CLI_TRUST_WORKSPACE": "true"},
-        ),
-        AgentSpec(
-            "opencode",
-            ("opencode", "acp"),
-            install="npm install -g opencode-ai",
-            login="opencode auth login",
-            mode="build",
-            strict_mode="plan",
-            # None of its modes asks by itself.
-            variables={"OPENCODE_PERMISSION": '{"edit": "ask", "bash": "ask", "webfetch": "ask"}'},
-        ),
-    )
-}
 
 _NO_CAP = "Rota does not see its requests before they are paid for. Use timeout to bound a run."
 _CANNOT_HOLD = {
@@ -67,21 +23,30 @@ _CANNOT_HOLD = {
 
 
 def resolve_agent(name: str, tables: Mapping[str, AgentTable]) -> AgentSpec:
-    """What is shipped, under what its table says. It reads no file."""
+    """What Rota knows of it, under what its table says. It reads no file."""
     table = tables.get(name, AgentTable())
-    if name not in SHIPPED and not table.acp:
-        if name in tables or name == "crush":
+    if name not in ACP_AGENTS and not table.acp:
+        if name in tables or name in KNOWN_AGENTS:
             raise Invalid(
                 f"{name} has no command that speaks ACP. Set terminal = true, or give [agent.{name}] an acp."
             )
-        known = [BUILT_IN, *SHIPPED]
+        names = [BUILT_IN, *ACP_AGENTS]
         raise Invalid(
-            f"There is no agent called {name[:80]!r}.{did_you_mean(name, [*known, *tables])} "
-            f"Use {listed(known, 'or')}, or define it in an [agent.NAME] table."
+            f"There is no agent called {name[:80]!r}.{did_you_mean(name, [*names, *tables])} "
+            f"Use {listed(names, 'or')}, or define it in an [agent.NAME] table."
         )
-    own = {"command": table.acp, "mode": table.mode, "strict_mode": table.strict_mode, "login": table.login}
-    changes = {key: value for key, value in own.items() if value}
-    return structs.replace(SHIPPED.get(name, AgentSpec(name, ())), **changes)
+    known = KNOWN_AGENTS.get(name) if name in ACP_AGENTS else None
+    acp = known.acp if known and known.acp else Acp((), mode="", strict_mode="")
+    return AgentSpec(
+        name,
+        table.acp or acp.command,
+        install=known.install(for_acp=True) if known else "",
+        login=table.login or (known.login if known else ""),
+        mode=table.mode or acp.mode,
+        strict_mode=table.strict_mode or acp.strict_mode,
+        title_is_command=acp.title_is_command,
+        variables=dict(acp.variables),
+    )
 
 
 def own_variables(name: str, tables: Mapping[str, AgentTable]) -> dict[str, str]:
@@ -99,7 +64,7 @@ def check_installed(agent: AgentSpec, variables: Mapping[str, str]) -> None:
 
 
 def check_default_agent(table: Table, settings: Settings, tables: Mapping[str, AgentTable]) -> None:
-    if settings.agent not in (BUILT_IN, "crush", *tables):
+    if settings.agent not in (BUILT_IN, *KNOWN_AGENTS, *tables):
         _check_known(table, settings.agent, tables)
 
 

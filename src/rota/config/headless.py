@@ -1,17 +1,15 @@
-"""How each outside agent is given one prompt on its command line, and what it can honour there."""
+"""Giving an outside agent one prompt on its command line, and what it can honour there."""
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
 
-from rota.config.agents import SHIPPED
 from rota.config.checking import BadTable
+from rota.config.known_agents import KNOWN_AGENTS, PROMPT, Headless
 from rota.config.tables import BUILT_IN, AgentTable, Settings, Table, Workflow
 from rota.core.errors import Invalid
 from rota.core.text import did_you_mean, listed
 from rota.guard.allowances import PRECHECK, SOURCES
 
-PROMPT = "{prompt}"
 LONGEST_PROMPT = 131_000  # Bytes. Linux takes 128 KiB in one argument.
 
 _KEYS_OF_TASKS = (
@@ -20,63 +18,16 @@ _KEYS_OF_TASKS = (
 )
 
 
-class Headless(NamedTuple):
-    """A flag that is None is one that the agent does not have."""
-
-    start: tuple[str, ...]
-    end: tuple[str, ...] = ("--", PROMPT)
-    model: str | None = "--model"
-    max_turns: str | None = None
-    auto_accept: tuple[str, ...] | None = None  # Empty for an agent that never asks.
-    install: str = ""
-    login: str = ""
-
-    def argv(self, workflow: Workflow, prompt: str) -> list[str]:
-        check_prompt_fits(prompt)
-        values = ((self.model, workflow.model), (self.max_turns, workflow.max_turns))
-        flags = [f"{flag}={value}" for flag, value in values if value]
-        if workflow.auto_accept:
-            flags += self.auto_accept or ()
-        if PROMPT in self.end:
-            prompt = _only_text(prompt, after_dashes="--" in self.end[: self.end.index(PROMPT)])
-            return [*self.start, *flags, *(prompt if word == PROMPT else word for word in self.end)]
-        return [*self.start, *flags, *(word.replace(PROMPT, prompt) for word in self.end)]
-
-
-HEADLESS = {
-    "claude-code": Headless(
-        ("claude", "-p", "--output-format", "stream-json", "--verbose"),
-        max_turns="--max-turns",
-        auto_accept=("--dangerously-skip-permissions",),
-        install="npm install -g @anthropic-ai/claude-code",
-        login=SHIPPED["claude-code"].login,
-    ),
-    "codex": Headless(
-        ("codex", "exec", "--json", "--skip-git-repo-check"),
-        auto_accept=("--dangerously-bypass-approvals-and-sandbox",),
-        install="npm install -g @openai/codex",
-        login=SHIPPED["codex"].login,
-    ),
-    "gemini": Headless(
-        ("gemini", "--output-format", "stream-json", "--skip-trust"),
-        end=(f"--prompt={PROMPT}",),
-        auto_accept=("--approval-mode", "yolo"),
-        install=SHIPPED["gemini"].install,
-        login=SHIPPED["gemini"].login,
-    ),
-    "opencode": Headless(
-        ("opencode", "run", "--format", "json"),
-        auto_accept=("--auto",),
-        install=SHIPPED["opencode"].install,
-        login=SHIPPED["opencode"].login,
-    ),
-    "crush": Headless(
-        ("crush", "run", "--quiet"),
-        auto_accept=(),
-        install="npm install -g @charmland/crush",
-        login="crush",
-    ),
-}
+def command_line(agent: Headless, workflow: Workflow, prompt: str) -> list[str]:
+    check_prompt_fits(prompt)
+    values = ((agent.model, workflow.model), (agent.max_turns, workflow.max_turns))
+    flags = [f"{flag}={value}" for flag, value in values if value]
+    if workflow.auto_accept:
+        flags += agent.auto_accept or ()
+    if PROMPT in agent.end:
+        prompt = _only_text(prompt, after_dashes="--" in agent.end[: agent.end.index(PROMPT)])
+        return [*agent.start, *flags, *(prompt if word == PROMPT else word for word in agent.end)]
+    return [*agent.start, *flags, *(word.replace(PROMPT, prompt) for word in agent.end)]
 
 
 def headless(agent: str, agents: Mapping[str, AgentTable]) -> Headless:
@@ -89,21 +40,21 @@ def headless(agent: str, agents: Mapping[str, AgentTable]) -> Headless:
                 f"terminal in [agent.{agent}] needs {PROMPT} once, as a word of its own after the program. "
                 f'For example: terminal = ["my-agent", "--", "{PROMPT}"]'
             )
-        return Headless(own[:1], own[1:], model=None, login=agents[agent].login or "")
-    if agent in HEADLESS:
-        return HEADLESS[agent]
+        return Headless(own[:1], own[1:], model=None)
+    if agent in KNOWN_AGENTS:
+        return KNOWN_AGENTS[agent].headless
     if agent == BUILT_IN:
         raise Invalid(
             "The built-in agent does not run in a terminal. "
-            f"Set agent to {listed(HEADLESS, 'or')}, or remove terminal."
+            f"Set agent to {listed(KNOWN_AGENTS, 'or')}, or remove terminal."
         )
     if agent in agents:
         raise Invalid(
             f'[agent.{agent}] has no command for a terminal. Add terminal = ["…", "{PROMPT}"] to it.'
         )
     raise Invalid(
-        f"There is no agent called {agent[:80]!r}.{did_you_mean(agent, [*HEADLESS, *agents])} "
-        f"Use {listed(HEADLESS, 'or')}, or define it in an [agent.NAME] table."
+        f"There is no agent called {agent[:80]!r}.{did_you_mean(agent, [*KNOWN_AGENTS, *agents])} "
+        f"Use {listed(KNOWN_AGENTS, 'or')}, or define it in an [agent.NAME] table."
     )
 
 
@@ -144,7 +95,7 @@ def check_terminal(
 def _check_flags(table: Table, workflow: Workflow, name: str, agent: Headless) -> None:
     for key in ("model", "max_turns", "auto_accept"):
         if getattr(workflow, key) and getattr(agent, key) is None:
-            if agent is HEADLESS.get(name):
+            if name in KNOWN_AGENTS and agent is KNOWN_AGENTS[name].headless:
                 raise BadTable(table, key, f"{name} has no such limit. Remove it, and rely on timeout.")
             raise BadTable(
                 table,

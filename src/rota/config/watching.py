@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from rota.config.checking import BadTable
 from rota.config.filters import parse_filters
-from rota.config.headless import HEADLESS
+from rota.config.known_agents import KNOWN_AGENTS
 from rota.config.sources import Chain, Forge, Mail, SourceTable, Webhook
 from rota.config.tables import BUILT_IN, AgentTable, Defined, Settings, Table, Workflow, reads_outside_text
 from rota.config.unasked import private_text
@@ -107,8 +107,8 @@ def _too_trusting(
     if agent is None:
         return None
     agent_key = "agent" if workflow.agent else sources_key
-    own_command = agents.get(agent, AgentTable()).terminal
-    if workflow.terminal and not own_command and agent in HEADLESS and HEADLESS[agent].auto_accept == ():
+    known = None if agents.get(agent, AgentTable()).terminal else KNOWN_AGENTS.get(agent)
+    if workflow.terminal and known and known.headless.auto_accept == ():
         return agent_key, f"{_STRANGER}, and {agent} never asks before it acts. Use another agent."
     if not workflow.trust_events:
         return agent_key, (

@@ -7,13 +7,14 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from rota.config.agents import own_variables
 from rota.config.tables import Command, argv, named_files, reads_outside_text
 from rota.core import programs, providers
+from rota.core.redaction import secret_values
 from rota.guard.allowances import PRECHECK
 from rota.process.spawning import Launch, Listener, Spawner
 from rota.process.survivors import MARK_VARIABLE
 from rota.runs.flight import Flight
-from rota.runs.terminal.agent import terminal_surroundings
 from rota.runs.terminal.folders import PrivateFolders
 from rota.store import runs, turns
 from rota.turns.backstage import Backstage
@@ -76,7 +77,10 @@ class Sites:
             return _OnAWorker(self._backstage, flight, workflow.run_on)
         around = surroundings(self._backstage.paths, catalog, workflow, flight.task)
         if workflow.terminal:
-            around = terminal_surroundings(catalog.config, workflow, around)
+            own = own_variables(workflow.agent or catalog.config.settings.agent, catalog.config.agents)
+            around = around._replace(
+                variables=own | around.variables, secrets=(*secret_values(own), *around.secrets)
+            )
             if not workflow.workdir:
                 around = around._replace(
                     folder=afterwards.enter_context(self._folders.lend(flight.definition.id))

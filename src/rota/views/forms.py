@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from rota.config.agents import SHIPPED
+from rota.config.known_agents import ACP_AGENTS
 from rota.config.schema import properties_of
 from rota.config.sources import SOURCE_KEYS, SOURCES
 from rota.config.tables import BUILT_IN, KINDS, Workflow
@@ -130,7 +130,7 @@ def suggestions(engine: Engine) -> dict[str, list[str]]:
     config = engine.catalog.config
     usual = [f"{name}:{each.usual_model}" for name, each in PROVIDERS.items() if each.usual_model]
     return {key: [*config.models, *usual] for key in ("model", "judge", "helper")} | {
-        "agent": list(dict.fromkeys([BUILT_IN, *SHIPPED, *config.agents])),
+        "agent": list(dict.fromkeys([BUILT_IN, *ACP_AGENTS, *config.agents])),
         "key": sorted(engine.catalog.keychain.bindings()),
         "name": sorted(config.workflows)[:200],
         "send_to": list(config.channels),

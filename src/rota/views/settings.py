@@ -5,7 +5,8 @@ from typing import Any
 
 from msgspec import Struct, to_builtins
 
-from rota.config.agents import SHIPPED, check_installed, own_variables, resolve_agent
+from rota.config.agents import check_installed, own_variables, resolve_agent
+from rota.config.known_agents import ACP_AGENTS
 from rota.config.models import usual_model
 from rota.config.tables import BUILT_IN, ModelTable
 from rota.core.errors import RotaError
@@ -44,7 +45,7 @@ class SettingsView(Struct):
 
 def settings_view(catalog: Catalog) -> SettingsView:
     config = catalog.config
-    speak_acp = dict.fromkeys([*SHIPPED, *(name for name, table in config.agents.items() if table.acp)])
+    speak_acp = dict.fromkeys([*ACP_AGENTS, *(name for name, table in config.agents.items() if table.acp)])
     agents = [_agent_view(catalog, name) for name in speak_acp]
     return SettingsView(
         to_builtins(config.settings),

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rota.core.redaction import Redactor
-from rota.runs.terminal.dialects import DIALECTS
+from rota.runs.terminal.dialects import dialect_of
 from rota.runs.terminal.events import Events
 from rota.runs.terminal.report import Report
 
@@ -22,7 +22,7 @@ PRINTED = (
 def test_output_reads_the_same_however_it_is_split(cuts):
     log = bytearray()
     report = Report(log.extend, Redactor())
-    events = Events(DIALECTS["gemini"], report, log.extend)
+    events = Events(dialect_of("gemini"), report, log.extend)
     bounds = [0, *sorted(cuts), len(PRINTED)]
     for start, end in pairwise(bounds):
         events.feed(PRINTED[start:end])

@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from rota.config.agents import SHIPPED
+from rota.config.known_agents import KNOWN_AGENTS
 from tests.support.daemon import Rota, until
 from tests.support.model_server import ModelServer, calls, fails, says
 from tests.support.outside_agents.pointing import PROGRAMS, point, runs
@@ -140,7 +140,7 @@ def test_it_takes_its_own_name_for_a_model_and_its_strictest_mode(trial):
         "opencode": ("local/other", "other"),
     }[AGENT]
     toml = trial.rota.paths.config_file.read_text()
-    strict = f'mode = "{SHIPPED[AGENT].strict_mode}"\nenv_file'
+    strict = f'mode = "{KNOWN_AGENTS[AGENT].acp.strict_mode}"\nenv_file'
     trial.rota.write(f'{toml.replace("env_file", strict)}model = "{name}"\n')
     trial.model.otherwise(says("Done.", input_tokens=100, cached=40))
     trial.start()

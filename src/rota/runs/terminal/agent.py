@@ -3,31 +3,23 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 
-from rota.config.agents import own_variables
 from rota.config.exposure import check_not_agents
-from rota.config.headless import HEADLESS, LONGEST_PROMPT, headless
-from rota.config.tables import Config, Workflow
+from rota.config.headless import LONGEST_PROMPT, command_line, headless
+from rota.config.known_agents import KNOWN_AGENTS
+from rota.config.tables import AgentTable, Config, Workflow
 from rota.config.text_files import read_prompt
 from rota.core import programs
 from rota.core.agent_folders import AgentFolders
 from rota.core.errors import Invalid
 from rota.core.outcomes import Ending
-from rota.core.redaction import secret_values
 from rota.process.logs import Log
 from rota.protocol.entries import Attachment
 from rota.protocol.messages import Spent
-from rota.runs.terminal.dialects import DIALECTS
+from rota.runs.terminal.dialects import dialect_of
 from rota.runs.terminal.events import Events
 from rota.runs.terminal.report import MOST_KEPT, Report
-from rota.worksite.surroundings import Surroundings
 
 _CUT = "\n[The rest is in the file that $ROTA_EVENT, $ROTA_GATHERED or $ROTA_PRECHECK names]"
-
-
-def terminal_surroundings(config: Config, workflow: Workflow, usual: Surroundings) -> Surroundings:
-    """With the agent's own variables under the workflow's."""
-    own = own_variables(workflow.agent or config.settings.agent, config.agents)
-    return usual._replace(variables=own | usual.variables, secrets=(*secret_values(own), *usual.secrets))
 
 
 class TerminalAgent:
@@ -35,7 +27,10 @@ class TerminalAgent:
         self._name, self._workflow, self._log = workflow.agent or config.settings.agent, workflow, log
         self._headless = headless(self._name, config.agents)
         self._report = Report(log.write, log.redactor)
-        dialect = DIALECTS.get(self._name)
+        known, table = KNOWN_AGENTS.get(self._name), config.agents.get(self._name, AgentTable())
+        self._known = None if table.terminal else known  # Unless the person gave their own command.
+        self._login = self._known.login if self._known else table.login
+        dialect = dialect_of(known.events) if known and known.events else None
         self._events = Events(dialect, self._report, self._relay) if dialect else None
         self._must_answer, self._printed = must_answer, bytearray()
 
@@ -46,7 +41,7 @@ class TerminalAgent:
     @property
     def on_errors(self) -> Callable[[bytes], None] | None:
         """Apart from the terminal, where a warning could land in the middle of an event or an answer."""
-        return self._report.warn if self._must_answer or self._headless is HEADLESS.get(self._name) else None
+        return self._report.warn if self._must_answer or self._known else None
 
     @property
     def spent(self) -> Spent | None:
@@ -65,20 +60,19 @@ class TerminalAgent:
         prompt = read_prompt(self._workflow)
         for attachment in attachments:
             prompt += _as_data(attachment, LONGEST_PROMPT - len(prompt.encode()))
-        argv = self._headless.argv(self._workflow, prompt)
+        argv = command_line(self._headless, self._workflow, prompt)
         check_not_agents("The agent", (argv[0],), AgentFolders())
-        if self._headless.install and not programs.find(argv[0], variables.get("PATH")):
+        if self._known and not programs.find(argv[0], variables.get("PATH")):
             raise Invalid(
                 f"There is no program {argv[0]!r} on the daemon's PATH. Install it with "
-                f"`{self._headless.install}`, or set PATH in the workflow's env."
+                f"`{self._known.install()}`, or set PATH in the workflow's env."
             )
         return tuple(argv)
 
     def finish(self, exit_code: int) -> Ending:
         if self._events:
             self._events.finish()
-        last_words, login = self._log.last_words(), self._headless.login
-        outcome, detail = self._report.verdict(self._name, exit_code, last_words, login)
+        outcome, detail = self._report.verdict(self._name, exit_code, self._log.last_words(), self._login)
         return Ending(outcome, detail=detail, exit_code=exit_code)
 
     def _relay(self, chunk: bytes) -> None:

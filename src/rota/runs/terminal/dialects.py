@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from rota.config.known_agents import EventFormat
 from rota.runs.terminal.report import Report
 
 Dialect: TypeAlias = Callable[[dict[str, Any], Report], None]
@@ -132,9 +133,13 @@ def _text_of(value: object) -> str:
     return ""
 
 
-DIALECTS: dict[str, Dialect] = {
-    "claude-code": _claude_code,
-    "codex": _codex,
-    "gemini": _gemini,
-    "opencode": _opencode,
-}
+def dialect_of(events: EventFormat) -> Dialect:
+    match events:
+        case "claude":
+            return _claude_code
+        case "codex":
+            return _codex
+        case "gemini":
+            return _gemini
+        case "opencode":
+            return _opencode
