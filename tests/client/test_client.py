@@ -4,6 +4,7 @@ import threading
 import pytest
 
 from rota.client import Client, NoDaemon, Unanswered
+from rota.client.background import AsyncClient
 from rota.core.errors import Invalid, NotFound, Refused, RotaError
 from tests.support.daemon import Rota
 
@@ -24,9 +25,9 @@ def answered_with(tmp_path, monkeypatch):
                 for index in range(len(answer)):
                     connection.sendall(answer[index : index + 1])
 
-        def client(answer):
+        def client(answer, kind=Client):
             threading.Thread(target=serve, args=(answer,), daemon=True).start()
-            return Client("rota.sock")
+            return kind("rota.sock")
 
         yield client
 
@@ -58,6 +59,18 @@ def test_a_surprise_in_the_daemon_points_to_its_log(answered_with):
 def test_a_daemon_that_says_nothing_is_given_up_on(answered_with):
     with pytest.raises(Unanswered, match="did not answer"):
         Client("rota.sock", patience=0.01).get("status")
+
+
+@pytest.mark.anyio
+async def test_the_async_client_reads_answers_and_failures_alike(answered_with):
+    assert await answered_with(CHUNKED + b"1\r\n[\r\n2\r\n7]\r\n0\r\n", AsyncClient).get("runs") == [7]
+    with pytest.raises(Unanswered, match="hung up"):
+        await answered_with(CHUNKED + b"2\r\n[]\r\n", AsyncClient).get("runs")
+    refusal = b'HTTP/1.1 409 Conflict\r\nContent-Length: 14\r\n\r\n{"error":"No"}'
+    with pytest.raises(Refused, match="No"):
+        await answered_with(refusal, AsyncClient).get("runs")
+    with pytest.raises(Unanswered, match="did not answer"):
+        await anext(AsyncClient("rota.sock").stream(("changes",), {}, patience=0.01))
 
 
 def test_a_missing_socket_is_no_daemon(tmp_path):

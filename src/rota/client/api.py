@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 
-from rota.client.http import exchange
+from rota.client.http import encode_request, exchange
 from rota.core import places
 from rota.core.errors import Forbidden, Invalid, NotFound, Refused, RotaError
 
@@ -56,7 +56,7 @@ class Client:
         return json.loads(b"".join(self._request(method, _path(route), json.dumps(body).encode())))
 
     def _request(self, method: str, path: str, body: bytes = b"") -> Iterator[bytes]:
-        status, pieces = exchange(self._socket_path, method, path, body, self._patience)
+        status, pieces = exchange(self._socket_path, encode_request(method, path, body), self._patience)
         if status >= 300:
             raise error_for(status, b"".join(pieces))
         return pieces

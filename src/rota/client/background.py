@@ -4,24 +4,21 @@ import asyncio
 import json
 import socket
 from collections.abc import AsyncGenerator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
 from rota.client.api import PATIENCE, error_for, model_keys, target
-from rota.client.http import exchange
+from rota.client.http import READ_SIZE, ResponseParser, connect_to, encode_request, unanswered
 from rota.core import places
 
-_MOST_AT_ONCE = 32
 _HEADERS = "Rota-Interactive: 1\r\n"  # The daemon then takes no approval without a version.
 
 
-class BackgroundClient:
+class AsyncClient:
     """Routes are given as for `Client`."""
 
     def __init__(self, socket_path: str | None = None) -> None:
         self._socket_path = socket_path or places.socket_path()
-        self._threads = ThreadPoolExecutor(_MOST_AT_ONCE)
 
     async def get(self, *route: str | int, **query: str | int | None) -> Any:
         return await _whole(self._request("GET", target(route, query), b"", PATIENCE))
@@ -45,18 +42,40 @@ class BackgroundClient:
     async def _request(
         self, method: str, path: str, body: bytes, patience: float | None
     ) -> AsyncGenerator[bytes]:
-        loop, connection = asyncio.get_running_loop(), socket.socket(socket.AF_UNIX)
-        try:
-            status, pieces = await loop.run_in_executor(
-                self._threads, exchange, self._socket_path, method, path, body, patience, connection, _HEADERS
-            )
-            if status >= 300:
-                raise error_for(status, await loop.run_in_executor(self._threads, b"".join, pieces))
-            while piece := await loop.run_in_executor(self._threads, next, pieces, b""):
-                yield piece
-        finally:
-            with suppress(OSError):  # Closed already, unless a thread still waits on it.
-                connection.shutdown(socket.SHUT_RDWR)
+        loop, response, refusal = asyncio.get_running_loop(), ResponseParser(), b""
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.setblocking(False)
+            connect_to(connection, self._socket_path)
+            try:
+                with suppress(ConnectionError):  # Refused as too large, which the answer says.
+                    request = encode_request(method, path, body, _HEADERS)
+                    await asyncio.wait_for(loop.sock_sendall(connection, request), patience)
+                while not response.is_complete:
+                    piece = response.feed(await _receive(connection, patience))
+                    if response.status >= 300:
+                        refusal += piece
+                    elif piece:
+                        yield piece
+            except OSError as error:
+                raise unanswered(error, patience) from None
+        if response.status >= 300:
+            raise error_for(response.status, refusal)
+
+
+async def _receive(connection: socket.socket, seconds: float | None) -> bytes:
+    """Unlike `sock_recv`, it lets other tasks run during a flood, and keeps what came while the loop stood
+    still past the time limit, as it does while the TUI lends its terminal.
+    """
+    loop, readable = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(connection, readable.set)
+    try:
+        await asyncio.wait_for(readable.wait(), seconds)
+    except TimeoutError:
+        if not readable.is_set():
+            raise
+    finally:
+        loop.remove_reader(connection)
+    return connection.recv(READ_SIZE)
 
 
 async def _whole(pieces: AsyncGenerator[bytes]) -> Any:

@@ -2,22 +2,20 @@
 
 import asyncio
 import subprocess
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import aclosing
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.command import Provider
 from textual.events import Event, Key
 from textual.widgets import Input, TextArea
 
-from rota.client.background import BackgroundClient
 from rota.core import programs
 from rota.core.clock import Clock
 from rota.core.errors import RotaError
-from rota.tui.blocks import Cell
+from rota.tui.base import BaseApp
 from rota.tui.board import Board
 from rota.tui.deeds import (
     Deed,
@@ -36,8 +34,8 @@ from rota.tui.logs import LogScreen
 from rota.tui.palette import Commands
 from rota.tui.subjects import Needs, Runs, Services, Tasks, Workflows
 from rota.tui.task import TaskScreen
-from rota.tui.typing_box import TypingBox, edit_in_order
-from rota.tui.view import View
+from rota.tui.typing_box import TypingBox, edit_in_order, forget_sent
+from rota.tui.view import View, view_in_sight
 from rota.tui.work import begin
 from rota.tui.writing import LetterScreen, NewTaskScreen
 
@@ -46,10 +44,9 @@ _LONGEST_SILENCE = 45  # The daemon nudges at least every 30 seconds.
 _BETWEEN_LOOKS = 60
 _RECORDS_SEARCHED = 200
 _REPEATS_WITHIN = 0.7  # Longer than a keyboard waits before it repeats a held key.
-_ASKING = ("Asking the daemon…", "grey")
 
 
-class Cockpit(App[None]):
+class Cockpit(BaseApp):
     TITLE = "Rota"
     CSS_PATH = "cockpit.tcss"
     DEFAULT_MODE = "needs"
@@ -65,26 +62,15 @@ class Cockpit(App[None]):
     }
 
     def __init__(self, socket_path: str | None = None, clock: Clock | None = None) -> None:
-        super().__init__()
+        super().__init__(socket_path, clock)
         self.theme = "ansi-dark"  # The terminal's own colours and background.
-        self.client, self.clock = BackgroundClient(socket_path), clock or Clock()
-        self.needs: list[Any] = []
-        self.unsent: dict[str, str] = {}  # By what it is, such as "reply to task 3".
-        self.task_folder, self.task_has_worktree = "", False  # As last chosen for a new task.
-        self.news: Cell = ("", "")
-        self.outage = ""  # Why the daemon cannot be heard.
-        self.connections = 0
-        self.saved_versions: set[str] = set()  # Of the edits made here, which are no surprise.
-        self.key_is_repeat = False
         self._last_key = ("", 0.0)
         self._edited: set[str] = set()  # The outbox items that were opened for editing.
         self._looked_at = -float("inf")
-        self._in_flight: set[object] = set()
 
     @property
     def view(self) -> View | None:
-        """The screen in sight, under any dialog."""
-        return next((screen for screen in reversed(self.screen_stack) if isinstance(screen, View)), None)
+        return view_in_sight(self)
 
     def on_load(self) -> None:
         # From Python 3.12 Textual starts tasks eagerly, and would mount a mode's input before its screen.
@@ -112,11 +98,6 @@ class Cockpit(App[None]):
             ):
                 return
         await super().on_event(event)
-
-    def tell(self, words: str, style: str = "") -> None:
-        if self.news != (words, style):
-            self.news = (words, style)
-            self._redraw()
 
     async def action_tab(self, tab: str) -> None:
         """Asked for again, a tab goes back to its list."""
@@ -164,25 +145,6 @@ class Cockpit(App[None]):
                 self._edited.add(place.ref)
                 await self.push_screen(LetterScreen(place))
 
-    async def close(self, view: View) -> bool:
-        """Return False if the person has left it already."""
-        if is_in_sight := self.screen is view:
-            await self.pop_screen()
-        return is_in_sight
-
-    def send(self, route: tuple[str | int, ...], body: dict[str, object]) -> None:
-        self._request(route, partial(self._post, route, body))
-
-    def send_typed(self, what: str, request: Callable[[], Awaitable[None]]) -> None:
-        self._request(what, request, if_refused=f"Your {what} is kept.")
-
-    def forget_sent(self, what: str, sent: str) -> None:
-        """What has been typed since stays."""
-        rest = self.unsent[what] = self.unsent.get(what, "").removeprefix(sent)
-        for box in (box for screen in self.screen_stack for box in screen.query(TypingBox)):
-            if box.what == what:
-                box.put(rest)
-
     async def save_superseded_edits(self) -> None:
         """An unsaved edit whose item a newer answer took off the list could not be opened again."""
         listed = {need["id"] for need in self.needs}
@@ -197,27 +159,6 @@ class Cockpit(App[None]):
                 del self.unsent[edit_of(ref)]
                 self.tell(f"A newer answer came, so your edit of {ref} was saved beside it.", "yellow")
 
-    async def _post(self, route: tuple[str | int, ...], body: dict[str, object]) -> None:
-        self.tell((await self.client.post(*route, **body))["words"], "green")
-
-    def _request(self, name: object, request: Callable[[], Awaitable[None]], if_refused: str = "") -> None:
-        """One of a name at a time. It is the application's work, so leaving a screen cannot cancel it."""
-
-        async def ask() -> None:
-            try:
-                await request()
-                if self.news == _ASKING:
-                    self.tell("")
-            except RotaError as error:
-                self.tell(f"{error}\n{if_refused}", "red")
-            finally:
-                self._in_flight.remove(name)
-
-        if name not in self._in_flight:
-            self._in_flight.add(name)
-            begin(self, ask)
-        self.tell(*_ASKING)
-
     def _offering(self, deed: Deed) -> View | None:
         """The screen, if it still offers just this. Things move on behind a dialog or the palette."""
         if self.view and deed in self.view.deeds():
@@ -230,7 +171,7 @@ class Cockpit(App[None]):
 
         async def deny(words: str) -> None:
             await self._post(post.route, post.body | {"comment": words})
-            self.forget_sent(reason, words)
+            forget_sent(self, reason, words)
 
         def answered(words: str | None) -> None:
             if words is None or not self._offering(deed):
@@ -290,7 +231,7 @@ class Cockpit(App[None]):
         while len(self.screen_stack) > 1:
             await self.pop_screen()
 
-    def _redraw(self) -> None:
+    def draw_bars(self) -> None:
         if self.view:
             self.view.draw_bars()
 
@@ -301,7 +242,7 @@ class Cockpit(App[None]):
                 self.outage = "The daemon is stopping."
             except RotaError as error:
                 self.outage = str(error)
-            self._redraw()
+            self.draw_bars()
             await self.clock.sleep(_RETRY_AFTER)
 
     async def _hear_nudges(self) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import aclosing
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from textual.app import ComposeResult
 from textual.widgets import Static
@@ -11,6 +11,7 @@ from textual.widgets import Static
 from rota.client import NoDaemon, Unanswered
 from rota.core.errors import RotaError
 from rota.core.text import one_line
+from rota.tui.base import BaseApp
 from rota.tui.blocks import Prose, badge, prose
 from rota.tui.deeds import Deed, OpenLog
 from rota.tui.pager import Pager
@@ -18,9 +19,6 @@ from rota.tui.subjects import Runs, Services
 from rota.tui.tail import Tail
 from rota.tui.view import View, line_of
 from rota.tui.work import begin
-
-if TYPE_CHECKING:
-    from rota.tui.app import Cockpit
 
 _BETWEEN_DRAWS = 0.15
 _LONGEST_HEADING = 160  # The list that it was opened from has the rest.
@@ -36,7 +34,7 @@ class LogPager(Pager):
         self._has_news = asyncio.Event()
 
     def follow(self, source: OpenLog | None, item: Any = None) -> None:
-        cockpit = cast("Cockpit", self.app)
+        cockpit = cast(BaseApp, self.app)
         # A stream ends with its daemon, and when its service is stopped.
         stream = (source, cockpit.connections, item and item.get("pid"))
         if stream == self._stream:
@@ -54,7 +52,7 @@ class LogPager(Pager):
         super().watch_scroll_y(old_value, new_value)
         self._has_news.set()
 
-    async def _read(self, cockpit: "Cockpit", source: OpenLog, tail: Tail) -> None:
+    async def _read(self, cockpit: BaseApp, source: OpenLog, tail: Tail) -> None:
         route = (source.kind, source.name, "output")
         try:
             async with aclosing(cockpit.client.stream(route, {"follow": 1})) as pieces:
@@ -69,7 +67,7 @@ class LogPager(Pager):
             if not tail.blocks():
                 self.show([Prose("It printed nothing.", "grey")], afresh=True)
 
-    async def _draw(self, cockpit: "Cockpit", tail: Tail) -> None:
+    async def _draw(self, cockpit: BaseApp, tail: Tail) -> None:
         while await self._has_news.wait():
             self._has_news.clear()
             if self.is_at_end and (blocks := tail.blocks()):

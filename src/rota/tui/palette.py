@@ -4,18 +4,16 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
 from rota.core.errors import RotaError
 from rota.core.text import one_line
+from rota.tui.base import BaseApp
 from rota.tui.deeds import OpenTask
-from rota.tui.view import TABS
-
-if TYPE_CHECKING:
-    from rota.tui.app import Cockpit
+from rota.tui.view import TABS, view_in_sight
 
 _MOST_HITS = 30
 
@@ -26,14 +24,14 @@ class Commands(Provider):
     """Titles are given as `Content`, since the palette would read a plain string as markup."""
 
     async def startup(self) -> None:
-        cockpit = cast("Cockpit", self.app)
-        deeds = cockpit.view.deeds() if cockpit.view else []
+        cockpit = cast(BaseApp, self.app)
+        deeds = view.deeds() if (view := view_in_sight(cockpit)) else []
         self._here: list[Command] = [
             *((f"{deed.label.capitalize()} ({deed.key})", partial(cockpit.perform, deed)) for deed in deeds),
-            ("New task (N)", cockpit.action_new_task),
+            ("New task (N)", partial(cockpit.run_action, "new_task")),
             *((f"Go to {title}", partial(cockpit.action_tab, tab)) for tab, title in TABS.items()),
             ("Reload the config", partial(cockpit.send, ("reload",), {})),
-            ("Help", cockpit.action_help),
+            ("Help", partial(cockpit.run_action, "help")),
             ("Quit", cockpit.action_quit),
         ]
         self._named: list[Command] = []
@@ -43,7 +41,7 @@ class Commands(Provider):
     async def shutdown(self) -> None:
         self._naming.cancel()
 
-    async def _read_names(self, cockpit: "Cockpit") -> None:
+    async def _read_names(self, cockpit: BaseApp) -> None:
         with suppress(RotaError):  # The screen behind says why.
             for tab, noun in (("workflows", "Workflow"), ("services", "Service")):
                 names = [each["name"] for each in await cockpit.client.get(tab)]

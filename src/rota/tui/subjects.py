@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-from rota.client.background import BackgroundClient
+from rota.client.background import AsyncClient
 from rota.core.errors import RotaError
 from rota.tui import deeds
 from rota.tui.blocks import BLANK, Block, Cell, Prose, badge, facts, need_blocks, prose, quoted
@@ -20,7 +20,7 @@ class Subject(ABC):
     selects_arrivals = True
 
     @abstractmethod
-    async def fetch(self, client: BackgroundClient, needs: list[Any]) -> list[Any]: ...
+    async def fetch(self, client: AsyncClient, needs: list[Any]) -> list[Any]: ...
 
     @abstractmethod
     def row(self, item: Any) -> Row: ...
@@ -34,7 +34,7 @@ class Subject(ABC):
     @abstractmethod
     def about(self, item: Any) -> list[Block]: ...
 
-    async def more_about(self, client: BackgroundClient, item: Any) -> list[Block]:
+    async def more_about(self, client: AsyncClient, item: Any) -> list[Block]:
         """What takes a request of its own. `item` is None when nothing is selected."""
         return []
 
@@ -52,7 +52,7 @@ class Needs(Subject):
     selects_arrivals = False  # A question that appears under a finger must not be answered by it.
     _diff_shown: tuple[str, str] = ("", "")  # Its need's id, and its version.
 
-    async def fetch(self, client: BackgroundClient, needs: list[Any]) -> list[Any]:
+    async def fetch(self, client: AsyncClient, needs: list[Any]) -> list[Any]:
         return needs
 
     def row(self, item: Any) -> Row:
@@ -71,7 +71,7 @@ class Needs(Subject):
     def about(self, item: Any) -> list[Block]:
         return need_blocks(item)
 
-    async def more_about(self, client: BackgroundClient, item: Any) -> list[Block]:
+    async def more_about(self, client: AsyncClient, item: Any) -> list[Block]:
         if item is None:
             return _overview(await client.get("overview"))
         if item["kind"] != "changes":
@@ -89,7 +89,7 @@ class Workflows(Subject):
     headings = ("workflow", "state", "next", "last run")
     empty = "There are no workflows. `rota add` makes one."
 
-    async def fetch(self, client: BackgroundClient, needs: list[Any]) -> list[Any]:
+    async def fetch(self, client: AsyncClient, needs: list[Any]) -> list[Any]:
         return list(await client.get("workflows"))
 
     def row(self, item: Any) -> Row:
@@ -108,7 +108,7 @@ class Workflows(Subject):
     def about(self, item: Any) -> list[Block]:
         return [*_error(item), *(prose(item["sentence"], "bold") if item["sentence"] else [])]
 
-    async def more_about(self, client: BackgroundClient, item: Any) -> list[Block]:
+    async def more_about(self, client: AsyncClient, item: Any) -> list[Block]:
         if item is None or item["state"] == "invalid":
             return []
         why = await client.get("workflows", item["name"], "why")
@@ -123,7 +123,7 @@ class Services(Subject):
     headings = ("service", "state", "now")
     empty = "There are no services. A [service.NAME] table in rota.toml makes one."
 
-    async def fetch(self, client: BackgroundClient, needs: list[Any]) -> list[Any]:
+    async def fetch(self, client: AsyncClient, needs: list[Any]) -> list[Any]:
         return list(await client.get("services"))
 
     def row(self, item: Any) -> Row:
@@ -149,7 +149,7 @@ class Runs(Subject):
     def __init__(self, workflow: str | None = None) -> None:
         self._workflow, self._limit = workflow, _RUNS_AT_ONCE
 
-    async def fetch(self, client: BackgroundClient, needs: list[Any]) -> list[Any]:
+    async def fetch(self, client: AsyncClient, needs: list[Any]) -> list[Any]:
         return list(await client.get("runs", workflow=self._workflow, limit=self._limit))
 
     def row(self, item: Any) -> Row:
@@ -181,7 +181,7 @@ class Tasks(Subject):
     headings = ("task", "state", "updated", "cost", "title")
     empty = "There are no tasks. Press N to start one."
 
-    async def fetch(self, client: BackgroundClient, needs: list[Any]) -> list[Any]:
+    async def fetch(self, client: AsyncClient, needs: list[Any]) -> list[Any]:
         return list(await client.get("tasks"))
 
     def row(self, item: Any) -> Row:
@@ -197,7 +197,7 @@ class Tasks(Subject):
     def about(self, item: Any) -> list[Block]:
         return [*prose(item["title"], "bold"), *prose(item["totals"]["words"], "grey")]
 
-    async def more_about(self, client: BackgroundClient, item: Any) -> list[Block]:
+    async def more_about(self, client: AsyncClient, item: Any) -> list[Block]:
         if item is None:
             return []
         sections = (await client.get("tasks", item["id"], "reading"))["reading"]["sections"]

@@ -14,7 +14,7 @@ from rota.tui.blocks import Block, Prose, badge, need_blocks
 from rota.tui.conversation import Conversation
 from rota.tui.deeds import Deed, OnScreen, OpenTask
 from rota.tui.pager import Pager
-from rota.tui.typing_box import TypingBox
+from rota.tui.typing_box import TypingBox, forget_sent
 from rota.tui.view import View, line_of
 from rota.tui.work import begin
 
@@ -127,7 +127,7 @@ class TaskScreen(View):
         cockpit = self.cockpit
         await cockpit.client.share_environment()
         await cockpit.client.post("tasks", self._number, "say", message=message)
-        cockpit.forget_sent(self._reply.what, message)
+        forget_sent(cockpit, self._reply.what, message)
         if self.is_attached:
             self._pager.action_go(-1)
             if not self._conversation.resume:

@@ -1,13 +1,12 @@
 """Typed text: it goes in in the order typed, and is kept until the daemon has taken it."""
 
 import asyncio
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from textual.events import Key
 from textual.widgets import Input, TextArea
 
-if TYPE_CHECKING:
-    from rota.tui.app import Cockpit
+from rota.tui.base import BaseApp
 
 
 class TypingBox(TextArea):
@@ -19,7 +18,7 @@ class TypingBox(TextArea):
 
     @property
     def _unsent(self) -> dict[str, str]:
-        return cast("Cockpit", self.app).unsent
+        return cast(BaseApp, self.app).unsent
 
     def on_mount(self) -> None:
         if kept := self._unsent.get(self.what):
@@ -31,6 +30,14 @@ class TypingBox(TextArea):
 
     def on_text_area_changed(self) -> None:
         self._unsent[self.what] = "" if self.text == self.original else self.text
+
+
+def forget_sent(app: BaseApp, what: str, sent: str) -> None:
+    """What has been typed since stays."""
+    rest = app.unsent[what] = app.unsent.get(what, "").removeprefix(sent)
+    for box in (box for screen in app.screen_stack for box in screen.query(TypingBox)):
+        if box.what == what:
+            box.put(rest)
 
 
 async def edit_in_order(box: Input | TextArea, key: Key) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import ClassVar, cast
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -16,12 +16,10 @@ from textual.widgets import Input, Static, TextArea
 from rota.client import NoDaemon, Unanswered
 from rota.core.errors import RotaError
 from rota.core.text import one_line
+from rota.tui.base import BaseApp
 from rota.tui.blocks import Cell, styled
 from rota.tui.deeds import Deed, Post
 from rota.tui.work import begin
-
-if TYPE_CHECKING:
-    from rota.tui.app import Cockpit
 
 TABS = {
     "needs": "Needs you",
@@ -59,8 +57,8 @@ class View(Screen[None]):
         self.stale = asyncio.Event()
 
     @property
-    def cockpit(self) -> "Cockpit":
-        return cast("Cockpit", self.app)
+    def cockpit(self) -> BaseApp:
+        return cast(BaseApp, self.app)
 
     @property
     def is_typing(self) -> bool:
@@ -99,7 +97,7 @@ class View(Screen[None]):
         self.draw_bars()
 
     def on_screen_suspend(self) -> None:
-        if self.cockpit.view is not self:
+        if view_in_sight(self.cockpit) is not self:
             self.rest()
 
     def on_resize(self) -> None:
@@ -176,3 +174,8 @@ class View(Screen[None]):
             self.draw_bars()
             # A long list that keeps changing must leave most of the daemon's time to its work.
             await cockpit.clock.sleep(min(3 * (cockpit.clock.awake() - began), _LONGEST_REST))
+
+
+def view_in_sight(app: BaseApp) -> View | None:
+    """The top screen, under any dialog."""
+    return next((screen for screen in reversed(app.screen_stack) if isinstance(screen, View)), None)

@@ -11,7 +11,7 @@ from textual.containers import Horizontal
 from textual.widgets import Input, Static
 
 from rota.tui.deeds import Deed, EditLetter, OnScreen, OpenTask, edit_of
-from rota.tui.typing_box import TypingBox
+from rota.tui.typing_box import TypingBox, forget_sent
 from rota.tui.view import View, line_of
 
 
@@ -113,7 +113,7 @@ class NewTaskScreen(WritingScreen):
             keys["workdir"] = folder if folder.startswith("~") else os.path.abspath(folder)
         await cockpit.client.share_environment()
         said = await cockpit.client.post("tasks", message=text, keys=keys)
-        cockpit.forget_sent(self._box.what, text)
+        forget_sent(cockpit, self._box.what, text)
         if await cockpit.close(self):
             await cockpit.open(OpenTask(said["task"]))
         else:
