@@ -8,7 +8,7 @@ from rota.store.devices import Kind
 
 async def test_a_code_expires_and_an_unused_browser_is_forgotten(world):
     await world.start("")
-    doorkeeper = world.engine.doorkeeper
+    doorkeeper = world.server.doorkeeper
     used, late = (doorkeeper.invite("console", Kind.LOCAL) for _ in range(2))
     secret = doorkeeper.admit(used, Kind.LOCAL).secret
     world.clock.jump(CODE_LASTS)
@@ -23,17 +23,17 @@ async def test_the_limit_on_failures_lifts_after_a_minute(world):
     await world.start("")
     for _ in range(MOST_FAILURES):
         with pytest.raises(Forbidden, match="expired"):
-            world.engine.doorkeeper.admit("a guess", Kind.INVITED)
+            world.server.doorkeeper.admit("a guess", Kind.INVITED)
     with pytest.raises(TooManyAttempts):
-        world.engine.doorkeeper.admit("a guess", Kind.INVITED)
+        world.server.doorkeeper.admit("a guess", Kind.INVITED)
     world.clock.advance(60)
     with pytest.raises(Forbidden, match="expired"):
-        world.engine.doorkeeper.admit("a guess", Kind.INVITED)
+        world.server.doorkeeper.admit("a guess", Kind.INVITED)
 
 
 async def test_a_revoked_device_takes_its_invitations_with_it(world):
     await world.start("")
-    doorkeeper = world.engine.doorkeeper
+    doorkeeper = world.server.doorkeeper
     lost, _ = (doorkeeper.recognise(doorkeeper.issue("phone", Kind.PASSKEY).secret) for _ in range(2))
     code = doorkeeper.invite("spare", Kind.INVITED, by=lost)
     with pytest.raises(Refused, match="d2 or d1"):

@@ -65,7 +65,7 @@ async def test_every_template_can_be_saved_twice_even_for_a_model_with_no_price(
 
 async def test_an_invited_device_can_only_sign_out(world):
     await world.start("")
-    pages = console.application(world.engine, lambda _: Actor("phone", Level.INVITED))
+    pages = console.application(world.server, lambda _: Actor("phone", Level.INVITED))
     async with httpx2.AsyncClient(transport=httpx2.ASGITransport(pages), base_url="http://rota") as phone:
         settings = (await phone.get("/settings")).text
         assert (await phone.get("/start")).status_code == 403

@@ -13,7 +13,7 @@ from rota.daemon import server
 @asynccontextmanager
 async def cat(world):
     await world.start('[service.cat]\ncommand = ["cat"]')
-    async with server.serving(world.engine):
+    async with server.serving(world.server):
         yield lambda way: attached("services", "cat", way, socket_path=str(world.paths.socket))
 
 

@@ -24,7 +24,7 @@ async def test_one_failure_stands_out_of_a_run_a_minute_and_a_busier_workflow_sa
     record(world, "minutely", [*well, Outcome.FAILED, *well], apart=MINUTE)
     record(world, "restless", well * 3, apart=10)
 
-    minutely, restless = timeline(world.engine, all_workflows(world.engine)).tracks
+    minutely, restless = timeline(world.server.views, all_workflows(world.server.views)).tracks
 
     assert [each.colour for each in minutely.stretches] == ["green", "red", "green", "blue"]
     assert minutely.stretches[1].run == 601

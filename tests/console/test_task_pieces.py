@@ -13,7 +13,7 @@ from rota.store.tasks import Limits
 
 
 async def drawn(world, address):
-    transport = httpx2.ASGITransport(application(world.engine, lambda _: world.actor))
+    transport = httpx2.ASGITransport(application(world.server, lambda _: world.actor))
     async with httpx2.AsyncClient(transport=transport, base_url="http://rota") as client:
         return html.unescape((await client.get(address)).raise_for_status().text)
 

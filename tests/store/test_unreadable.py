@@ -88,7 +88,7 @@ async def check_that_the_rest_works(world):
     )
     for route in SHARED_ROUTES.split():
         assert (route, (await world.http.get(route)).status_code) == (route, 200)
-    transport = httpx2.ASGITransport(pages(world.engine, lambda request: TERMINAL))
+    transport = httpx2.ASGITransport(pages(world.server, lambda request: TERMINAL))
     browser = httpx2.AsyncClient(transport=transport, base_url="http://rota/")
     for page in SHARED_PAGES:
         assert (page, (await browser.get(page)).status_code) == (page, 200)

@@ -6,6 +6,7 @@ import textwrap
 import httpx2
 
 from rota.api.app import application
+from rota.api.state import ServerState
 from rota.core.actors import TERMINAL
 from rota.core.outcomes import OPEN
 from rota.core.paths import Paths
@@ -41,7 +42,8 @@ class World:
             self.write(toml)
         self.engine = Engine(self.paths, self.clock, lambda: self.boot)
         await self.engine.start()
-        transport = httpx2.ASGITransport(application(self.engine, lambda request: self.actor))
+        self.server = ServerState(self.engine)
+        transport = httpx2.ASGITransport(application(self.server, lambda request: self.actor))
         self.http = httpx2.AsyncClient(transport=transport, base_url="http://rota/api")
 
     async def stop(self):

@@ -43,7 +43,7 @@ async def test_a_turn_is_not_half_undone_when_the_person_edited_one_of_its_files
 async def test_a_double_press_undoes_one_write(world, agent, project, writes):
     await world.start(agent())
     await writes("first", "second")
-    version = undo_version(world.engine, tasks.existing(world.engine.store.db, 1))
+    version = undo_version(world.engine.store.db, tasks.existing(world.engine.store.db, 1))
     presses = [world.post("/tasks/job/undo", version=version) for _ in range(2)]
     done, refused = await asyncio.gather(*presses, return_exceptions=True)
     assert done["words"] == "Undid what it wrote to second."

@@ -57,7 +57,7 @@ async def test_discarded_work_is_gone_and_the_agent_is_told(world, model, agent,
     await world.start(agent("worktree = true"))
     await night("echo wrong > README")
     await world.post("/tasks/job/discard")
-    assert unlanded(world.engine) == []
+    assert unlanded(world.engine.store.db) == []
     with pytest.raises(ApiError, match="has no worktree"):
         await world.get("/tasks/job/diff")
     assert "hello" in await night("cat README")
@@ -105,7 +105,7 @@ async def test_setup_runs_for_each_new_base_and_never_on_a_runs_work(world, agen
     await world.start(config("once"))
     await night("true")
     await night("true")
-    assert unlanded(world.engine) == []
+    assert unlanded(world.engine.store.db) == []
     commit(project, "echo later > later")
     await night("echo work > work")
     await world.edit(config("again"))

@@ -31,8 +31,8 @@ from rota.api import (
     worktrees,
 )
 from rota.api.routing import error_response
+from rota.api.state import ServerState
 from rota.core.actors import Actor
-from rota.engine.engine import Engine
 
 MODULES = (
     daemon,
@@ -59,13 +59,13 @@ MODULES = (
 )
 
 
-def application(engine: Engine, identify: Callable[[HTTPConnection], Actor]) -> Starlette:
+def application(server: ServerState, identify: Callable[[HTTPConnection], Actor]) -> Starlette:
     app = Starlette(
         routes=[route for module in MODULES for route in module.route.all],
         exception_handlers={HTTPException: _no_such_route, Exception: _surprise},
     )
     app.router.redirect_slashes = False
-    app.state.engine, app.state.identify = engine, identify
+    app.state.server, app.state.identify = server, identify
     return app
 
 
@@ -78,5 +78,5 @@ async def _no_such_route(request: Request, error: Exception) -> Response:
 
 
 async def _surprise(request: Request, error: Exception) -> Response:
-    log = request.app.state.engine.paths.daemon_log
+    log = request.app.state.server.engine.paths.daemon_log
     return error_response(500, f"The daemon met an unexpected {type(error).__name__}. See {log}.")

@@ -28,7 +28,9 @@ class _Prune(Struct, forbid_unknown_fields=True):
 async def export(call: Call) -> AsyncIterator[bytes]:
     """Every record as JSON lines, or with `?task=ID` those of one task."""
     engine, task = call.engine, call.text("task")
-    return archives.export(engine.paths.database, engine.clock, find_task(engine, task).id if task else None)
+    return archives.export(
+        engine.paths.database, engine.clock, find_task(call.views, task).id if task else None
+    )
 
 
 @route("POST", "/backup", Level.OWNER)
@@ -46,4 +48,4 @@ async def back_up(call: Call) -> Done:
 async def prune(call: Call) -> Pruned:
     """Free disk now, and say what takes the room. With `dry_run`, nothing is removed."""
     removal = Removal(dry_run=call.body(_Prune).dry_run)
-    return await pruned(call.engine, removal, await call.engine.pruner.prune(removal, now=True))
+    return await pruned(call.views, removal, await call.engine.pruner.prune(removal, now=True))

@@ -22,19 +22,19 @@ class _Environment(Struct):
 @route("GET", "/status", Level.INVITED)
 async def read_status(call: Call) -> Status:
     """The daemon's process, version and console address, and how its work stands."""
-    return await status(call.engine)
+    return await status(call.views)
 
 
 @route("GET", "/overview", Level.INVITED)
 async def read_overview(call: Call) -> Overview:
     """What happened since the person last looked, what runs next, and today's spend."""
-    return overview(call.engine)
+    return overview(call.views)
 
 
 @route("GET", "/spend", Level.INVITED)
 async def read_spend(call: Call) -> Spend:
     """What was spent in the last `?days=` (7)."""
-    return spend(call.engine, call.number("days", 7, most=36_500))
+    return spend(call.views, call.number("days", 7, most=36_500))
 
 
 @route("POST", "/shutdown", Level.OWNER)
@@ -42,14 +42,14 @@ async def shut_down(call: Call) -> Done:
     """Stop the daemon, which ends the runs that are going."""
     call.engine.stop_asked.set()
     going = [run for run in runs.still_open(call.engine.store.db) if run.outcome is Outcome.RUNNING]
-    return confirmations.ending_runs(call.engine, "Stopping the daemon.", going)
+    return confirmations.ending_runs(call.views, "Stopping the daemon.", going)
 
 
 @route("POST", "/reload", Level.OWNER)
 async def reload(call: Call) -> Reloaded:
     """Read the config files now, and say what changed and what is wrong."""
     await call.engine.reload()
-    return confirmations.reloaded(call.engine)
+    return confirmations.reloaded(call.views.catalog)
 
 
 @route("POST", "/environment", Level.OWNER)

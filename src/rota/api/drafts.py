@@ -15,7 +15,7 @@ route = Routes()
 @route("POST", "/drafts/preview", Level.OWNER)
 async def preview_draft(call: Call) -> Preview:
     """Check a draft's `keys` and `name` as saving would, and say what it would do. Nothing is written."""
-    return await preview(call.engine, call.actor, call.body(Draft))
+    return await preview(call.views, call.body(Draft))
 
 
 @route("POST", "/drafts/test", Level.OWNER)
@@ -25,4 +25,4 @@ async def test_draft(call: Call) -> list[TrialView]:
     defined = Review(engine.paths, catalog.config, catalog.zone, call.body(Draft)).part(SOURCING)
     if not defined.workflow.sources:
         raise Invalid("It has no source to test. Give it watch or gather.")
-    return trial_views(engine, await try_sources(engine.sources, unsaved(defined)))
+    return trial_views(call.views.catalog, await try_sources(engine.sources, unsaved(defined)))

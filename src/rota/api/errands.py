@@ -22,7 +22,7 @@ _REPORTS = msgspec.msgpack.Decoder(FromWorker)
 @route("GET", "/queues", Level.INVITED)
 async def read_queues(call: Call) -> list[QueueView]:
     """Each queue that a workflow runs on, with its workers and what waits for them."""
-    return await queue_views(call.engine)
+    return await queue_views(call.views)
 
 
 @route.socket("/errands/{ticket}", Level.WORKER)

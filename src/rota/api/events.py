@@ -16,7 +16,7 @@ async def test(call: Call, name: str) -> list[TrialView]:
     """List what its sources hold now, and whether each item passes the filters. Starts nothing."""
     engine = call.engine
     await engine.refresh()
-    return trial_views(engine, await try_sources(engine.sources, engine.catalog.find(name)))
+    return trial_views(call.views.catalog, await try_sources(engine.sources, engine.catalog.find(name)))
 
 
 @route("POST", "/workflows/{name}/poll", Level.INVITED)
@@ -28,4 +28,4 @@ async def poll(call: Call, name: str) -> Done:
         raise Refused(f"{name} watches no source. `rota trigger {name}` runs it now.")
     if workflows.get(call.engine.store.db, definition.id).paused_by:
         raise Refused(f"{name} is paused, so its sources are not checked. `rota resume {name}` goes on.")
-    return Done(say_poll(call.engine, definition, await call.engine.watcher.poll(definition)))
+    return Done(say_poll(call.views.db, definition, await call.engine.watcher.poll(definition)))

@@ -29,9 +29,9 @@ class _No(Struct, forbid_unknown_fields=True):
 
 async def current_need(call: Call, need: str) -> Current:
     """For any route that settles something in Needs you, by its id."""
-    found = next((each for each in needs(call.engine) if each.id == need), None)
+    found = next((each for each in needs(call.views) if each.id == need), None)
     if found is None and (need.isdecimal() or need.startswith(("q", "Q"))):
-        found = question_need(call.engine, find_question(call.engine, need))  # The handler says who answered.
+        found = question_need(call.views, find_question(call.engine, need))  # The handler says who answered.
     if found is None:
         raise NotFound(f"Nothing called {need[:40]!r} waits for you. `rota needs` lists what does.")
     return Current(found.id, found.version, "Read it again in `rota needs`.")
@@ -40,7 +40,7 @@ async def current_need(call: Call, need: str) -> Current:
 @route("GET", "/needs", Level.INVITED)
 async def read_all(call: Call) -> list[Need]:
     """Everything that waits for the person."""
-    return needs(call.engine)
+    return needs(call.views)
 
 
 @route("POST", "/needs/{need}/allow", Level.INVITED, approves=current_need)

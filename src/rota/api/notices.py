@@ -19,7 +19,7 @@ class _Switch(Struct, forbid_unknown_fields=True):
 @route("GET", "/notices", Level.OWNER)
 async def read_destinations(call: Call) -> list[Destination]:
     """The desktop and each channel: whether `notify_to` names it, and what keeps notices from it."""
-    return destinations(call.engine)
+    return destinations(call.views)
 
 
 @route("PUT", "/notices/{name}", Level.OWNER)

@@ -23,7 +23,7 @@ async def _current(call: Call, ref: str) -> Current:
     found = decisions.find(call.engine.store.db, ref, Kind.LETTER, Kind.MESSAGE)
     if found.kind is Kind.MESSAGE:
         return Current(f"o{found.id}", message_version(found), "`rota needs` shows it.")
-    (card,) = cards(call.engine, [found])
+    (card,) = cards(call.views, [found])
     news = [] if card.state == "held" else [card.words]
     advice = f"Read it again with `rota outbox show {card.ref}`."
     return Current(card.ref, card.version, " ".join([*news, *card.remarks, advice]))
@@ -38,13 +38,13 @@ async def _current_text(call: Call, ref: str) -> Current:
 @route("GET", "/outbox", Level.INVITED)
 async def read_all(call: Call) -> list[Card]:
     """Everything in the outbox that is not yet posted or discarded."""
-    return unsettled_cards(call.engine)
+    return unsettled_cards(call.views)
 
 
 @route("GET", "/outbox/{ref}", Level.INVITED)
 async def read(call: Call, ref: str) -> Card:
     """One card of the outbox."""
-    return cards(call.engine, [decisions.find(call.engine.store.db, ref)])[0]
+    return cards(call.views, [decisions.find(call.engine.store.db, ref)])[0]
 
 
 @route("PATCH", "/outbox/{ref}", Level.OWNER, approves=_current_text)
@@ -63,7 +63,7 @@ async def edit(call: Call, ref: str) -> Card:
 @route("POST", "/outbox/{ref}/post", Level.INVITED, approves=_current)
 async def post(call: Call, ref: str) -> Card:
     """Send it, and answer when that has worked or failed."""
-    (card,) = cards(call.engine, [await decisions.post(call.engine.backstage, ref, call.actor)])
+    (card,) = cards(call.views, [await decisions.post(call.engine.backstage, ref, call.actor)])
     if card.state not in ("posted", "waiting"):
         stays = f"It stays in the outbox as {card.ref}." if card.state == "failed" else None
         raise Refused(" ".join(filter(None, [card.words, card.error, stays])))

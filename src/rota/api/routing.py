@@ -11,6 +11,7 @@ from starlette.routing import BaseRoute, Route, WebSocketRoute
 from starlette.websockets import WebSocket
 
 from rota.access.attempts import TooManyAttempts
+from rota.api.state import ServerState
 from rota.core.actors import Actor, Level
 from rota.core.errors import Forbidden, Invalid, NotFound, Refused, RotaError, WouldReplace
 from rota.core.nesting import check_nesting
@@ -18,6 +19,7 @@ from rota.core.versions import Current
 from rota.engine.engine import Engine
 from rota.store.devices import Device
 from rota.store.rows import NO_END
+from rota.views.context import ViewContext
 
 T = TypeVar("T")
 
@@ -34,11 +36,19 @@ _STATUSES = {Invalid: 400, TooManyAttempts: 429, Forbidden: 403, NotFound: 404, 
 
 @dataclass
 class Call:
-    engine: Engine
+    server: ServerState
     actor: Actor
     request: HTTPConnection
     raw_body: bytes
     version: str | None = None  # Of what the person saw, on a route that approves something.
+
+    @property
+    def engine(self) -> Engine:
+        return self.server.engine
+
+    @property
+    def views(self) -> ViewContext:
+        return self.server.views
 
     @property
     def is_owner(self) -> bool:
@@ -143,7 +153,7 @@ class Routes:
         def register(handler: Handler) -> Handler:
             async def endpoint(socket: WebSocket) -> None:
                 try:
-                    call = Call(socket.app.state.engine, _actor(socket, level), socket, b"")
+                    call = Call(socket.app.state.server, _actor(socket, level), socket, b"")
                     await handler(call, socket, **socket.path_params)
                 except RotaError as error:
                     await socket.send_denial_response(self.refusal(socket, error))
@@ -171,14 +181,14 @@ def _actor(connection: HTTPConnection, level: Level) -> Actor:
 
 
 async def _admit(request: Request, level: Level) -> Call:
-    engine: Engine = request.app.state.engine
+    server: ServerState = request.app.state.server
     actor = _actor(request, level)
-    if engine.stop_asked.is_set() and request.method != "GET":
+    if server.engine.stop_asked.is_set() and request.method != "GET":
         raise Refused("The daemon is stopping. Start it again with `rota up`.")
     if (body := await read_body(request, LARGEST_REQUEST)) is None:
         raise TooLarge
     check_nesting(body, "The request's body")
-    return Call(engine, actor, request, body)
+    return Call(server, actor, request, body)
 
 
 def _take_version(call: Call) -> None:

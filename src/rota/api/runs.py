@@ -44,7 +44,7 @@ async def trigger(call: Call, name: str) -> Done:
                 definition, engine.watcher.intake.event(db, definition, *found), Trigger.MANUAL, call.actor
             )
         (run,) = engine.dispatcher.submit([request])
-    (view,) = run_views(engine, [find_run(engine, run)])
+    (view,) = run_views(call.views, [find_run(call.views.db, run)])
     started = view.outcome is Outcome.RUNNING
     return Done(f"Started run {run} of {name}." if started else f"Run {run} of {name}: {view.words}.", [view])
 
@@ -52,29 +52,29 @@ async def trigger(call: Call, name: str) -> Done:
 @route("POST", "/workflows/{name}/stop", Level.INVITED)
 async def stop(call: Call, name: str) -> Done:
     """Stop its runs, and any reply that its task is writing."""
-    workflow = workflow_id_of(call.engine, name)
+    workflow = workflow_id_of(call.views, name)
     stopped = call.engine.dispatcher.stop(workflow, call.actor)
     task = tasks.of_lane(call.engine.store.db, workflow, "")
     replying = task is not None and Steward(call.engine, call.actor).stop(task)
     return confirmations.ending_runs(
-        call.engine, f"Stopping {name}." if stopped or replying else f"{name} is not running.", stopped
+        call.views, f"Stopping {name}." if stopped or replying else f"{name} is not running.", stopped
     )
 
 
 @route("POST", "/runs/{run}/stop", Level.INVITED)
 async def stop_one(call: Call, run: str) -> Done:
     """Stop one run, going or queued, and leave its workflow's others."""
-    found = find_run(call.engine, whole_number("A run", run))
+    found = find_run(call.views.db, whole_number("A run", run))
     stopped = call.engine.dispatcher.stop(found.workflow, call.actor, only=found.id)
     words = f"Stopping run {found.id}." if stopped else f"Run {found.id} has ended already."
-    return Done(words, run_views(call.engine, stopped))
+    return Done(words, run_views(call.views, stopped))
 
 
 @route("GET", "/runs", Level.INVITED)
 async def read_all(call: Call) -> list[RunView]:
     """Runs, newest first: `?limit=` of them (20), of one `?workflow=`, numbered below `?before=`."""
     limit, before = call.number("limit", 20, most=MOST_LISTED), call.number("before", NO_END)
-    return recent_runs(call.engine, call.text("workflow"), limit=limit, before=before)
+    return recent_runs(call.views, call.text("workflow"), limit=limit, before=before)
 
 
 @route("GET", "/runs/{run}", Level.INVITED)
@@ -82,21 +82,21 @@ async def read(call: Call, run: str) -> RunView:
     """One run. `?wait=1` answers when it has ended."""
     engine, number = call.engine, whole_number("A run", run)
     if call.flag("wait"):
-        await engine.store.changed.until(lambda: not is_open(engine, number))
-    return run_views(engine, [find_run(engine, number)])[0]
+        await engine.store.changed.until(lambda: not is_open(call.views.db, number))
+    return run_views(call.views, [find_run(call.views.db, number)])[0]
 
 
 @route("GET", "/runs/{run}/output", Level.INVITED)
 async def output(call: Call, run: str) -> AsyncIterator[bytes]:
     """What a run printed. `?follow=1` goes on until it ends."""
     return run_output(
-        call.engine, find_run(call.engine, whole_number("A run", run)), follow=call.flag("follow")
+        call.views, find_run(call.views.db, whole_number("A run", run)), follow=call.flag("follow")
     )
 
 
 @route("GET", "/workflows/{name}/output", Level.INVITED)
 async def latest_output(call: Call, name: str) -> AsyncIterator[bytes]:
     """What its latest run printed. `?follow=1` goes on until that ends."""
-    if run := runs.latest_started(call.engine.store.db, workflow_id_of(call.engine, name)):
-        return run_output(call.engine, run, follow=call.flag("follow"))
+    if run := runs.latest_started(call.engine.store.db, workflow_id_of(call.views, name)):
+        return run_output(call.views, run, follow=call.flag("follow"))
     raise NotFound(f"{name} has not run yet. `rota why {name}` says when it will.")

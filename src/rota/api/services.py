@@ -15,19 +15,19 @@ route = Routes()
 @route("GET", "/names/{name}", Level.INVITED)
 async def read_kind(call: Call, name: str) -> Named:
     """Whether a name is a workflow's or a service's."""
-    return services.what_is(call.engine, name)
+    return services.what_is(call.views, name)
 
 
 @route("GET", "/services", Level.INVITED)
 async def read_all(call: Call) -> list[ServiceView]:
     """Every service, and its state."""
-    return services.all_services(call.engine)
+    return services.all_services(call.views)
 
 
 @route("GET", "/services/{name}", Level.INVITED)
 async def read(call: Call, name: str) -> ServiceDescription:
     """One service, with its definition in words. Only the owner gets its `keys`, which may hold secrets."""
-    description = services.describe_service(call.engine, name)
+    description = services.describe_service(call.views, name)
     return description if call.is_owner else replace(description, keys={})
 
 
@@ -44,8 +44,8 @@ async def output(call: Call, name: str) -> AsyncIterator[bytes]:
 async def start(call: Call, name: str) -> ServiceChange:
     """Start a service."""
     if await call.engine.services.start(name, call.actor):
-        return services.started(call.engine, "Started", name)
-    view = services.one_service(call.engine, name)
+        return services.started(call.views, "Started", name)
+    view = services.one_service(call.views, name)
     return ServiceChange(f"{name} was running already. {view.words}", view)
 
 
@@ -53,10 +53,10 @@ async def start(call: Call, name: str) -> ServiceChange:
 async def restart(call: Call, name: str) -> ServiceChange:
     """Stop a service and start it again."""
     await call.engine.services.restart(name, call.actor)
-    return services.started(call.engine, "Restarted", name)
+    return services.started(call.views, "Restarted", name)
 
 
 @route("POST", "/services/{name}/stop", Level.INVITED)
 async def stop(call: Call, name: str) -> ServiceChange:
     """Stop a service."""
-    return services.stopped(call.engine, name, was_running=await call.engine.services.stop(name, call.actor))
+    return services.stopped(call.views, name, was_running=await call.engine.services.stop(name, call.actor))

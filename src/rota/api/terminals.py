@@ -32,31 +32,31 @@ class _Resize(msgspec.Struct):
 @route("GET", "/workflows/{name}/going", Level.INVITED)
 async def read_going(call: Call, name: str) -> Going:
     """The run of a workflow that is going now, for attaching to it."""
-    return await going_run(call.engine, name)
+    return await going_run(call.views, name)
 
 
 @route.socket("/runs/{run}/screen", Level.INVITED)
 async def watch_run(call: Call, socket: WebSocket, run: str) -> None:
     """Watch a run's terminal."""
-    await _attach(call, socket, await run_terminal(call.engine, whole_number("A run", run)), may_type=False)
+    await _attach(call, socket, await run_terminal(call.views, whole_number("A run", run)), may_type=False)
 
 
 @route.socket("/runs/{run}/terminal", Level.OWNER)
 async def join_run(call: Call, socket: WebSocket, run: str) -> None:
     """Watch and type into a run's terminal, sized to `?rows=` and `?columns=`."""
-    await _attach(call, socket, await run_terminal(call.engine, whole_number("A run", run)), may_type=True)
+    await _attach(call, socket, await run_terminal(call.views, whole_number("A run", run)), may_type=True)
 
 
 @route.socket("/services/{name}/screen", Level.INVITED)
 async def watch_service(call: Call, socket: WebSocket, name: str) -> None:
     """Watch a service's terminal."""
-    await _attach(call, socket, await service_terminal(call.engine, name), may_type=False)
+    await _attach(call, socket, await service_terminal(call.views, name), may_type=False)
 
 
 @route.socket("/services/{name}/terminal", Level.OWNER)
 async def join_service(call: Call, socket: WebSocket, name: str) -> None:
     """Watch and type into a service's terminal, sized to `?rows=` and `?columns=`."""
-    await _attach(call, socket, await service_terminal(call.engine, name), may_type=True)
+    await _attach(call, socket, await service_terminal(call.views, name), may_type=True)
 
 
 async def _attach(call: Call, socket: WebSocket, target: Attachable, *, may_type: bool) -> None:

@@ -44,26 +44,26 @@ class _Name(Struct):
 @route("GET", "/workflows", Level.INVITED)
 async def read_all(call: Call) -> list[WorkflowView]:
     """Every workflow, with its state, next time and last run."""
-    return all_workflows(call.engine)
+    return all_workflows(call.views)
 
 
 @route("GET", "/names", Level.INVITED)
 async def read_names(call: Call) -> list[str]:
     """Only the workflows' names, as a shell needs to complete one."""
-    return workflow_names(call.engine)
+    return workflow_names(call.views.catalog)
 
 
 @route("GET", "/workflows/{name}", Level.INVITED)
 async def read(call: Call, name: str) -> Description:
     """One workflow, with its definition in words. Only the owner gets its `keys`, which may hold secrets."""
-    description = describe(call.engine, name)
+    description = describe(call.views, name)
     return description if call.is_owner else replace(description, keys={}, digest=None)
 
 
 @route("GET", "/workflows/{name}/why", Level.INVITED)
 async def why(call: Call, name: str) -> Explanation:
     """Why it did or did not run, and when it will."""
-    return explain(call.engine, name)
+    return explain(call.views, name)
 
 
 @route("POST", "/workflows", Level.OWNER)
@@ -71,7 +71,7 @@ async def add(call: Call) -> Saved:
     """Add a workflow with a `name` and `keys`, and any model or channel `tables` that it names."""
     new = call.body(_New)
     await Author(call.engine, call.actor).add(new.name, new.keys, new.tables)
-    return await confirmations.saved(call.engine, "Added", new.name)
+    return await confirmations.saved(call.views, "Added", new.name)
 
 
 @route("PATCH", "/workflows/{name}", Level.OWNER)
@@ -79,7 +79,7 @@ async def change(call: Call, name: str) -> Saved:
     """Change a workflow: `set` keys to values and `unset` others, if any `digest` still fits its file."""
     asked = call.body(_Change)
     await Author(call.engine, call.actor).update(name, asked.set, asked.unset, asked.digest)
-    return await confirmations.saved(call.engine, "Saved", name)
+    return await confirmations.saved(call.views, "Saved", name)
 
 
 @route("PUT", "/workflows/{name}/file", Level.OWNER)
@@ -88,7 +88,7 @@ async def replace_file(call: Call, name: str) -> Saved | Done:
     file = call.body(_File)
     await Author(call.engine, call.actor).replace_file(name, file.text, file.digest)
     if name in call.engine.catalog.by_name:
-        return await confirmations.saved(call.engine, "Saved", name)
+        return await confirmations.saved(call.views, "Saved", name)
     return Done(f"Saved. The file no longer puts {name} in force.")
 
 
@@ -97,14 +97,14 @@ async def rename(call: Call, name: str) -> Saved:
     """Give a workflow a new `name`. It keeps its history."""
     new_name = call.body(_Name).name
     await Author(call.engine, call.actor).rename(name, new_name)
-    return await confirmations.renamed(call.engine, name, new_name)
+    return await confirmations.renamed(call.views, name, new_name)
 
 
 @route("DELETE", "/workflows/{name}", Level.OWNER)
 async def remove(call: Call, name: str) -> Done:
     """Remove a workflow, and stop its runs."""
-    words = confirmations.say_removal(call.engine, name)
-    return confirmations.ending_runs(call.engine, words, await Author(call.engine, call.actor).remove(name))
+    words = confirmations.say_removal(call.views, name)
+    return confirmations.ending_runs(call.views, words, await Author(call.engine, call.actor).remove(name))
 
 
 @route("POST", "/workflows/{name}/pause", Level.INVITED)
@@ -120,7 +120,7 @@ async def resume(call: Call, name: str) -> Done:
     """Resume a paused workflow."""
     if not call.engine.dispatcher.resume(call.engine.catalog.find(name).id):
         return Done(f"{name} was not paused.")
-    return Done(f"Resumed {name}. Next: {one_workflow(call.engine, name).next_words}.")
+    return Done(f"Resumed {name}. Next: {one_workflow(call.views, name).next_words}.")
 
 
 @route("POST", "/resume", Level.OWNER)

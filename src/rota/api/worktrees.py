@@ -15,13 +15,13 @@ route = Routes()
 
 
 async def _current(call: Call, task: str) -> Current:
-    return await call.engine.worktrees.current(find_task(call.engine, task).id, call.version)
+    return await call.engine.worktrees.current(find_task(call.views, task).id, call.version)
 
 
 @route("GET", "/tasks/{task}/diff", Level.INVITED)
 async def read_diff(call: Call, task: str) -> Diff:
     """The changes in a task's worktree, and their `version`."""
-    engine, found = call.engine, find_task(call.engine, task)
+    engine, found = call.engine, find_task(call.views, task)
     refuse_if_on_worker(found)
     changes, patch, cut = await engine.worktrees.diff(
         found.id, engine.briefer.redactor(found), named_files(engine.catalog.config)
@@ -32,7 +32,7 @@ async def read_diff(call: Call, task: str) -> Diff:
 @route("GET", "/tasks/{task}/patch", Level.OWNER)
 async def read_patch(call: Call, task: str) -> AsyncIterator[bytes]:
     """The changes in a task's worktree as a whole, unredacted patch for `git apply`."""
-    found = find_task(call.engine, task)
+    found = find_task(call.views, task)
     refuse_if_on_worker(found)
     patch = await call.engine.worktrees.exact_patch(found.id)
 
@@ -45,7 +45,7 @@ async def read_patch(call: Call, task: str) -> AsyncIterator[bytes]:
 @route("POST", "/tasks/{task}/land", Level.OWNER, approves=_current)
 async def land(call: Call, task: str) -> Done:
     """Merge a worktree's changes into its base, or say what conflicts."""
-    engine, found = call.engine, find_task(call.engine, task)
+    engine, found = call.engine, find_task(call.views, task)
     landing = await engine.worktrees.land(found.id, named_files(engine.catalog.config), seen=call.version)
     return Done(say_landed(landing))
 
@@ -53,6 +53,6 @@ async def land(call: Call, task: str) -> Done:
 @route("POST", "/tasks/{task}/discard", Level.OWNER, approves=_current)
 async def discard(call: Call, task: str) -> Done:
     """Throw away a task's worktree and its changes."""
-    found = find_task(call.engine, task)
+    found = find_task(call.views, task)
     await call.engine.worktrees.discard(found.id, seen=call.version)
     return Done(f"Discarded the worktree of task {found.id}. Its next run starts afresh from the base.")

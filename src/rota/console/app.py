@@ -7,23 +7,23 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
 
+from rota.api.state import ServerState
 from rota.console.pages import assets, builder, home, runs, services, settings, start, tasks, workflows
 from rota.console.rendering import TEMPLATES, Pages
 from rota.core.actors import Actor
 from rota.core.errors import NotFound
-from rota.engine.engine import Engine
 
 MODULES = (home, start, workflows, builder, tasks, runs, services, settings, assets)
 
 
-def application(engine: Engine, identify: Callable[[HTTPConnection], Actor]) -> Starlette:
+def application(server: ServerState, identify: Callable[[HTTPConnection], Actor]) -> Starlette:
     for name in ("base.html", "parts.html", "home.html"):  # Here, off the loop, rather than at first use.
         TEMPLATES.get_template(name)
     app = Starlette(
         routes=[route for module in MODULES for route in module.page.all],
         exception_handlers={HTTPException: _no_such_page},
     )
-    app.state.engine, app.state.identify = engine, identify
+    app.state.server, app.state.identify = server, identify
     return app
 
 

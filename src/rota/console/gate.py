@@ -12,10 +12,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from rota.access.doorkeeper import actor_of, proves, reads_without_proof
 from rota.api import app, webhooks
 from rota.api.routing import error_response
+from rota.api.state import ServerState
 from rota.console import sign_in
 from rota.core.actors import Actor
 from rota.core.hosts import is_loopback, split_host
-from rota.engine.engine import Engine
 from rota.store.devices import Device
 
 POLICY = (
@@ -38,14 +38,14 @@ _MISDIRECTED = (
 
 
 class Gate:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._hooks, self._api = webhooks.application(engine), app.application(engine, _identify)
+    def __init__(self, server: ServerState) -> None:
+        self._server = server
+        self._hooks, self._api = webhooks.application(server.engine), app.application(server, _identify)
         self._pages: ASGIApp | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         connection = HTTPConnection(scope)
-        scope["origin"] = _our_origin(connection, self._engine.catalog.config.settings.public_url)
+        scope["origin"] = _our_origin(connection, self._server.engine.catalog.config.settings.public_url)
 
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -69,10 +69,10 @@ class Gate:
             return refusal
         if path == sign_in.PATH and connection.scope["type"] == "http":
             return self._sign_in
-        if worker := sign_in.worker_of(self._engine, connection):
+        if worker := sign_in.worker_of(self._server.doorkeeper, connection):
             connection.scope["device"] = worker
             return self._api if path.startswith("/api/") else error_response(403, "A worker has no console.")
-        device, is_api = sign_in.device_of(self._engine, connection), path.startswith("/api/")
+        device, is_api = sign_in.device_of(self._server.doorkeeper, connection), path.startswith("/api/")
         if device is None:
             if is_api or not _only_reads(connection):
                 return error_response(401, "Sign in first. `rota up` or `rota pair` prints a link.")
@@ -92,14 +92,16 @@ class Gate:
         return self._api if is_api else self._page
 
     async def _sign_in(self, scope: Scope, receive: Receive, send: Send) -> None:
-        response = await sign_in.answer(self._engine, Request(scope, receive))
+        response = await sign_in.answer(
+            self._server.doorkeeper, self._server.passkeys, Request(scope, receive)
+        )
         await response(scope, receive, send)
 
     async def _page(self, scope: Scope, receive: Receive, send: Send) -> None:
         """A daemon whose console is never opened does not pay for the templates."""
         if self._pages is None:
             module = await asyncio.to_thread(import_module, "rota.console.app")
-            self._pages = await asyncio.to_thread(module.application, self._engine, _identify)
+            self._pages = await asyncio.to_thread(module.application, self._server, _identify)
         await self._pages(scope, receive, send)
 
 

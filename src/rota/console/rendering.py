@@ -28,7 +28,7 @@ class Pages(Routes):
     prefix = ""
 
     def refusal(self, connection: HTTPConnection, error: RotaError) -> Response:
-        call = Call(connection.app.state.engine, connection.app.state.identify(connection), connection, b"")
+        call = Call(connection.app.state.server, connection.app.state.identify(connection), connection, b"")
         response = render(call, "refusal.html", problem=str(error))
         response.status_code = status_of(error)
         return response
@@ -40,7 +40,7 @@ def render(call: Call, template: str, **values: Any) -> Response:
         "path": call.request.scope["path"],
         "query": {name: call.text(name) for name in call.request.query_params},
         "is_owner": call.is_owner,
-        "needs": cache(partial(needs, call.engine)),
+        "needs": cache(partial(needs, call.views)),
         "has_services": bool(call.engine.catalog.config.services),
     }
     return HTMLResponse(TEMPLATES.get_template(template).render(shared | values))

@@ -12,15 +12,14 @@ from msgspec import Struct
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
-from rota.access.doorkeeper import Credential
-from rota.access.passkeys import Signed
+from rota.access.doorkeeper import Credential, Doorkeeper
+from rota.access.passkeys import Passkeys, Signed
 from rota.access.peers import is_another_account
 from rota.api.routing import decoded, error_response, status_of
 from rota.config.values import check_name
 from rota.core.durations import DAY
 from rota.core.errors import Forbidden, Invalid, RotaError
 from rota.core.nesting import check_nesting
-from rota.engine.engine import Engine
 from rota.store.devices import Device, Kind
 
 PATH = "/sign-in"
@@ -50,13 +49,13 @@ class _Enrol(Struct, tag="enrol"):
 _Step = _Accept | _Challenge | _Answer | _Enrol
 
 
-async def answer(engine: Engine, request: Request) -> Response:
+async def answer(doorkeeper: Doorkeeper, passkeys: Passkeys, request: Request) -> Response:
     if request.method == "GET":
-        return await _open(engine, request)
+        return await _open(doorkeeper, request)
     if request.method != "POST":
         return error_response(405, "Open this address in a browser.")
     try:
-        return await _take_step(engine, request)
+        return await _take_step(doorkeeper, passkeys, request)
     except RotaError as error:
         return error_response(status_of(error), str(error))
     except ClientDisconnect:
@@ -82,18 +81,18 @@ def secret_of(connection: HTTPConnection) -> str:
     return connection.cookies.get(_cookie(connection), "")
 
 
-def device_of(engine: Engine, connection: HTTPConnection) -> Device | None:
+def device_of(doorkeeper: Doorkeeper, connection: HTTPConnection) -> Device | None:
     secret = secret_of(connection)
-    device = engine.doorkeeper.recognise(secret) if secret else None
+    device = doorkeeper.recognise(secret) if secret else None
     if device and device.kind is Kind.WORKER:
         return None
     # Another local server can copy a cookie of this computer's, which must not open the door from afar.
     return device if device and (device.kind is Kind.LOCAL) != is_public(connection) else None
 
 
-def worker_of(engine: Engine, connection: HTTPConnection) -> Device | None:
+def worker_of(doorkeeper: Doorkeeper, connection: HTTPConnection) -> Device | None:
     scheme, _, secret = connection.headers.get("authorization", "").partition(" ")
-    device = engine.doorkeeper.recognise(secret) if scheme == "Bearer" else None
+    device = doorkeeper.recognise(secret) if scheme == "Bearer" else None
     return device if device and device.kind is Kind.WORKER else None
 
 
@@ -102,28 +101,30 @@ def is_public(connection: HTTPConnection) -> bool:
     return str(connection.scope["origin"]).startswith("https://")
 
 
-async def _open(engine: Engine, request: Request) -> Response:
+async def _open(doorkeeper: Doorkeeper, request: Request) -> Response:
     if is_public(request):  # Only the page can see an invitation, and only a press takes it up.
         return _page(200, "public")
     # `again` is from a browser that has the cookie, but has lost the proof.
     code = request.query_params.get("code")
-    known = "again" not in request.query_params and device_of(engine, request)
+    known = "again" not in request.query_params and device_of(doorkeeper, request)
     if not code:
         return RedirectResponse("/", 303) if known else _page(200, "local")
     try:
-        if engine.doorkeeper.is_for_this_account_only(code):
+        if doorkeeper.is_for_this_account_only(code):
             ports = request.scope["client"][1], request.scope["server"][1]
             if await asyncio.to_thread(is_another_account, *ports):
                 raise Forbidden("That link is only for the account that runs Rota.")
         is_browser = "text/html" in request.headers.get("accept", "")
-        credential = engine.doorkeeper.admit(code, Kind.LOCAL, to_script=not is_browser)
-        return _signed_in(engine, request, credential, RedirectResponse(f"/#proof={credential.proof}", 303))
+        credential = doorkeeper.admit(code, Kind.LOCAL, to_script=not is_browser)
+        return _signed_in(
+            doorkeeper, request, credential, RedirectResponse(f"/#proof={credential.proof}", 303)
+        )
     except RotaError as error:
         return RedirectResponse("/", 303) if known else _page(status_of(error), "local", str(error))
 
 
-async def _take_step(engine: Engine, request: Request) -> Response:
-    origin, passkeys = request.scope["origin"], engine.passkeys
+async def _take_step(doorkeeper: Doorkeeper, passkeys: Passkeys, request: Request) -> Response:
+    origin = request.scope["origin"]
     if request.headers.get("origin") != origin:
         raise Forbidden("Sign in from Rota's own page.")
     if "transfer-encoding" in request.headers or int(request.headers.get("content-length", 0)) > LARGEST_STEP:
@@ -133,7 +134,7 @@ async def _take_step(engine: Engine, request: Request) -> Response:
     match step:
         case _Enrol(code, queue):
             check_name(queue)
-            return JSONResponse({"secret": engine.doorkeeper.admit(code, Kind.WORKER, queue).secret})
+            return JSONResponse({"secret": doorkeeper.admit(code, Kind.WORKER, queue).secret})
         case _ if not is_public(request):
             raise Invalid("On this computer, sign in with the link that `rota up` prints.")
         case _Challenge(""):
@@ -141,17 +142,19 @@ async def _take_step(engine: Engine, request: Request) -> Response:
         case _Challenge(code):
             return JSONResponse(passkeys.options_to_make(origin, code))
         case _Accept(code):
-            credential = engine.doorkeeper.admit(code, Kind.INVITED)
+            credential = doorkeeper.admit(code, Kind.INVITED)
         case _Answer(code=""):
             credential = await passkeys.sign_in(origin, step)
         case _Answer(code=code):
             credential = await passkeys.register(origin, code, step)
-    return _signed_in(engine, request, credential, JSONResponse({"proof": credential.proof}))
+    return _signed_in(doorkeeper, request, credential, JSONResponse({"proof": credential.proof}))
 
 
-def _signed_in(engine: Engine, request: Request, credential: Credential, response: Response) -> Response:
-    if replaced := device_of(engine, request):
-        engine.doorkeeper.revoke(replaced)
+def _signed_in(
+    doorkeeper: Doorkeeper, request: Request, credential: Credential, response: Response
+) -> Response:
+    if replaced := device_of(doorkeeper, request):
+        doorkeeper.revoke(replaced)
     name, secure = _cookie(request), is_public(request)
     response.set_cookie(
         name, credential.secret, int(COOKIE_LASTS), secure=secure, httponly=True, samesite="lax"

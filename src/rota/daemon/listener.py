@@ -10,12 +10,12 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from rota.api import webhooks
+from rota.api.state import ServerState
 from rota.config.tables import USUAL_ADDRESS
 from rota.config.values import split_address
 from rota.core.background import Background, first_to_end
 from rota.core.hosts import is_loopback
 from rota.daemon.port import answering
-from rota.engine.engine import Engine
 from rota.store import watches
 from rota.store.deliveries import Notice
 
@@ -37,9 +37,9 @@ class _Place(NamedTuple):
 
 
 @asynccontextmanager
-async def listening(engine: Engine) -> AsyncIterator[None]:
-    listener = _Listener(engine)
-    engine.catalog.reloaded.listen(listener.follow_soon)
+async def listening(state: ServerState) -> AsyncIterator[None]:
+    listener = _Listener(state)
+    state.engine.catalog.reloaded.listen(listener.follow_soon)
     await listener.begin()
     try:
         yield
@@ -48,8 +48,8 @@ async def listening(engine: Engine) -> AsyncIterator[None]:
 
 
 class _Listener:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, state: ServerState) -> None:
+        self._state, self._engine = state, state.engine
         self._place: _Place | None = None  # Where it is listening.
         self._server = AsyncExitStack()
         self._changing = asyncio.Lock()
@@ -60,12 +60,12 @@ class _Listener:
         """A name that is slow to resolve, or a disk that is stuck, must not keep the private socket shut."""
         self._background.start(self.follow())
         await first_to_end(self._background.finish(), self._engine.clock.sleep(LONGEST_START))
-        if self._place is None and self._engine.console_trouble is None:
-            self._engine.console_trouble = _SLOW
+        if self._place is None and self._state.console_trouble is None:
+            self._state.console_trouble = _SLOW
 
     def follow_soon(self) -> None:
         if not self._closed:
-            self._publish(self._engine.local_console)
+            self._publish(self._state.local_console)
             self._background.start(self.follow())
 
     async def follow(self) -> None:
@@ -76,13 +76,13 @@ class _Listener:
             # A second daemon on this computer takes any port, unless somebody relies on this one.
             relied_on = hooked or config.settings.listen or config.settings.public_url
             wanted = _Place(config.settings.listen or USUAL_ADDRESS, not relied_on)
-            await self._engine.certificate.current(config.settings)
+            await self._state.certificate.current(config.settings)
             if self._place and self._place.satisfies(wanted):
-                self._engine.console_trouble = None
+                self._state.console_trouble = None
             else:
                 await self._move(wanted)
             if hooked:
-                await self._engine.store.soon(partial(self._record, self._engine.console_trouble))
+                await self._engine.store.soon(partial(self._record, self._state.console_trouble))
 
     async def close(self) -> None:
         self._closed = True
@@ -102,19 +102,19 @@ class _Listener:
         except OSError as error:
             cause = str(error.strerror).partition(" (while")[0]
             trouble = f"Cannot listen on {place.address}: {cause}. Free it, or change listen in [settings]."
-            if trouble != engine.console_trouble:
+            if trouble != self._state.console_trouble:
                 log.warning("%s", trouble)
-            engine.console_trouble = trouble
+            self._state.console_trouble = trouble
             self._retry.start(self._try_again())
             return
         await self._server.aclose()
         for each in bound:
             self._server.enter_context(each)
-        await self._server.enter_async_context(answering(engine, bound))
+        await self._server.enter_async_context(answering(self._state, bound))
         taken = bound[0].getsockname()[1]
         self._place = place._replace(or_any_port=port not in (0, taken))
         name, local_port = bound[-1].getsockname()[:2]
-        engine.console_trouble = None
+        self._state.console_trouble = None
         self._publish(_url(_ON_THIS_COMPUTER.get(name, name), local_port))
         log.info(
             "Serving the console at %s, and webhooks at %s/hooks/NAME.", engine.console, _url(host, taken)
@@ -122,7 +122,7 @@ class _Listener:
 
     def _publish(self, local: str | None) -> None:
         engine = self._engine
-        engine.local_console = local
+        self._state.local_console = local
         engine.console = local and (engine.catalog.config.settings.public_url or local)
 
     async def _try_again(self) -> None:

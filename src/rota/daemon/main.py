@@ -7,6 +7,7 @@ import os
 import signal
 
 from rota import __version__
+from rota.api.state import ServerState
 from rota.core import threads
 from rota.core.background import Background
 from rota.core.clock import Clock
@@ -51,9 +52,10 @@ async def _run(engine: Engine) -> None:
     loop.add_signal_handler(signal.SIGHUP, lambda: reloads.start(engine.reload()))
     with engine.store.minding_damage():
         await engine.start()
+    state = ServerState(engine)
     gc.freeze()  # What is loaded by now stays, so no collection need pause a firing to look at it.
     gc.enable()
-    async with listening(engine), serving(engine):
+    async with listening(state), serving(state):
         log.info("Rota %s is up, with %s.", __version__, count(len(engine.catalog.by_name), "workflow"))
         await engine.stop_asked.wait()
         engine.store.stop_waiting()

@@ -8,10 +8,10 @@ from contextlib import asynccontextmanager, suppress
 from importlib import import_module
 
 from rota.access.lines import Line
+from rota.api.state import ServerState
 from rota.console.gate import Gate
 from rota.core.background import Background
 from rota.daemon.server import Speak, running
-from rota.engine.engine import Engine
 
 log = logging.getLogger(__name__)
 
@@ -19,9 +19,9 @@ TLS_HANDSHAKE = b"\x16"
 
 
 @asynccontextmanager
-async def answering(engine: Engine, ports: list[socket.socket]) -> AsyncIterator[None]:
+async def answering(state: ServerState, ports: list[socket.socket]) -> AsyncIterator[None]:
     """We accept, and not uvicorn, so that a connection is counted from before its first byte."""
-    background, gate = Background(), Gate(engine)
+    background, gate = Background(), Gate(state)
 
     async def serve(port: socket.socket) -> None:
         port.setblocking(False)
@@ -41,10 +41,10 @@ async def answering(engine: Engine, ports: list[socket.socket]) -> AsyncIterator
                 continue
             except OSError as error:
                 log.warning("Cannot take a connection: %s.", error.strerror)
-                await engine.clock.sleep(1)
+                await state.engine.clock.sleep(1)
                 continue
-            if line := engine.doorkeeper.lines.open(connection):
-                background.start(_answer(engine, line, speak))
+            if line := state.doorkeeper.lines.open(connection):
+                background.start(_answer(state, line, speak))
             else:
                 connection.close()
 
@@ -56,7 +56,7 @@ async def answering(engine: Engine, ports: list[socket.socket]) -> AsyncIterator
         await background.cancel()
 
 
-async def _answer(engine: Engine, line: Line, speak: Speak) -> None:
+async def _answer(state: ServerState, line: Line, speak: Speak) -> None:
     connection, transport = line.connection, None
     try:
         with suppress(OSError):  # Whoever hangs up, or fails the handshake, is owed nothing.
@@ -65,7 +65,7 @@ async def _answer(engine: Engine, line: Line, speak: Speak) -> None:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             await _readable(connection)
             is_tls = connection.recv(1, socket.MSG_PEEK) == TLS_HANDSHAKE
-            tls = await engine.certificate.current(engine.catalog.config.settings) if is_tls else None
+            tls = await state.certificate.current(state.engine.catalog.config.settings) if is_tls else None
             if tls or not is_tls:
                 transport, _ = await asyncio.get_running_loop().connect_accepted_socket(
                     lambda: speak({"line": line}), connection, ssl=tls

@@ -14,10 +14,10 @@ from uvicorn.server import Server
 
 from rota.api.app import application
 from rota.api.routing import LARGEST_REQUEST
+from rota.api.state import ServerState
 from rota.core.actors import TERMINAL
 from rota.core.clock import Clock
 from rota.core.sockets import at_path
-from rota.engine.engine import Engine
 
 LAST_READ = 1  # Seconds that a client has to take the rest of its answer, once the server stops.
 
@@ -33,14 +33,14 @@ def _websocket_protocol(**options: Any) -> asyncio.Protocol:
 
 
 @asynccontextmanager
-async def serving(engine: Engine) -> AsyncIterator[None]:
-    path = engine.paths.socket
+async def serving(state: ServerState) -> AsyncIterator[None]:
+    path = state.engine.paths.socket
     path.unlink(missing_ok=True)  # We hold the lock, so whatever is there is stale.
     with socket.socket(socket.AF_UNIX) as listener:
         at_path(listener.bind, str(path))
         os.chmod(path, 0o600)
         async with running(
-            application(engine, lambda request: TERMINAL),
+            application(state, lambda request: TERMINAL),
             [listener],
             http="httptools",
             ws_ping_interval=None,  # A Unix socket's peer cannot vanish unnoticed, and a slow one may stay.

@@ -11,6 +11,7 @@ from rota.guard.allowances import narrowest
 from rota.store import questions, tasks
 from rota.store.questions import Answer, Question
 from rota.store.tasks import Task
+from rota.turns.briefing import Briefer
 
 
 def find_question(engine: Engine, reference: str) -> Question:
@@ -36,7 +37,7 @@ async def allow_from_now_on(engine: Engine, question: Question, actor: Actor) ->
         raise Forbidden("Only the owner may allow a call for good. Allow it once instead.")
     if question.answer:
         raise Refused(f"Question q{question.id} is no longer open: it was {question.answer}.")
-    saved = always_entry(engine, task, question)
+    saved = always_entry(engine.briefer, task, question)
     if saved is None:
         raise Refused(
             "This kind of call is always asked about, so no entry could allow it. Allow it once instead."
@@ -52,7 +53,7 @@ async def allow_from_now_on(engine: Engine, question: Question, actor: Actor) ->
     return saved
 
 
-def always_entry(engine: Engine, task: Task, question: Question) -> tuple[str, str] | None:
+def always_entry(briefer: Briefer, task: Task, question: Question) -> tuple[str, str] | None:
     """None for a call with a hidden part, since an entry made from it would allow something else."""
     _, facts = question.about
-    return None if engine.briefer.is_wary(task) or REDACTED in facts.target else narrowest(facts)
+    return None if briefer.is_wary(task) or REDACTED in facts.target else narrowest(facts)

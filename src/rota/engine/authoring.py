@@ -11,6 +11,7 @@ from rota.config.models import usual_model
 from rota.config.tables import BUILT_IN
 from rota.core.actors import Actor
 from rota.core.outcomes import Reason
+from rota.definitions.catalog import Catalog
 from rota.engine.engine import Engine
 from rota.engine.local_servers import served_model
 from rota.store import positions, watches, workflows
@@ -23,7 +24,7 @@ class Author:
 
     async def add(self, name: str, keys: Mapping[str, Any], tables: Tables | None = None) -> None:
         """`tables` are those that it needs beside it. One that is defined already stays as it is."""
-        keys = self.with_usual_model(await self.with_model_table(keys))
+        keys = with_usual_model(self._catalog, await self.with_model_table(keys))
         async with self._editing() as editor:
             if needed := missing_tables(self._catalog.config, keys, tables or {}):
                 trying = Editor(self._engine.paths, self._catalog.config, self._catalog.zone)
@@ -31,17 +32,6 @@ class Author:
                     await asyncio.to_thread(trying.rehearse_add, *table)
             for table in (*needed, ("workflow", name, keys)):
                 await asyncio.to_thread(editor.add, *table)
-
-    def with_usual_model(self, written: Mapping[str, Any]) -> dict[str, Any]:
-        keys = dict(written)
-        is_agent = not keys.keys().isdisjoint(("prompt", "prompt_file"))
-        settings = self._catalog.config.settings
-        is_built_in = is_agent and keys.get("agent", settings.agent) == BUILT_IN and not keys.get("terminal")
-        lacks_model = is_built_in and "model" not in keys and not settings.model
-        if lacks_model and (usual := usual_model(self._catalog.environment, self._catalog.keychain)):
-            # Written down, so that another key in the environment never changes who is paid.
-            keys["model"] = usual
-        return keys
 
     async def update(
         self, name: str, changed: Mapping[str, Any], unset: Sequence[str] = (), digest: str | None = None
@@ -112,3 +102,15 @@ class Author:
             if not same:
                 await asyncio.to_thread(editor.add, "model", name, table)
         return {**keys, "model": name}
+
+
+def with_usual_model(catalog: Catalog, written: Mapping[str, Any]) -> dict[str, Any]:
+    keys = dict(written)
+    is_agent = not keys.keys().isdisjoint(("prompt", "prompt_file"))
+    settings = catalog.config.settings
+    is_built_in = is_agent and keys.get("agent", settings.agent) == BUILT_IN and not keys.get("terminal")
+    lacks_model = is_built_in and "model" not in keys and not settings.model
+    if lacks_model and (usual := usual_model(catalog.environment, catalog.keychain)):
+        # Written down, so that another key in the environment never changes who is paid.
+        keys["model"] = usual
+    return keys

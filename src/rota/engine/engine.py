@@ -6,9 +6,6 @@ import shutil
 from collections.abc import Callable
 from functools import cache
 
-from rota.access.certificate import Certificate
-from rota.access.doorkeeper import Doorkeeper
-from rota.access.passkeys import Passkeys
 from rota.computer.vigil import Vigil
 from rota.core.clock import Clock, Timer
 from rota.core.paths import Paths
@@ -72,12 +69,7 @@ class Engine:
         self.pruner = Pruner(backstage)
         self._vigil = Vigil()
         self._absences = Absences(store, clock, catalog, backstage.fleet)
-        self.doorkeeper = Doorkeeper(store, clock)
-        self.passkeys = Passkeys(store, clock, self.doorkeeper)
-        self.certificate = Certificate()
-        self.console: str | None = None  # Its base URL, while it is being served: public_url, if that is set.
-        self.local_console: str | None = None  # Its base URL on this computer.
-        self.console_trouble: str | None = None
+        self.console: str | None = None  # The base URL for links in notices. The server sets it.
 
         self.editing = asyncio.Lock()  # Held while files and the store may disagree.
         self.stop_asked = asyncio.Event()

@@ -9,10 +9,10 @@ from rota.core.redaction import Redactor
 from rota.core.text import one_line, printable
 from rota.core.versions import version_of
 from rota.engine.aside import PREFIX
-from rota.engine.engine import Engine
 from rota.sandbox import files, names
 from rota.sandbox.aside import Item
 from rota.store import tasks, workflows
+from rota.views.context import ViewContext
 from rota.views.shapes import Need
 
 _LARGEST_SHOWN = 8000  # Bytes.
@@ -25,9 +25,9 @@ _LEFT = (
 _MOVED = "Other programs run or obey this path, and nobody has allowed the change. It is now in {}."
 
 
-def aside_needs(engine: Engine) -> Iterator[Need]:
-    db = engine.store.db
-    for item in engine.asides.waiting():
+def aside_needs(context: ViewContext) -> Iterator[Need]:
+    db = context.db
+    for item in context.quarantined():
         reference, task = PREFIX + item.id, tasks.get(db, item.task)
         name = one_line(_name(item.path or os.path.basename(item.location)), 1000)
         if item.stored:
@@ -40,7 +40,7 @@ def aside_needs(engine: Engine) -> Iterator[Need]:
         if not item.path:
             why += " There is no record of where it was, so to have it back, move it yourself."
             hint = f"rota deny {reference} to {no}"
-        detail = Redactor(engine.catalog.secrets()).text(_preview(item))
+        detail = Redactor(context.catalog.secrets()).text(_preview(item))
         yield Need(
             reference,
             "set_aside",

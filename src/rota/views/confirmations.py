@@ -7,12 +7,13 @@ from msgspec import structs
 from rota.config.advice import advice
 from rota.config.sources import Webhook
 from rota.core.text import count, listed
+from rota.definitions.catalog import Catalog
 from rota.definitions.missing_keys import say_missing_keys
-from rota.engine.engine import Engine
 from rota.store.runs import Run
 from rota.store.tasks import Task
 from rota.store.turns import Turn
 from rota.turns.readiness import agent_trouble
+from rota.views.context import ViewContext
 from rota.views.descriptions import file_of
 from rota.views.runs import run_views
 from rota.views.shapes import Done, Reloaded, Said, Saved
@@ -20,16 +21,16 @@ from rota.views.tasks import say_own_limits
 from rota.views.workflows import NO_TIME_AHEAD, one_workflow
 
 
-async def saved(engine: Engine, verb: str, name: str) -> Saved:
-    view, file, warnings = one_workflow(engine, name), file_of(engine, name), []
-    if definition := engine.catalog.by_name.get(name):
-        alone = structs.replace(engine.catalog.config, workflows={name: definition.defined}, services={})
+async def saved(context: ViewContext, verb: str, name: str) -> Saved:
+    view, file, warnings = one_workflow(context, name), file_of(context.catalog, name), []
+    if definition := context.catalog.by_name.get(name):
+        alone = structs.replace(context.catalog.config, workflows={name: definition.defined}, services={})
         warnings = [problem.message for problem in await asyncio.to_thread(advice, alone)]
-        trouble = agent_trouble(engine.store.db, engine.catalog, definition)
+        trouble = agent_trouble(context.db, context.catalog, definition)
         if trouble and not any(trouble in warning for warning in warnings):
             warnings.append(trouble)
-        warnings += say_missing_keys(engine.catalog.keychain, definition.workflow)
-        if own := say_own_limits(engine, definition.id):
+        warnings += say_missing_keys(context.catalog.keychain, definition.workflow)
+        if own := say_own_limits(context, definition.id):
             warnings.append(own)
     if view.state == "completed":
         warnings.append(NO_TIME_AHEAD)
@@ -37,16 +38,16 @@ async def saved(engine: Engine, verb: str, name: str) -> Saved:
     return Saved(view, file, f"{verb} {name}. {view.sentence}.{ahead}", warnings)
 
 
-async def renamed(engine: Engine, old: str, new: str) -> Saved:
-    done, definition = await saved(engine, f"Renamed {old} to", new), engine.catalog.by_name.get(new)
+async def renamed(context: ViewContext, old: str, new: str) -> Saved:
+    done, definition = await saved(context, f"Renamed {old} to", new), context.catalog.by_name.get(new)
     if definition and any(isinstance(table, Webhook) for table in definition.workflow.watch):
         moved = f"Point its senders at /hooks/{new}, since /hooks/{old} now answers 404."
         return structs.replace(done, words=f"{done.words} {moved}")
     return done
 
 
-def ending_runs(engine: Engine, words: str, ended: list[Run]) -> Done:
-    views = run_views(engine, ended)
+def ending_runs(context: ViewContext, words: str, ended: list[Run]) -> Done:
+    views = run_views(context, ended)
     named = [f"run {run.id} of {run.workflow}" for run in views]
     return Done(
         f"{words} This ends {listed(named) if len(named) <= 10 else count(len(named), 'run')}."
@@ -56,18 +57,18 @@ def ending_runs(engine: Engine, words: str, ended: list[Run]) -> Done:
     )
 
 
-def reloaded(engine: Engine) -> Reloaded:
-    in_force, problems = len(engine.catalog.by_name), [str(each) for each in engine.catalog.config.problems]
+def reloaded(catalog: Catalog) -> Reloaded:
+    in_force, problems = len(catalog.by_name), [str(each) for each in catalog.config.problems]
     words = f"Reloaded: {count(in_force, 'workflow')}" + (
         f", {count(len(problems), 'problem')}." if problems else "."
     )
     return Reloaded(words, in_force, problems)
 
 
-def say_removal(engine: Engine, name: str) -> str:
+def say_removal(context: ViewContext, name: str) -> str:
     """To be asked beforehand, while there is still a workflow to look at."""
-    definition = engine.catalog.by_name.get(name)
-    has_folder = definition and engine.paths.terminal_folder(definition.id).exists()
+    definition = context.catalog.by_name.get(name)
+    has_folder = definition and context.paths.terminal_folder(definition.id).exists()
     return f"Removed {name}{', and its private folder' if has_folder else ''}."
 
 

@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 from datetime import datetime
+from sqlite3 import Connection
 from urllib.parse import urlsplit
 
 from msgspec import structs
@@ -19,8 +20,7 @@ from rota.core.errors import RotaError
 from rota.core.paths import abbreviated
 from rota.core.retention import USUALLY_KEPT
 from rota.core.text import count, dollars, listed, one_line
-from rota.definitions.catalog import Definition
-from rota.engine.engine import Engine
+from rota.definitions.catalog import Catalog, Definition
 from rota.guard.allowances import EDITS
 from rota.scheduling.deciding import GRACE, lateness_allowed
 from rota.spend.treasury import day_cap
@@ -29,6 +29,7 @@ from rota.store.deliveries import Kind
 from rota.store.tasks import Limits
 from rota.timetable import Timetable
 from rota.turns.readiness import agent_trouble
+from rota.views.context import ViewContext
 from rota.views.endings import say_actor
 from rota.views.events import say_sources
 from rota.views.facts import Facts, say_command, variables, without_secrets
@@ -52,24 +53,24 @@ _NOTIFY = {
 }
 
 
-def describe(engine: Engine, name: str) -> Description:
-    view, definition = one_workflow(engine, name), engine.catalog.by_name.get(name)
-    file, file_digest = file_of(engine, name), None
+def describe(context: ViewContext, name: str) -> Description:
+    view, definition = one_workflow(context, name), context.catalog.by_name.get(name)
+    file, file_digest = file_of(context.catalog, name), None
     with suppress(RotaError):
         file_digest = digest(file)
     if definition is None:
         return Description(view, file, file_digest, {}, None, [], [])
-    timetable, moment = engine.scheduler.timetable(definition), Moment.of(engine)
-    times = coming_times(engine, definition, 5) if view.next else []
+    timetable, moment = context.scheduler.timetable(definition), context.moment()
+    times = coming_times(context, definition, 5) if view.next else []
     facts = [
         *([("About", definition.workflow.description)] if definition.workflow.description else []),
         *_when(definition, timetable, [moment.say(each, seconds=True) for each in times]),
-        *_events(engine, definition, moment),
-        *_work(engine, definition.workflow),
-        *_exposure(engine, definition.workflow),
-        *(_powers(engine, definition) if definition.workflow.is_agent else []),
+        *_events(context, definition, moment),
+        *_work(context.catalog, definition.workflow),
+        *_exposure(context.catalog, definition.workflow),
+        *(_powers(context, definition) if definition.workflow.is_agent else []),
         *_rules(definition.workflow),
-        *_record(engine, definition, moment),
+        *_record(context.db, definition, moment),
     ]
     zone = timetable.zone if timetable else None
     return Description(
@@ -79,18 +80,18 @@ def describe(engine: Engine, name: str) -> Description:
         keys=definition.defined.table.keys,
         timezone=zone.key if zone else None,
         times=[datetime.fromtimestamp(each, zone).isoformat() for each in times],
-        facts=without_secrets(engine, facts),
+        facts=without_secrets(context.catalog, facts),
     )
 
 
-def file_of(engine: Engine, name: str) -> str:
-    definition = engine.catalog.by_name.get(name)
-    return definition.defined.table.file if definition else engine.catalog.invalid()[name].file
+def file_of(catalog: Catalog, name: str) -> str:
+    definition = catalog.by_name.get(name)
+    return definition.defined.table.file if definition else catalog.invalid()[name].file
 
 
-def coming_times(engine: Engine, definition: Definition, how_many: int) -> list[Instant]:
-    timetable = engine.scheduler.timetable(definition)
-    due = engine.scheduler.next_time(definition, engine.clock.now())
+def coming_times(context: ViewContext, definition: Definition, how_many: int) -> list[Instant]:
+    timetable = context.scheduler.timetable(definition)
+    due = context.scheduler.next_time(definition, context.now())
     return [due, *timetable.times_after(due, how_many - 1)] if timetable and due else []
 
 
@@ -114,10 +115,10 @@ def _when(definition: Definition, timetable: Timetable | None, times: list[str])
         yield "Missed times", say_catch_up(definition.workflow, timetable)
 
 
-def _events(engine: Engine, definition: Definition, moment: Moment) -> Facts:
+def _events(context: ViewContext, definition: Definition, moment: Moment) -> Facts:
     workflow = definition.workflow
     if workflow.watch:
-        yield "Watches", " ".join(say_sources(engine, definition, moment))
+        yield "Watches", " ".join(say_sources(context, definition, moment))
         where = "A task for each subject" if workflow.runs_go_to == "subject" else "One task"
         pace = f"{workflow.max_runs} at once; more than {workflow.max_events} at one check are held for you"
         yield "Runs go to", f"{where}, {pace}." if workflow.is_agent else f"{pace}."
@@ -132,7 +133,7 @@ def _events(engine: Engine, definition: Definition, moment: Moment) -> Facts:
         yield "Sends to", listed(workflow.send_to)
 
 
-def _work(engine: Engine, workflow: Workflow) -> Facts:
+def _work(catalog: Catalog, workflow: Workflow) -> Facts:
     if workflow.precheck:
         yield "Only if", f"`{say_command(workflow.precheck)}` {_RUN_IF[workflow.run_if]}"
     if workflow.command:
@@ -142,11 +143,11 @@ def _work(engine: Engine, workflow: Workflow) -> Facts:
             "Asks",
             one_line(workflow.prompt, 500) if workflow.prompt else f"what is in {workflow.prompt_file}",
         )
-        if outside := engine.catalog.config.settings.outside_agent(workflow):
+        if outside := catalog.config.settings.outside_agent(workflow):
             yield "Agent", outside + (", on a terminal" if workflow.terminal else "")
             yield "Model", workflow.model or f"The one that {outside} chooses"
         else:
-            yield "Model", say_model(engine, workflow.model)
+            yield "Model", say_model(catalog, workflow.model)
     if workflow.run_on:
         yield "Runs on", f"A worker of the queue {workflow.run_on}"
     usual_folder = "A private one of its own" if workflow.is_agent else "Home"
@@ -156,56 +157,56 @@ def _work(engine: Engine, workflow: Workflow) -> Facts:
     yield from variables(workflow.env, workflow.env_file)
 
 
-def _exposure(engine: Engine, workflow: Workflow) -> Facts:
+def _exposure(catalog: Catalog, workflow: Workflow) -> Facts:
     labels = {"watch": "Source", "gather": "Source", "mcp": "MCP server"}
-    for key, words in exposure.findings(engine.catalog.config, workflow, AgentFolders()):
+    for key, words in exposure.findings(catalog.config, workflow, AgentFolders()):
         yield labels.get(key, key.capitalize()), words
 
 
-def _powers(engine: Engine, definition: Definition) -> Facts:
+def _powers(context: ViewContext, definition: Definition) -> Facts:
     workflow = definition.workflow
     if workflow.worktree:
         setup = f", prepared by `{say_command(workflow.setup)}`" if workflow.setup else ""
         yield "Worktree", f"A private checkout of {workflow.base or 'the current branch'}{setup}"
-    if outside := engine.catalog.config.settings.outside_agent(workflow):
+    if outside := context.catalog.config.settings.outside_agent(workflow):
         yield "Sandbox", f"None of Rota's. {outside} has your powers, and does not ask about every call."
         free = workflow.worktree or EDITS in workflow.allow
         yield "Edits", "Go ahead in its folder, except on protected paths" if free else "Wait for your yes"
-        if trouble := agent_trouble(engine.store.db, engine.catalog, definition):
+        if trouble := agent_trouble(context.db, context.catalog, definition):
             yield "Trouble", trouble
     else:
         yield "Sandbox", "With the network" if workflow.network else "Without the network"
-        if commands_only_read(engine.catalog.config, workflow):
+        if commands_only_read(context.catalog.config, workflow):
             yield "Edits", READ_ONLY
     if allowed := [*workflow.allow, *workflow.allow_hosts]:
         yield "Unasked", listed(allowed)
     for label, model in (
-        ("Judge", workflow.judge or engine.catalog.config.settings.judge),
+        ("Judge", workflow.judge or context.catalog.config.settings.judge),
         ("Helper", workflow.helper),
     ):
         if model and not outside:
-            yield label, say_model(engine, model)
+            yield label, say_model(context.catalog, model)
     if workflow.mcp:
         yield "MCP servers", listed(workflow.mcp)
     within = parse_duration(workflow.answer_within)
     yield "Questions", f"Wait up to {say_duration(within)}" if within else "Wait until they are answered"
     if each_turn := say_turn_limits(Limits(**structs.asdict(workflow.limits))):
         yield "Limits", f"A turn stops at {each_turn}"
-    if own := say_own_limits(engine, definition.id):
+    if own := say_own_limits(context, definition.id):
         yield "Task limits", own
     caps = (
         (workflow.run_cost, "a run"),
         (day_cap(workflow), "a day"),
-        (engine.catalog.config.settings.day_cost, "a day for all agents"),
+        (context.catalog.config.settings.day_cost, "a day for all agents"),
     )
     held = listed(f"{dollars(cap)} {span}" for cap, span in caps if cap) or "None"
     yield "Spend caps", f"None. Costs are as {outside} reports them, even under a plan." if outside else held
-    yield "Cost", say_days_cost(engine, definition)
+    yield "Cost", say_days_cost(context, definition)
 
 
-def say_model(engine: Engine, name: str | None) -> str:
+def say_model(catalog: Catalog, name: str | None) -> str:
     try:
-        model = engine.catalog.model(name)
+        model = catalog.model(name)
     except RotaError as error:
         return str(error)
     return model.label if model.provider else f"{model.label} ({model.name} at {_origin(model.base_url)})"
@@ -226,8 +227,7 @@ def _rules(workflow: Workflow) -> Facts:
     yield "Tells you", _NOTIFY[workflow.notify]
 
 
-def _record(engine: Engine, definition: Definition, moment: Moment) -> Facts:
-    db = engine.store.db
+def _record(db: Connection, definition: Definition, moment: Moment) -> Facts:
     if definition.workflow.ping:
         failing = [
             each

@@ -4,8 +4,8 @@ from msgspec import Struct
 
 from rota.access.doorkeeper import CODE_LASTS, reference_of
 from rota.core.durations import MINUTE
-from rota.engine.engine import Engine
 from rota.store.devices import Device, Kind, Passkey
+from rota.views.context import ViewContext
 from rota.views.moment import Moment
 
 _KINDS = {
@@ -45,8 +45,8 @@ class Pairing(Struct):
     expires_at: str
 
 
-def device_views(engine: Engine, asking: Device | None) -> list[DeviceView]:
-    moment = Moment.of(engine)
+def device_views(context: ViewContext, asking: Device | None) -> list[DeviceView]:
+    moment = context.moment()
     return [
         DeviceView(
             id=reference_of(each),
@@ -59,35 +59,35 @@ def device_views(engine: Engine, asking: Device | None) -> list[DeviceView]:
             seen_at=moment.iso(each.seen_at),
             seen_words=moment.say(each.seen_at),
         )
-        for each in engine.doorkeeper.holders()
+        for each in context.devices()
     ]
 
 
-def why_nothing_can_pair(engine: Engine) -> str | None:
-    if engine.local_console is None:
-        return engine.console_trouble or "The console is not being served."
-    if engine.catalog.config.settings.public_url is None:
-        return NO_WAY_IN.format(target=engine.local_console.rpartition(":")[2])
-    return engine.certificate.trouble
+def why_nothing_can_pair(context: ViewContext) -> str | None:
+    if context.port.local_console is None:
+        return context.port.console_trouble or "The console is not being served."
+    if context.catalog.config.settings.public_url is None:
+        return NO_WAY_IN.format(target=context.port.local_console.rpartition(":")[2])
+    return context.port.certificate_trouble
 
 
-def pairing(engine: Engine, name: str, kind: Kind, link: str, qr: list[str]) -> Pairing:
+def pairing(moment: Moment, name: str, kind: Kind, link: str, qr: list[str]) -> Pairing:
     return _invitation(
-        engine, link, qr, f"Scan the code with {name}, or open the link there. {_OFFERS[kind]}"
+        moment, link, qr, f"Scan the code with {name}, or open the link there. {_OFFERS[kind]}"
     )
 
 
-def enrolment(engine: Engine, link: str) -> Pairing:
+def enrolment(context: ViewContext, link: str) -> Pairing:
     words = "On the worker's computer, run `rota worker QUEUE --daemon LINK` with this link in quotes."
-    if engine.catalog.config.settings.public_url is None:
+    if context.catalog.config.settings.public_url is None:
         words += (
             " Without public_url in [settings], it reaches the daemon only from here or through a tunnel."
         )
-    return _invitation(engine, link, [], words)
+    return _invitation(context.moment(), link, [], words)
 
 
-def _invitation(engine: Engine, link: str, qr: list[str], words: str) -> Pairing:
-    moment, lasts = Moment.of(engine), f"The link works once, for {CODE_LASTS / MINUTE:.0f} minutes."
+def _invitation(moment: Moment, link: str, qr: list[str], words: str) -> Pairing:
+    lasts = f"The link works once, for {CODE_LASTS / MINUTE:.0f} minutes."
     return Pairing(link, qr, f"{words} {lasts}", moment.iso(moment.now + CODE_LASTS))
 
 

@@ -2,13 +2,14 @@
 
 import asyncio
 from pathlib import Path
+from sqlite3 import Connection
 
 from msgspec import Struct
 
-from rota.core.paths import abbreviated
+from rota.core.paths import Paths, abbreviated
 from rota.core.text import count, one_line
-from rota.engine.engine import Engine
 from rota.store import tasks, worktrees
+from rota.views.context import ViewContext
 from rota.workspace.disk import Meter, Removal, children
 from rota.workspace.git import readable
 
@@ -41,16 +42,16 @@ class Pruned(Struct):
     words: str
 
 
-async def pruned(engine: Engine, removal: Removal, problems: list[str]) -> Pruned:
-    sizes = await asyncio.to_thread(_measure, engine, Meter(without=removal.paths))
-    kept = [_usage(engine, path, size) for size, path in sizes[:MOST_LISTED]]
+async def pruned(context: ViewContext, removal: Removal, problems: list[str]) -> Pruned:
+    sizes = await asyncio.to_thread(_measure, context.paths, Meter(without=removal.paths))
+    kept = [_usage(context, path, size) for size, path in sizes[:MOST_LISTED]]
     if rest := sizes[MOST_LISTED:]:
         size = sum(size for size, _ in rest)
         kept.append(Usage(count(len(rest), "smaller thing"), size, say_size(size)))
     freed = [Usage(what, size, say_size(size)) for what, size in removal.freed.most_common() if size]
     total, left = removal.freed.total(), sum(size for size, _ in sizes)
     did, takes = ("Would free", "would then take") if removal.dry_run else ("Freed", "takes")
-    state = abbreviated(engine.paths.state)
+    state = abbreviated(context.paths.state)
     words = f"{did} {say_size(total) if total else 'nothing'}. {state} {takes} {say_size(left)}."
     return Pruned(removal.dry_run, total, freed, left, kept, [*map(readable, problems)], words)
 
@@ -62,8 +63,7 @@ def say_size(size: int) -> str:
     return count(size, "byte")
 
 
-def _measure(engine: Engine, meter: Meter) -> list[tuple[int, Path]]:
-    paths = engine.paths
+def _measure(paths: Paths, meter: Meter) -> list[tuple[int, Path]]:
     every_task = paths.task_folder(0).parent
     listed = [*children(every_task), *(paths.state / name for name in _PARTS_OF_STATE)]
     database = [*paths.state.glob(f"{paths.database.name}*")]
@@ -73,20 +73,19 @@ def _measure(engine: Engine, meter: Meter) -> list[tuple[int, Path]]:
     return sorted((each for each in sizes if each[0]), reverse=True)
 
 
-def _usage(engine: Engine, path: Path, size: int) -> Usage:
-    if path == engine.paths.database:
+def _usage(context: ViewContext, path: Path, size: int) -> Usage:
+    if path == context.paths.database:
         what, words = "The database", "Conversations are kept until `rota delete`."
-    elif path == engine.paths.state:
+    elif path == context.paths.state:
         what, words = "Other files", ""
-    elif path.parent == engine.paths.state:
+    elif path.parent == context.paths.state:
         what, words = _PARTS_OF_STATE[path.name]
     else:
-        what, words = _about_task(engine, path)
+        what, words = _about_task(context.db, path)
     return Usage(what, size, say_size(size), words, readable(str(path)))
 
 
-def _about_task(engine: Engine, folder: Path) -> tuple[str, str]:
-    db = engine.store.db
+def _about_task(db: Connection, folder: Path) -> tuple[str, str]:
     task = tasks.get(db, int(folder.name)) if folder.name.isdecimal() else None
     if task is None:
         return readable(abbreviated(folder)), "No task has this folder. Remove it if you do not need it."

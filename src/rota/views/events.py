@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import groupby
+from sqlite3 import Connection
 
 from rota.config.sources import SourceTable, Webhook, say_source
 from rota.core.durations import say_duration
 from rota.core.redaction import Redactor
 from rota.core.text import count, listed
 from rota.core.versions import version_of
-from rota.definitions.catalog import Definition
-from rota.engine.engine import Engine
+from rota.definitions.catalog import Catalog, Definition
 from rota.store import events, runs, watches
 from rota.store.events import Event
 from rota.store.watches import Watch
+from rota.views.context import ViewContext
 from rota.views.moment import Moment, capital
 from rota.views.runs import say_run
 from rota.views.shapes import Need, TrialView
@@ -25,8 +26,8 @@ PATIENT_CHECKS = 3  # A server that is down for a moment is not worth the person
 _TITLES_SHOWN = 20
 
 
-def trial_views(engine: Engine, trials: list[Trial]) -> list[TrialView]:
-    hide = Redactor(engine.catalog.secrets()).text
+def trial_views(catalog: Catalog, trials: list[Trial]) -> list[TrialView]:
+    hide = Redactor(catalog.secrets()).text
     return [
         TrialView(item.id, item.version, hide(item.title), why is None, hide(why or _say_passing(absent)))
         for _, item, why, absent in trials
@@ -41,10 +42,10 @@ def _say_absent(fields: list[str]) -> str:
     return f"No item has {listed(map(repr, fields), 'or')}, so check that only_if names it rightly."
 
 
-def say_poll(engine: Engine, definition: Definition, checks: list[Found]) -> str:
+def say_poll(db: Connection, definition: Definition, checks: list[Found]) -> str:
     name, workflow = definition.name, definition.workflow
     new, left_out, there_already = (sum(column) for column in zip(Found(), *checks, strict=True))
-    held = _count_held(engine, definition)  # An earlier check may have found them, as after a restore.
+    held = _count_held(db, definition)  # An earlier check may have found them, as after a restore.
     found = f": {count(new, 'new item')}" if new else "" if held else ": nothing new"
     words = [f"Checked {name}{found}."]
     if not workflow.watch:
@@ -58,34 +59,32 @@ def say_poll(engine: Engine, definition: Definition, checks: list[Found]) -> str
     return " ".join(words)
 
 
-def _count_held(engine: Engine, definition: Definition) -> int:
-    return sum(
-        each.workflow == definition.id and bool(each.flood) for each in events.unsettled(engine.store.db)
-    )
+def _count_held(db: Connection, definition: Definition) -> int:
+    return sum(each.workflow == definition.id and bool(each.flood) for each in events.unsettled(db))
 
 
 def say_held(items: int) -> str:
     return f"Rota holds {count(items, 'item')} for your yes; see `rota needs`."
 
 
-def source_troubles(engine: Engine) -> dict[int, str]:
+def source_troubles(context: ViewContext) -> dict[int, str]:
     """For each workflow that has one, a source whose latest check failed."""
     return {
         definition.id: f"{definition.name} cannot check {say_source(table)}: {watch.error}"
-        for watch, definition, table in _failing(engine)
+        for watch, definition, table in _failing(context)
     }
 
 
-def _failing(engine: Engine) -> Iterator[tuple[Watch, Definition, SourceTable]]:
-    for watch in watches.failing(engine.store.db):
-        definition = engine.catalog.by_id.get(watch.workflow)
-        if definition and (table := engine.sources.watched_for(definition, watch.source)):
+def _failing(context: ViewContext) -> Iterator[tuple[Watch, Definition, SourceTable]]:
+    for watch in watches.failing(context.db):
+        definition = context.catalog.by_id.get(watch.workflow)
+        if definition and (table := context.sources.watched_for(definition, watch.source)):
             yield watch, definition, table
 
 
-def source_needs(engine: Engine) -> Iterator[Need]:
+def source_needs(context: ViewContext) -> Iterator[Need]:
     """A source that keeps failing, so that its workflow's silence is not taken for a quiet day."""
-    for watch, definition, table in _failing(engine):
+    for watch, definition, table in _failing(context):
         if watch.failures >= PATIENT_CHECKS:
             yield Need(
                 f"source-{watch.id}",
@@ -97,12 +96,12 @@ def source_needs(engine: Engine) -> Iterator[Need]:
             )
 
 
-def event_needs(engine: Engine) -> Iterator[Need]:
-    unsettled = [each for each in events.unsettled(engine.store.db) if each.workflow in engine.catalog.by_id]
+def event_needs(context: ViewContext) -> Iterator[Need]:
+    unsettled = [each for each in events.unsettled(context.db) if each.workflow in context.catalog.by_id]
     for flood, batch in groupby(sorted(unsettled, key=_flood_of), _flood_of):
         held = list(batch)
         if flood:
-            cancelled = runs.latest_for_event(engine.store.db, held[0].id)
+            cancelled = runs.latest_for_event(context.db, held[0].id)
             what = f"{count(len(held), 'new item')} came at one check"
             if held[0].restored:
                 what = f"{count(len(held), 'item')} may have been handled since the backup that was restored"
@@ -112,7 +111,7 @@ def event_needs(engine: Engine) -> Iterator[Need]:
             yield Need(
                 f"f{flood}",
                 "flood",
-                engine.catalog.by_id[held[0].workflow].name,
+                context.catalog.by_id[held[0].workflow].name,
                 f"{what}. {question}",
                 why=f"Run {cancelled.id}: {say_run(cancelled)}" if cancelled else "",
                 detail="\n".join(event.title for event in held[:_TITLES_SHOWN]),
@@ -121,11 +120,11 @@ def event_needs(engine: Engine) -> Iterator[Need]:
             )
     for event in unsettled:
         if event.failed:
-            run = runs.get(engine.store.db, event.failed)
+            run = runs.get(context.db, event.failed)
             yield Need(
                 f"r{event.failed}",
                 "retry",
-                engine.catalog.by_id[event.workflow].name,
+                context.catalog.by_id[event.workflow].name,
                 f"“{event.title}” was not handled. Try it again?",
                 task=run.task if run else None,
                 why=f"Run {event.failed}: {say_run(run)}" if run else "",
@@ -137,10 +136,10 @@ def _flood_of(event: Event) -> int:
     return event.flood or 0
 
 
-def say_sources(engine: Engine, definition: Definition, moment: Moment) -> Iterator[str]:
+def say_sources(context: ViewContext, definition: Definition, moment: Moment) -> Iterator[str]:
     """How each source's checks are going."""
-    db, name_of = engine.store.db, partial(engine.sources.name_of, definition)
-    if held := _count_held(engine, definition):
+    db, name_of = context.db, partial(context.sources.name_of, definition)
+    if held := _count_held(context.db, definition):
         yield say_held(held)
     for table in definition.workflow.watch:
         watch, what = watches.find(db, definition.id, name_of(table)), say_source(table)
@@ -152,7 +151,7 @@ def say_sources(engine: Engine, definition: Definition, moment: Moment) -> Itera
         else:
             last = f"last did {moment.say(watch.checked_at)}" if watch and watch.checked_at else "has not yet"
             yield f"It checks {what} every {say_duration(table.every_seconds)}, and {last}."
-            if absent := engine.watcher.absent_fields(definition, table):
+            if absent := context.absent_fields(definition, table):
                 yield _say_absent(absent)
         for why, at in watches.lately_left_out(db, watch.id, 3) if watch else ():
             yield f"{capital(moment.say(at))}: {why}"

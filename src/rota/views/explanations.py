@@ -1,15 +1,16 @@
 """Why a workflow did what it did, and what it will do, in plain sentences."""
 
 from collections.abc import Iterator
+from sqlite3 import Connection
 
 from rota.core.outcomes import Ending, Outcome, Trigger
 from rota.core.text import count, listed
 from rota.definitions.catalog import Definition
-from rota.engine.engine import Engine
 from rota.spend.treasury import day_cap
 from rota.store import events, runs, workflows
 from rota.store.rows import NO_END
 from rota.store.runs import Run
+from rota.views.context import ViewContext
 from rota.views.descriptions import coming_times, say_catch_up
 from rota.views.endings import say_actor, say_ending
 from rota.views.events import say_sources, source_troubles
@@ -22,29 +23,29 @@ from rota.views.workflows import one_workflow
 SHOWN = 5
 
 
-def explain(engine: Engine, name: str) -> Explanation:
-    view, definition = one_workflow(engine, name), engine.catalog.by_name.get(name)
+def explain(context: ViewContext, name: str) -> Explanation:
+    view, definition = one_workflow(context, name), context.catalog.by_name.get(name)
     if definition is None:
         return Explanation(name, [], [f"It will not run until this is corrected: {view.error}"])
-    moment = Moment.of(engine)
-    records = runs.newest(engine.store.db, definition.id, limit=SHOWN, before=NO_END)
+    moment = context.moment()
+    records = runs.newest(context.db, definition.id, limit=SHOWN, before=NO_END)
     past = [
-        f"{': '.join(cause_of(engine, run, moment))}. Run {run.id}: {say_run(run).rstrip('.')}."
+        f"{': '.join(cause_of(context.db, run, moment))}. Run {run.id}: {say_run(run).rstrip('.')}."
         for run in reversed(records)
     ]
     return Explanation(
-        name, past or ["It has not been due or run yet."], list(_ahead(engine, definition, view, moment))
+        name, past or ["It has not been due or run yet."], list(_ahead(context, definition, view, moment))
     )
 
 
-def cause_of(engine: Engine, run: Run, moment: Moment) -> tuple[str, str]:
+def cause_of(db: Connection, run: Run, moment: Moment) -> tuple[str, str]:
     """When, and what."""
     when = capital(moment.say(run.due or run.created_at, seconds=True))
     match run.trigger:
         case Trigger.MANUAL:
             return when, f"it was started by {say_actor(run.actor)}"
         case Trigger.EVENT if run.event:
-            return when, f"“{events.get(engine.store.db, run.event).title}” was new or had changed"
+            return when, f"“{events.get(db, run.event).title}” was new or had changed"
         case Trigger.EVENT if run.outcome is Outcome.MISSED:
             return when, "the workflow that it follows was pruned"
         case Trigger.EVENT:
@@ -59,29 +60,29 @@ def cause_of(engine: Engine, run: Run, moment: Moment) -> tuple[str, str]:
     return when, "it was due" if run.stands_for else "the clock was put right"
 
 
-def _ahead(engine: Engine, definition: Definition, view: WorkflowView, moment: Moment) -> Iterator[str]:
-    standing, workflow = workflows.get(engine.store.db, definition.id), definition.workflow
+def _ahead(context: ViewContext, definition: Definition, view: WorkflowView, moment: Moment) -> Iterator[str]:
+    standing, workflow = workflows.get(context.db, definition.id), definition.workflow
     timetable = definition.defined.timetable
     only_events = bool(workflow.watch) and timetable is None
-    if view.error and view.error != source_troubles(engine).get(definition.id):
+    if view.error and view.error != source_troubles(context).get(definition.id):
         yield f"Its file has a mistake: {view.error}"
-    if engine.store.trouble:
-        yield engine.store.trouble
-    if engine.catalog.is_locked_out(workflow):
+    if context.store.trouble:
+        yield context.store.trouble
+    if context.catalog.is_locked_out(workflow):
         fate = "events wait, and run" if only_events else "times are held, and run once"
         yield f"The keychain is locked, so its {fate} after `rota unlock`."
-    if workflow.is_agent and (cap := engine.treasury.reached(definition.id, day_cap(workflow))):
+    if workflow.is_agent and (cap := context.treasury.reached(definition.id, day_cap(workflow))):
         if only_events:
             yield f"Each event {say_ending(Ending(Outcome.QUEUED, cap)).lower()}."
         else:
             yield f"Until tomorrow its times are {say_ending(Ending(Outcome.SKIPPED, cap)).lower()}."
     if view.state == "waiting":
         yield "A run waits for your answer; see `rota needs`."
-    yield from say_wait_for_worker(engine, definition)
+    yield from say_wait_for_worker(context, definition)
     if standing.failures:
         limit = f", and pauses at {workflow.pause_after}" if workflow.pause_after else ""
         yield f"It has failed {count(standing.failures, 'time')} in a row{limit}; see `rota logs`."
-    yield from say_sources(engine, definition, moment)
+    yield from say_sources(context, definition, moment)
     if standing.paused_by and standing.paused_at:
         idle = "no source is checked" if only_events else "no time is due"
         later_on = "handles what came meanwhile" if only_events else "goes on from then"
@@ -92,7 +93,7 @@ def _ahead(engine: Engine, definition: Definition, view: WorkflowView, moment: M
     elif timetable is None:
         if not workflow.watch:
             yield f"It has no schedule, so it runs only by hand: `rota trigger {view.name}`."
-    elif times := coming_times(engine, definition, 3):
+    elif times := coming_times(context, definition, 3):
         first, *later = (moment.say(each, seconds=True) for each in times)
         yield f"It is next due {first}" + (f", then {listed(later)}." if later else ", for the last time.")
         yield say_catch_up(workflow, timetable)

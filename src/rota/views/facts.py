@@ -6,16 +6,16 @@ from collections.abc import Iterator, Mapping
 from rota.config.tables import Command
 from rota.core.redaction import Redactor
 from rota.core.text import listed
-from rota.engine.engine import Engine
+from rota.definitions.catalog import Catalog
 from rota.views.shapes import Fact
 
 Facts = Iterator[tuple[str, str]]
 """Each a label, and its words."""
 
 
-def without_secrets(engine: Engine, facts: list[tuple[str, str]]) -> list[Fact]:
+def without_secrets(catalog: Catalog, facts: list[tuple[str, str]]) -> list[Fact]:
     """An invited device reads these, and a key may have been pasted into a command or a prompt."""
-    redactor = Redactor(engine.catalog.secrets())
+    redactor = Redactor(catalog.secrets())
     return [Fact(label, redactor.text(words)) for label, words in facts]
 
 

@@ -13,7 +13,7 @@ from rota.config.tables import BUILT_IN, KINDS, Workflow
 from rota.config.values import check_command
 from rota.core.fields import fields_of
 from rota.core.providers import PROVIDERS
-from rota.engine.engine import Engine
+from rota.views.context import ViewContext
 from rota.views.moment import capital
 from rota.views.queues import queue_names
 
@@ -125,17 +125,17 @@ def source_forms() -> dict[str, SourceForm]:
     return forms
 
 
-def suggestions(engine: Engine) -> dict[str, list[str]]:
+def suggestions(context: ViewContext) -> dict[str, list[str]]:
     """What may be typed, by key."""
-    config = engine.catalog.config
+    config = context.catalog.config
     usual = [f"{name}:{each.usual_model}" for name, each in PROVIDERS.items() if each.usual_model]
     return {key: [*config.models, *usual] for key in ("model", "judge", "helper")} | {
         "agent": list(dict.fromkeys([BUILT_IN, *ACP_AGENTS, *config.agents])),
-        "key": sorted(engine.catalog.keychain.bindings()),
+        "key": sorted(context.catalog.keychain.bindings()),
         "name": sorted(config.workflows)[:200],
         "send_to": list(config.channels),
         "mcp": list(config.mcp),
-        "run_on": queue_names(engine),
+        "run_on": queue_names(context),
         "catch_up": ["true", "false"],
     }
 

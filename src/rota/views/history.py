@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import groupby
+from sqlite3 import Connection
 from statistics import median
 
 from msgspec import Struct
@@ -9,14 +10,14 @@ from msgspec import Struct
 from rota.core.errors import Invalid
 from rota.core.outcomes import OPEN, Outcome
 from rota.core.text import dollars, listed
-from rota.engine.engine import Engine
 from rota.sources.source import Item
 from rota.store import events, history, runs, workflows
 from rota.store.rows import NO_END, from_json
 from rota.store.runs import Run
 from rota.views.badges import BADGES
+from rota.views.context import ViewContext
 from rota.views.explanations import cause_of
-from rota.views.moment import Moment, capital, say_took
+from rota.views.moment import capital, say_took
 from rota.views.runs import run_views, workflow_id_of
 from rota.views.shapes import Badge, RunView
 
@@ -52,10 +53,10 @@ class Milestone(Struct):
 
 
 def run_history(
-    engine: Engine, name: str | None, outcome: str | None = None, *, limit: int, before: int
+    context: ViewContext, name: str | None, outcome: str | None = None, *, limit: int, before: int
 ) -> History:
-    db, moment = engine.store.db, Moment.of(engine)
-    workflow = None if name is None else workflow_id_of(engine, name)
+    db, moment = context.db, context.moment()
+    workflow = None if name is None else workflow_id_of(context, name)
     if outcome is None:
         found = runs.newest(db, workflow, limit=limit + 1, before=before)
     elif outcome in set(Outcome):
@@ -63,7 +64,7 @@ def run_history(
     else:
         raise Invalid(f"A run's outcome is {listed(Outcome, 'or')}.")
     shown = found[:limit]
-    views = {view.id: view for view in run_views(engine, shown)}
+    views = {view.id: view for view in run_views(context, shown)}
     days = groupby(shown, lambda run: moment.say_day(run.created_at))
     return History(
         [Day(capital(day), [views[run.id] for run in its_runs]) for day, its_runs in days],
@@ -71,16 +72,16 @@ def run_history(
     )
 
 
-def has_history(engine: Engine, name: str) -> bool:
+def has_history(db: Connection, name: str) -> bool:
     """True of a removed workflow too, and false of one that has never been valid."""
-    return workflows.named(engine.store.db, name) is not None
+    return workflows.named(db, name) is not None
 
 
-def plots(engine: Engine, name: str) -> list[Plot]:
+def plots(context: ViewContext, name: str) -> list[Plot]:
     """Of duration and of cost, where two or more of the latest runs have one."""
-    latest = runs.newest(engine.store.db, workflow_id_of(engine, name), limit=PLOTTED, before=NO_END)
+    latest = runs.newest(context.db, workflow_id_of(context, name), limit=PLOTTED, before=NO_END)
     ran = [run for run in reversed(latest) if run.outcome not in OPEN and run.outcome is not Outcome.SKIPPED]
-    views = {view.id: view for view in run_views(engine, ran)}
+    views = {view.id: view for view in run_views(context, ran)}
 
     def plot(title: str, values: dict[int, float], say: Callable[[float], str]) -> Iterator[Plot]:
         if len(values) > 1 and (most := max(values.values())) > 0:
@@ -92,21 +93,21 @@ def plots(engine: Engine, name: str) -> list[Plot]:
     return [*plot("Duration", took, say_took), *plot("Cost", costs, dollars)]
 
 
-def is_going(engine: Engine, name: str) -> bool:
+def is_going(context: ViewContext, name: str) -> bool:
     """Whether it has a run to stop, even one that is only queued."""
-    return history.has_open_run(engine.store.db, workflow_id_of(engine, name))
+    return history.has_open_run(context.db, workflow_id_of(context, name))
 
 
-def item_of(engine: Engine, run: Run) -> str | None:
+def item_of(db: Connection, run: Run) -> str | None:
     """The id by which to run the workflow on this run's item again."""
     if not run.event:
         return None
-    return from_json(events.get(engine.store.db, run.event).item, Item, f"run {run.id}'s event").id
+    return from_json(events.get(db, run.event).item, Item, f"run {run.id}'s event").id
 
 
-def life_of(engine: Engine, run: Run, view: RunView) -> Iterator[Milestone]:
-    moment = Moment.of(engine)
-    when, cause = cause_of(engine, run, moment)
+def life_of(context: ViewContext, run: Run, view: RunView) -> Iterator[Milestone]:
+    moment = context.moment()
+    when, cause = cause_of(context.db, run, moment)
     yield Milestone(BADGES["idle"], when, capital(cause))
     if run.started_at:
         waited = run.started_at - run.created_at

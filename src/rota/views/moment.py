@@ -6,7 +6,6 @@ from zoneinfo import ZoneInfo
 from rota.core.clock import Instant
 from rota.core.durations import write_duration
 from rota.core.text import dollars
-from rota.engine.engine import Engine
 
 _NEAR_DAYS = {-1: "yesterday", 0: "today", 1: "tomorrow"}
 
@@ -15,10 +14,6 @@ class Moment:
     def __init__(self, now: Instant, zone: ZoneInfo) -> None:
         self.now, self.zone = now, zone
         self.today = datetime.fromtimestamp(now, zone).date()
-
-    @classmethod
-    def of(cls, engine: Engine) -> "Moment":
-        return cls(engine.clock.now(), engine.catalog.zone)
 
     def iso(self, instant: Instant) -> str:
         return datetime.fromtimestamp(round(instant, 3), self.zone).isoformat()

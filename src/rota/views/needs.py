@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 from rota.core.outcomes import Reason
 from rota.core.text import call_on_one_line, count, exact
+from rota.definitions.catalog import Catalog
 from rota.engine.answering import always_entry
-from rota.engine.engine import Engine
 from rota.sandbox.files import short
 from rota.store import questions, runs, tasks, turns, workflows
 from rota.store.questions import Question
 from rota.store.rows import Unreadable, readable
 from rota.turns.places import working_folder
 from rota.views.aside import aside_needs
+from rota.views.context import ViewContext
 from rota.views.events import event_needs, source_needs
 from rota.views.outbox import outbox_needs
 from rota.views.shapes import AskedCall, Need
@@ -20,42 +21,42 @@ from rota.views.worktrees import unlanded
 _VERBS = {"write": "Write", "command": "Run", "fetch": "Fetch", "read": "Read", "edit": "Edit"}
 
 
-def needs(engine: Engine) -> list[Need]:
-    asked = [_question_or_damage(engine, question) for question in questions.unanswered(engine.store.db)]
+def needs(context: ViewContext) -> list[Need]:
+    asked = [_question_or_damage(context, question) for question in questions.unanswered(context.db)]
     return [
-        *_locked(engine),
+        *_locked(context),
         *asked,
-        *outbox_needs(engine),
-        *event_needs(engine),
-        *unlanded(engine),
-        *aside_needs(engine),
-        *source_needs(engine),
-        *_invalid(engine),
+        *outbox_needs(context),
+        *event_needs(context),
+        *unlanded(context.db),
+        *aside_needs(context),
+        *source_needs(context),
+        *_invalid(context.catalog),
     ]
 
 
-def _question_or_damage(engine: Engine, question: Question) -> Need:
+def _question_or_damage(context: ViewContext, question: Question) -> Need:
     try:
-        return question_need(engine, question)
+        return question_need(context, question)
     except Unreadable as error:
         words = f"Task {question.task} waits for an answer. {error}"
         hint = f"rota stop {question.task}"
         return Need(f"invalid-q{question.id}", "invalid", None, words, question.task, hint=hint)
 
 
-def question_need(engine: Engine, question: Question) -> Need:
-    task, (_, facts) = tasks.existing(engine.store.db, question.task), question.about
+def question_need(context: ViewContext, question: Question) -> Need:
+    task, (_, facts) = tasks.existing(context.db, question.task), question.about
     target, reference = facts.target, f"q{question.id}"
     if facts.effect in ("read", "write", "edit"):
-        target = short(target, working_folder(engine.paths, engine.store.db, task))
+        target = short(target, working_folder(context.paths, context.db, task))
     verb, preview = _VERBS.get(facts.effect, "Use"), "" if facts.preview == target else facts.preview
     words = call_on_one_line(f"{verb} {target}")
     shown_whole = words.endswith(f" {target}")
-    always = always_entry(engine, task, question)
+    always = always_entry(context.briefer, task, question)
     return Need(
         id=reference,
         kind="question",
-        workflow=workflows.get(engine.store.db, task.workflow).name if task.workflow else None,
+        workflow=workflows.get(context.db, task.workflow).name if task.workflow else None,
         words=words,
         task=task.id,
         why=question.why,
@@ -67,18 +68,18 @@ def question_need(engine: Engine, question: Question) -> Need:
     )
 
 
-def _locked(engine: Engine) -> Iterator[Need]:
-    if engine.catalog.keychain.locked:
-        db, keys = engine.store.db, engine.briefer.current_keys
+def _locked(context: ViewContext) -> Iterator[Need]:
+    if context.catalog.keychain.locked:
+        db, keys = context.db, context.briefer.current_keys
         queued = runs.queued(db)
         stuck = {run.workflow for run in queued if run.reason is Reason.LOCKED}
         held = sum(run.workflow in stuck and run.reason in (Reason.LOCKED, Reason.BACKLOG) for run in queued)
         at_work = [tasks.existing(db, turn.task) for turn in turns.still_open(db)]
-        held += sum(engine.catalog.is_locked_out(keys(task)) for task in readable(at_work, keys))
+        held += sum(context.catalog.is_locked_out(keys(task)) for task in readable(at_work, keys))
         holding = f", which holds {count(held, 'run')}" if held else ""
         yield Need("locked", "locked", None, f"The keychain is locked{holding}.", hint="rota unlock")
 
 
-def _invalid(engine: Engine) -> Iterator[Need]:
-    for number, each in enumerate(engine.catalog.config.problems, 1):
+def _invalid(catalog: Catalog) -> Iterator[Need]:
+    for number, each in enumerate(catalog.config.problems, 1):
         yield Need(f"invalid-{number}", "invalid", each.name if each.kind == "workflow" else None, str(each))

@@ -4,9 +4,9 @@ from msgspec import Struct
 
 from rota.config.tables import DESKTOP
 from rota.delivery.channels import is_desktop
-from rota.engine.engine import Engine
 from rota.store import deliveries
 from rota.store.deliveries import Kind
+from rota.views.context import ViewContext
 
 
 class Destination(Struct):
@@ -16,21 +16,21 @@ class Destination(Struct):
     trouble: str | None  # Why notices are not arriving there.
 
 
-def destinations(engine: Engine) -> list[Destination]:
-    names = dict.fromkeys([DESKTOP, *sorted(engine.catalog.config.channels)])
-    return [_destination(engine, name) for name in names]
+def destinations(context: ViewContext) -> list[Destination]:
+    names = dict.fromkeys([DESKTOP, *sorted(context.catalog.config.channels)])
+    return [_destination(context, name) for name in names]
 
 
-def _destination(engine: Engine, name: str) -> Destination:
-    config = engine.catalog.config
+def _destination(context: ViewContext, name: str) -> Destination:
+    config = context.catalog.config
     if name not in config.settings.notify_to:
         return Destination(name, False, "Off.", None)
     quiet = ", and silent while Rota is on this computer's screen" if is_desktop(config, name) else ""
-    return Destination(name, True, f"On{quiet}.", _trouble(engine, name))
+    return Destination(name, True, f"On{quiet}.", _trouble(context, name))
 
 
-def _trouble(engine: Engine, name: str) -> str | None:
-    catalog, first = engine.catalog, deliveries.next_for(engine.store.db, Kind.ALERT, name)
+def _trouble(context: ViewContext, name: str) -> str | None:
+    catalog, first = context.catalog, deliveries.next_for(context.db, Kind.ALERT, name)
     if channel := catalog.config.channels.get(name):
         if catalog.keychain.locked:
             return f"Notices to {name} wait until you unlock the keychain, which holds its address."

@@ -1,6 +1,7 @@
 """The outbox's cards."""
 
 from collections.abc import Iterator
+from sqlite3 import Connection
 from typing import Literal
 
 from msgspec import Struct
@@ -10,11 +11,11 @@ from rota.core.text import one_line
 from rota.core.versions import version_of
 from rota.delivery.decisions import later_turn, obstacle
 from rota.delivery.posting import title_of
-from rota.engine.engine import Engine
 from rota.runs.outgoing import NOUNS, Envelope, envelope_of
 from rota.store import deliveries, outbox, workflows
 from rota.store.deliveries import Delivery, Kind
 from rota.store.rows import readable
+from rota.views.context import ViewContext
 from rota.views.endings import say_actor
 from rota.views.moment import Moment
 from rota.views.shapes import Need
@@ -61,31 +62,31 @@ class Card(Struct):
     version: str  # Sent back to post, edit or discard it.
 
 
-def cards(engine: Engine, letters: list[Delivery]) -> list[Card]:
+def cards(context: ViewContext, letters: list[Delivery]) -> list[Card]:
     envelopes = [envelope_of(letter) for letter in letters]
     oldest = min((each.event for each in envelopes if each.event), default=None)
-    newest = outbox.versions_since(engine.store.db, oldest) if oldest else {}
+    newest = outbox.versions_since(context.db, oldest) if oldest else {}
 
     def has_moved_on(letter: Delivery, envelope: Envelope) -> bool:
         if envelope.item is None:
             return False
-        left_out = outbox.version_left_out(engine.store.db, letter.workflow or 0, envelope.subject)
+        left_out = outbox.version_left_out(context.db, letter.workflow or 0, envelope.subject)
         if left_out is not None:
             return left_out != envelope.item.version
         event, version = newest.get((letter.workflow or 0, envelope.subject), (0, ""))
         return event > (envelope.event or 0) and version != envelope.item.version
 
-    moment = Moment.of(engine)
+    moment = context.moment()
     return [
-        _card(engine, moment, *pair, has_moved_on(*pair)) for pair in zip(letters, envelopes, strict=True)
+        _card(context.db, moment, *pair, has_moved_on(*pair)) for pair in zip(letters, envelopes, strict=True)
     ]
 
 
-def unsettled_cards(engine: Engine) -> list[Card]:
-    return cards(engine, list(readable(outbox.unsettled(engine.store.db), envelope_of)))
+def unsettled_cards(context: ViewContext) -> list[Card]:
+    return cards(context, list(readable(outbox.unsettled(context.db), envelope_of)))
 
 
-def outbox_needs(engine: Engine) -> list[Need]:
+def outbox_needs(context: ViewContext) -> list[Need]:
     held = [
         Need(
             card.ref,
@@ -99,14 +100,14 @@ def outbox_needs(engine: Engine) -> list[Need]:
             can_post=True,
             version=card.version,
         )
-        for card in unsettled_cards(engine)
+        for card in unsettled_cards(context)
         if card.state in ("held", "failed")
     ]
-    return [*held, *_stuck_channels(engine)]
+    return [*held, *_stuck_channels(context.db)]
 
 
-def _card(engine: Engine, moment: Moment, letter: Delivery, envelope: Envelope, moved_on: bool) -> Card:
-    db, item, ref = engine.store.db, envelope.item, f"o{letter.id}"
+def _card(db: Connection, moment: Moment, letter: Delivery, envelope: Envelope, moved_on: bool) -> Card:
+    item, ref = envelope.item, f"o{letter.id}"
     workflow, state = workflows.get(db, letter.workflow or 0).name, _STATES[letter.state]
     error = obstacle(db, letter) if state == "posting" else letter.error
     state = _TROUBLED.get(state, state) if error else state
@@ -182,8 +183,7 @@ def message_version(message: Delivery) -> str:
     return version_of(text=message.body)
 
 
-def _stuck_channels(engine: Engine) -> Iterator[Need]:
-    db = engine.store.db
+def _stuck_channels(db: Connection) -> Iterator[Need]:
     for kind, channel in deliveries.pending_targets(db):
         first = deliveries.next_for(db, kind, channel) if kind == Kind.MESSAGE else None
         if first and first.attempts >= PATIENT_ATTEMPTS:

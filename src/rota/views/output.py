@@ -2,53 +2,54 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from sqlite3 import Connection
 
 from rota.core.outcomes import OPEN
 from rota.core.text import one_line, printable
-from rota.engine.engine import Engine
 from rota.protocol.entries import Entry, Note, Reply, Result
 from rota.store import entries, questions, runs, turns
 from rota.store.runs import Run
 from rota.store.turns import Turn
+from rota.views.context import ViewContext
 from rota.views.lines import say_call
 from rota.views.needs import question_need
 
 
-def is_open(engine: Engine, run: int) -> bool:
-    found = runs.get(engine.store.db, run)
+def is_open(db: Connection, run: int) -> bool:
+    found = runs.get(db, run)
     return found is not None and found.outcome in OPEN
 
 
-async def run_output(engine: Engine, run: Run, *, follow: bool) -> AsyncIterator[bytes]:
+async def run_output(context: ViewContext, run: Run, *, follow: bool) -> AsyncIterator[bytes]:
     """Its log, and then its agent's turn."""
 
     def own_turn() -> Turn | None:
-        return next(iter(turns.of_run(engine.store.db, run.task, run.id)), None) if run.task else None
+        return next(iter(turns.of_run(context.db, run.task, run.id)), None) if run.task else None
 
     def live() -> bool:
-        return follow and is_open(engine, run.id) and own_turn() is None
+        return follow and is_open(context.db, run.id) and own_turn() is None
 
     chunk = b"\n"
-    async for chunk in engine.logs.follow(run.id, live=live, wake=engine.store.changed.next):
+    async for chunk in context.logs.follow(run.id, live=live, wake=context.store.changed.next):
         yield chunk
     if turn := own_turn():
         if not chunk.endswith(b"\n"):
             yield b"\n"
-        async for chunk in turn_output(engine, turn, follow=follow):
+        async for chunk in turn_output(context, turn, follow=follow):
             yield chunk
 
 
-async def turn_output(engine: Engine, turn: Turn, *, follow: bool) -> AsyncIterator[bytes]:
-    db, drafts, teller, seen = engine.store.db, engine.drafts, _Teller(), 0
+async def turn_output(context: ViewContext, turn: Turn, *, follow: bool) -> AsyncIterator[bytes]:
+    db, drafts, teller, seen = context.db, context.drafts, _Teller(), 0
     announced = None
     while True:
-        wakes = [engine.store.changed.next(), drafts.changed.next()]
+        wakes = [context.store.changed.next(), drafts.changed.next()]
         going = follow and (current := turns.find(db, turn.id)) and current.outcome in OPEN
         fresh = entries.of_turn(db, turn, after=seen)
         seen = fresh[-1].id if fresh else seen
         text = "".join(teller.entry(each.entry) for each in fresh) + teller.draft(drafts.of(turn.id))
         if (question := questions.latest_of(db, turn)) and not question.answer and question.id != announced:
-            announced, need = question.id, question_need(engine, question)
+            announced, need = question.id, question_need(context, question)
             text += teller.entry(Note(f"Waiting for you. {need.why} `rota needs` shows {need.id} in full."))
         try:
             if text:

@@ -2,16 +2,16 @@
 
 from collections import Counter, defaultdict
 from itertools import islice
+from sqlite3 import Connection
 
 from msgspec import Struct
 
 from rota.core.durations import DAY
 from rota.core.outcomes import FAILURES, Outcome
 from rota.core.text import listed
-from rota.engine.engine import Engine
 from rota.store import runs, tasks, turns, visits, workflows
 from rota.views.badges import BADGES
-from rota.views.moment import Moment
+from rota.views.context import ViewContext
 from rota.views.reading import last_reply
 from rota.views.runs import run_views
 from rota.views.shapes import RunView, TaskView, WorkflowView
@@ -45,8 +45,8 @@ class Overview(Struct):
     day_cost: float | None
 
 
-def overview(engine: Engine) -> Overview:
-    db, moment = engine.store.db, Moment.of(engine)
+def overview(context: ViewContext) -> Overview:
+    db, moment = context.db, context.moment()
     looked = visits.previous_end(db, moment.now)
     since = looked or moment.now - DAY
     tallies: dict[int, dict[Outcome, int]] = defaultdict(dict)
@@ -58,7 +58,7 @@ def overview(engine: Engine) -> Overview:
         telling[workflow] = max(telling.get(workflow, (False, 0)), (outcome in _WENT_WRONG, latest))
     shown = sorted(telling, key=telling.__getitem__, reverse=True)[:MOST_SHOWN]
     records = runs.among(db, [telling[workflow][1] for workflow in shown])
-    views = {run.workflow: view for run, view in zip(records, run_views(engine, records), strict=True)}
+    views = {run.workflow: view for run, view in zip(records, run_views(context, records), strict=True)}
     at_work = {turn.task for turn in turns.still_open(db)}
     asked = [
         task for task in tasks.by_hand(db, limit=MOST_SHOWN) if task.updated_at > since or task.id in at_work
@@ -66,18 +66,18 @@ def overview(engine: Engine) -> Overview:
     return Overview(
         since_words=f"Since you last looked, {moment.say(looked)}" if looked else "In the last 24 hours",
         words=say_tally(total) or "No runs",
-        happened=[_happened(engine, tallies[workflow], views[workflow]) for workflow in shown],
+        happened=[_happened(context.db, tallies[workflow], views[workflow]) for workflow in shown],
         more=len(tallies) - len(shown),
-        going=run_views(engine, runs.still_open(db)[:MOST_SHOWN]),
-        asked=task_views(engine, asked),
-        ahead=_ahead(engine),
-        spent_today=spent_today(engine) or 0,
-        day_cost=engine.catalog.config.settings.day_cost,
+        going=run_views(context, runs.still_open(db)[:MOST_SHOWN]),
+        asked=task_views(context, asked),
+        ahead=_ahead(context),
+        spent_today=spent_today(context) or 0,
+        day_cost=context.catalog.config.settings.day_cost,
     )
 
 
-def _happened(engine: Engine, tally: dict[Outcome, int], run: RunView) -> Happened:
-    answer = last_reply(engine, run.task, run.id) if run.task and run.outcome == Outcome.SUCCESS else ""
+def _happened(db: Connection, tally: dict[Outcome, int], run: RunView) -> Happened:
+    answer = last_reply(db, run.task, run.id) if run.task and run.outcome == Outcome.SUCCESS else ""
     if sum(tally.values()) <= max(run.stands_for, 1) and len(tally) == 1:
         return Happened(run.workflow, run.words, run, answer)
     why = f". {run.words}" if run.outcome in _WENT_WRONG else ""
@@ -90,11 +90,11 @@ def say_tally(tally: dict[Outcome, int]) -> str:
     )
 
 
-def _ahead(engine: Engine) -> list[WorkflowView]:
-    db, known = engine.store.db, engine.catalog.by_id
+def _ahead(context: ViewContext) -> list[WorkflowView]:
+    db, known = context.db, context.catalog.by_id
     live = (
         each
-        for each in engine.scheduler.soonest_first()
+        for each in context.scheduler.soonest_first()
         if each in known and not workflows.get(db, each).paused_by
     )
-    return [one_workflow(engine, known[each].name) for each in islice(live, MOST_AHEAD)]
+    return [one_workflow(context, known[each].name) for each in islice(live, MOST_AHEAD)]

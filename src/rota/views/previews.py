@@ -10,19 +10,18 @@ from rota.config.advice import findings
 from rota.config.drafts import Draft, Fault, Review, missing_tables, server_as_model
 from rota.config.models import company
 from rota.config.tables import Defined, Workflow
-from rota.core.actors import Actor
 from rota.core.errors import RotaError
 from rota.core.paths import abbreviated
 from rota.core.providers import PROVIDERS
 from rota.core.text import count, dollars
-from rota.definitions.catalog import Definition, sentence_of
+from rota.definitions.catalog import Catalog, Definition, sentence_of
 from rota.definitions.missing_keys import MissingKey, source_keys
-from rota.engine.authoring import Author
-from rota.engine.engine import Engine
+from rota.engine.authoring import with_usual_model
 from rota.spend.treasury import day_cap
 from rota.store.ledger import NO_WORKFLOW
 from rota.timetable import Timetable
 from rota.turns.readiness import agent_trouble
+from rota.views.context import ViewContext
 from rota.views.moment import Moment
 from rota.views.spend import say_estimate, times_a_day, usual_cost
 from rota.views.workflows import NO_TIME_AHEAD
@@ -50,40 +49,40 @@ class Preview(Struct):
     missing_keys: list[MissingKey] = []
 
 
-async def preview(engine: Engine, actor: Actor, draft: Draft) -> Preview:
-    catalog, keys = engine.catalog, draft.keys
+async def preview(context: ViewContext, draft: Draft) -> Preview:
+    catalog, keys = context.catalog, draft.keys
     if draft.digest is None:
-        keys = Author(engine, actor).with_usual_model(keys)
+        keys = with_usual_model(catalog, keys)
     if server := server_as_model(keys):  # It is asked on saving, not at every keystroke.
         keys = {name: value for name, value in keys.items() if name != "model"}
-    review = Review(engine.paths, catalog.config, catalog.zone, structs.replace(draft, keys=keys))
+    review = Review(context.paths, catalog.config, catalog.zone, structs.replace(draft, keys=keys))
     await asyncio.to_thread(review.check)
     shown = Preview(review.name, review.faults, review.file and abbreviated(review.file), review.toml)
     saved = catalog.by_name.get(review.name) if draft.digest else None
-    timetable = _armed(engine, review.timing, saved)
+    timetable = _armed(context, review.timing, saved)
     if review.timing and review.sourcing:
         shown.sentence = sentence_of(structs.replace(review.sourcing, timetable=timetable))
     elif timetable:
         shown.sentence = timetable.sentence
     if timetable:
-        shown.zone, shown.times = timetable.zone.key, _coming(engine, timetable)
+        shown.zone, shown.times = timetable.zone.key, _coming(context, timetable)
         if not shown.times and not timetable.at_reboot:
             shown.advice.append(NO_TIME_AHEAD)
     if known := review.whole or review.sourcing:
-        missing = [*source_keys(known.workflow), *_other_keys(engine, draft, known.workflow)]
+        missing = [*source_keys(known.workflow), *_other_keys(context.catalog, draft, known.workflow)]
         shown.missing_keys = list({k.name: k for k in missing if not catalog.keychain.has(k.name)}.values())
     if review.whole:
-        workflow, times = review.whole.workflow, times_a_day(timetable, engine.clock.now())
-        usual = usual_cost(engine, saved) if saved else None
+        workflow, times = review.whole.workflow, times_a_day(timetable, context.now())
+        usual = usual_cost(context.db, saved) if saved else None
         can_cap = workflow.is_agent and not server and await asyncio.to_thread(review.could_take, day_cost=1)
-        shown.cost = _say_cost(engine, workflow, usual, times, can_cap=can_cap)
+        shown.cost = _say_cost(context, workflow, usual, times, can_cap=can_cap)
         if can_cap and not day_cap(workflow) and (workflow.model or catalog.config.settings.model):
             shown.cap = _proposed_cap(workflow, usual, times)
         shown.advice += [words for _, words in await asyncio.to_thread(findings, catalog.config, workflow)]
         if server:
             shown.advice.append("On saving, Rota asks that server for its model, and writes a table for it.")
         elif not any(kind == "model" for kind, *_ in missing_tables(catalog.config, keys, draft.tables)):
-            trouble = agent_trouble(engine.store.db, catalog, unsaved(review.whole))
+            trouble = agent_trouble(context.db, catalog, unsaved(review.whole))
             shown.advice += [trouble] if trouble and trouble not in shown.advice else []
     return shown
 
@@ -92,26 +91,28 @@ def unsaved(defined: Defined) -> Definition:
     return Definition(NO_WORKFLOW, 0, defined)
 
 
-def _armed(engine: Engine, timing: Defined | None, saved: Definition | None) -> Timetable | None:
+def _armed(context: ViewContext, timing: Defined | None, saved: Definition | None) -> Timetable | None:
     """`@every` counts from the save, unless the timing stays as it was."""
     if not (timing and timing.timetable):
         return None
-    in_force = engine.scheduler.timetable(saved) if saved else None
+    in_force = context.scheduler.timetable(saved) if saved else None
     if in_force and in_force.normal == timing.timetable.normal:
         return in_force
-    return timing.timetable.armed_at(engine.clock.now())
+    return timing.timetable.armed_at(context.now())
 
 
-def _coming(engine: Engine, timetable: Timetable) -> list[str]:
-    moment = Moment(engine.clock.now(), timetable.zone)
+def _coming(context: ViewContext, timetable: Timetable) -> list[str]:
+    moment = Moment(context.now(), timetable.zone)
     return [moment.say(due, seconds=True) for due in timetable.times_after(moment.now, TIMES_SHOWN)]
 
 
-def _say_cost(engine: Engine, workflow: Workflow, usual: float | None, times: float, *, can_cap: bool) -> str:
+def _say_cost(
+    context: ViewContext, workflow: Workflow, usual: float | None, times: float, *, can_cap: bool
+) -> str:
     if workflow.command:
         return "Nothing: Rota asks no model for a command."
     cap = day_cap(workflow) if can_cap else None
-    words = [say_estimate(engine, workflow, usual, times, cap)]
+    words = [say_estimate(context, workflow, usual, times, cap)]
     if usual is None and times:
         often, span = next(
             ((times * days, span) for days, span in ((1, "a day"), (7, "a week")) if times * days >= 1),
@@ -134,8 +135,8 @@ def _proposed_cap(workflow: Workflow, usual: float | None, times: float) -> Cap:
     return Cap(whole, f"Cap it at {dollars(whole)} a day")
 
 
-def _other_keys(engine: Engine, draft: Draft, workflow: Workflow) -> Iterator[MissingKey]:
-    config = engine.catalog.config
+def _other_keys(catalog: Catalog, draft: Draft, workflow: Workflow) -> Iterator[MissingKey]:
+    config = catalog.config
     for name in workflow.send_to:
         offered = draft.tables.get("channel", {}).get(name, {})
         key = config.channels[name].key if name in config.channels else offered["key"]
@@ -143,6 +144,6 @@ def _other_keys(engine: Engine, draft: Draft, workflow: Workflow) -> Iterator[Mi
     provider = (workflow.model or "").partition(":")[0]
     if provider in PROVIDERS and not config.settings.outside_agent(workflow):
         try:
-            engine.catalog.model(workflow.model)
+            catalog.model(workflow.model)
         except RotaError:
             yield MissingKey(company(provider), f"There is no API key for {provider} yet.", posts=True)

@@ -2,6 +2,7 @@
 
 import re
 from itertools import groupby, islice
+from sqlite3 import Connection
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -9,16 +10,15 @@ from msgspec import Struct
 from rota.core.errors import NotFound
 from rota.core.outcomes import Outcome
 from rota.core.text import one_line
-from rota.engine.engine import Engine
 from rota.protocol.entries import Change, Decision, Reply, Result
 from rota.store import entries, runs, turns
 from rota.store.entries import Stored
 from rota.store.rows import NO_END
 from rota.store.runs import Run
 from rota.store.tasks import Task
+from rota.views.context import ViewContext
 from rota.views.endings import say_ending
 from rota.views.lines import fold
-from rota.views.moment import Moment
 from rota.views.runs import run_views
 from rota.views.shapes import Line, RunView
 from rota.views.transcripts import records_before, say_closing, say_heading
@@ -63,37 +63,39 @@ class Reading(Struct):
     next_run: int | None = None
 
 
-def opened(engine: Engine, task: Task, run: int | None) -> Reading:
+def opened(context: ViewContext, task: Task, run: int | None) -> Reading:
     """At that run, or else at the latest."""
-    db, latest = engine.store.db, _current_run(engine, task)
+    db, latest = context.db, _current_run(context.db, task)
     if run and not ((record := runs.get(db, run)) and record.task == task.id):
         raise NotFound(f"Task {task.id} has no run {run}.")
-    reading = None if run and run < latest else since(engine, task, Place(latest))
+    reading = None if run and run < latest else since(context, task, Place(latest))
     if reading is None or (run and all(section.key != run for section in reading.sections)):
         first, *following = runs.of_task_from(db, task.id, run or 0, limit=2)
-        reading = Reading(_sections(engine, task, [first]), next_run=following[0].id if following else None)
-        reading.sections[0].steps = steps_until(engine, task, first.id)
+        reading = Reading(_sections(context, task, [first]), next_run=following[0].id if following else None)
+        reading.sections[0].steps = steps_until(context, task, first.id)
     start = reading.sections[0].key if reading.sections else BY_HAND
     reading.has_earlier = bool(start) and bool(
-        runs.of_task(db, task.id, start=0, before=start, limit=1) or _by_hand(engine, task)
+        runs.of_task(db, task.id, start=0, before=start, limit=1) or _by_hand(context.db, task)
     )
     return reading
 
 
-def since(engine: Engine, task: Task, place: Place) -> Reading:
+def since(context: ViewContext, task: Task, place: Place) -> Reading:
     """All that is at or after that place. Runs that came and went in between are folded."""
-    current, resume = _current_run(engine, task), None
+    current, resume = _current_run(context.db, task), None
     if BY_HAND < current < place.run:  # It was queued, and a later run went first.
         place = Place(current)
-    records = runs.of_task_from(engine.store.db, task.id, place.run, limit=MOST_RECORDS)
-    sections = (_by_hand(engine, task) if place.run == BY_HAND else []) + _sections(engine, task, records)
+    records = runs.of_task_from(context.db, task.id, place.run, limit=MOST_RECORDS)
+    sections = (_by_hand(context.db, task) if place.run == BY_HAND else []) + _sections(
+        context, task, records
+    )
     for section in sections:
         if section.key == place.run and place.entry:
-            section.steps = steps_from(engine, task, place)
+            section.steps = steps_from(context, task, place)
             if section.steps.cut:
                 return Reading([section], resume=Place(place.run, section.steps.resume), behind=True)
         elif section.key in (place.run, current):
-            section.steps = steps_until(engine, task, section.key)
+            section.steps = steps_until(context, task, section.key)
         if not resume and (section.key == current or (section.run and section.run.outcome in _AT_WORK)):
             resume = Place(section.key, section.steps.resume if section.steps else 0)
     if resume is None and current > place.run:
@@ -101,56 +103,56 @@ def since(engine: Engine, task: Task, place: Place) -> Reading:
     return Reading(sections, resume=resume or place)
 
 
-def draft_of(engine: Engine, task: Task, shown: Reading) -> str:
+def draft_of(context: ViewContext, task: Task, shown: Reading) -> str:
     """The reply that is being written, unless the reader is at an old run."""
-    turn = turns.open_in(engine.store.db, task.id) if shown.resume else None
-    return engine.drafts.of(turn.id) if turn else ""
+    turn = turns.open_in(context.db, task.id) if shown.resume else None
+    return context.drafts.of(turn.id) if turn else ""
 
 
-def before(engine: Engine, task: Task, run: int) -> Reading:
-    records, more = records_before(engine.store.db, task, RUNS_AT_ONCE, run)
-    return Reading(([] if more else _by_hand(engine, task)) + _sections(engine, task, records), more)
+def before(context: ViewContext, task: Task, run: int) -> Reading:
+    records, more = records_before(context.db, task, RUNS_AT_ONCE, run)
+    return Reading(([] if more else _by_hand(context.db, task)) + _sections(context, task, records), more)
 
 
-def steps_until(engine: Engine, task: Task, run: int, entry: int = NO_END) -> Steps:
+def steps_until(context: ViewContext, task: Task, run: int, entry: int = NO_END) -> Steps:
     """The steps that end with that entry. They reach back for the call of every result among them."""
     taken: list[tuple[int, Stored]] = []
     orphans: set[str] = set()
     characters = 0
-    for turn, stored, size in entries.of_run(engine.store.db, task.id, run or None, entry, backwards=True):
+    for turn, stored, size in entries.of_run(context.db, task.id, run or None, entry, backwards=True):
         fullness = max(len(taken) / MOST_ENTRIES, characters / MOST_CHARACTERS)
         if fullness >= (4 if orphans else 1):
-            return _steps(engine, taken[::-1], earlier=stored.id)
+            return _steps(context, taken[::-1], earlier=stored.id)
         taken.append((turn, stored))
         characters += size
         if isinstance(stored.entry, Decision | Result | Change):
             orphans.add(stored.entry.call)
         elif isinstance(stored.entry, Reply):
             orphans -= {call.id for call in stored.entry.calls}
-    return _steps(engine, taken[::-1])
+    return _steps(context, taken[::-1])
 
 
-def steps_from(engine: Engine, task: Task, place: Place) -> Steps:
-    walk = entries.of_run(engine.store.db, task.id, place.run or None, place.entry, backwards=False)
+def steps_from(context: ViewContext, task: Task, place: Place) -> Steps:
+    walk = entries.of_run(context.db, task.id, place.run or None, place.entry, backwards=False)
     taken = [(turn, stored) for turn, stored, _ in islice(walk, 2 * MOST_ENTRIES)]
-    return _steps(engine, taken, cut=len(taken) == 2 * MOST_ENTRIES)
+    return _steps(context, taken, cut=len(taken) == 2 * MOST_ENTRIES)
 
 
-def find_line(engine: Engine, task: Task, place: Place, part: int) -> Line:
-    for line in steps_from(engine, task, place).lines:
+def find_line(context: ViewContext, task: Task, place: Place, part: int) -> Line:
+    for line in steps_from(context, task, place).lines:
         if (line.entry, line.part) == (place.entry, part):
             return line
     raise NotFound(f"Task {task.id} has no such step.")
 
 
 def _steps(
-    engine: Engine, taken: list[tuple[int, Stored]], *, earlier: int | None = None, cut: bool = False
+    context: ViewContext, taken: list[tuple[int, Stored]], *, earlier: int | None = None, cut: bool = False
 ) -> Steps:
     if not taken:
         return Steps([])
-    moment, lines = Moment.of(engine), []
+    moment, lines = context.moment(), []
     for number, group in groupby(taken, key=lambda each: each[0]):
-        latest = fold(turns.get(engine.store.db, number), (stored for _, stored in group), moment)
+        latest = fold(turns.get(context.db, number), (stored for _, stored in group), moment)
         lines += latest
     # A call that never gets its result must not hold the reader back for good.
     recent = taken[-MOST_ENTRIES:][0][1].id if cut else 0
@@ -160,34 +162,34 @@ def _steps(
     return Steps(lines, earlier, next(waiting, taken[-1][1].id), cut)
 
 
-def _current_run(engine: Engine, task: Task) -> int:
+def _current_run(db: Connection, task: Task) -> int:
     """The one that is at work, or else the one that a reply would go to."""
-    if turn := turns.open_in(engine.store.db, task.id):
+    if turn := turns.open_in(db, task.id):
         return turn.run or BY_HAND
-    return next(iter(turns.runs_with_turns(engine.store.db, task.id, before=NO_END, limit=1)), BY_HAND)
+    return next(iter(turns.runs_with_turns(db, task.id, before=NO_END, limit=1)), BY_HAND)
 
 
-def _sections(engine: Engine, task: Task, records: list[Run]) -> list[Section]:
+def _sections(context: ViewContext, task: Task, records: list[Run]) -> list[Section]:
     sections = []
-    for view in run_views(engine, records):
-        its_turns = turns.of_run(engine.store.db, task.id, view.id)
-        closing, reply = say_closing(view, its_turns), last_reply(engine, task.id, view.id)
+    for view in run_views(context, records):
+        its_turns = turns.of_run(context.db, task.id, view.id)
+        closing, reply = say_closing(view, its_turns), last_reply(context.db, task.id, view.id)
         sections.append(Section(view.id, view, say_heading(view), closing, bool(its_turns), reply))
     return sections
 
 
-def _by_hand(engine: Engine, task: Task) -> list[Section]:
+def _by_hand(db: Connection, task: Task) -> list[Section]:
     return [
         Section(
-            BY_HAND, None, say_heading(None), say_ending(turn.ending), True, last_reply(engine, task.id, None)
+            BY_HAND, None, say_heading(None), say_ending(turn.ending), True, last_reply(db, task.id, None)
         )
-        for turn in turns.before_any_run(engine.store.db, task.id, before=NO_END, limit=1)
+        for turn in turns.before_any_run(db, task.id, before=NO_END, limit=1)
     ]
 
 
-def last_reply(engine: Engine, task: int, run: int | None) -> str:
+def last_reply(db: Connection, task: int, run: int | None) -> str:
     """Its beginning, on one line and without Markdown's loudest marks."""
-    for _, stored, _ in islice(entries.of_run(engine.store.db, task, run, NO_END, backwards=True), 40):
+    for _, stored, _ in islice(entries.of_run(db, task, run, NO_END, backwards=True), 40):
         if isinstance(stored.entry, Reply) and stored.entry.text.strip():
             return one_line(re.sub(r"(?m)\*\*|`|^#+ ", "", stored.entry.text[:2000]), 400)
     return ""

@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from rota.core.errors import Invalid
 from rota.core.text import listed
-from rota.engine.engine import Engine
+from rota.definitions.catalog import Catalog
 from rota.store import history, workflows
 from rota.views.badges import BADGES
+from rota.views.context import ViewContext
 from rota.views.moment import say_cost
 from rota.views.shapes import Badge, State, WorkflowView
 from rota.views.spend import spent_today
@@ -34,13 +35,13 @@ class Lately(Struct):
     is_paused: bool  # Which its state does not say while a run is going.
 
 
-def roster(engine: Engine, search: str, state: str | None, *, page: int, size: int) -> Roster:
+def roster(context: ViewContext, search: str, state: str | None, *, page: int, size: int) -> Roster:
     if state and state not in get_args(State):
         raise Invalid(f"A workflow's state is {listed(get_args(State), 'or')}.")
-    table, every = WorkflowTable(engine, workflows.every(engine.store.db)), workflow_names(engine)
+    table, every = WorkflowTable(context, workflows.every(context.db)), workflow_names(context.catalog)
     found = every
     for word in search.casefold().split():
-        found = [name for name in found if word in _searched(engine, name)]
+        found = [name for name in found if word in _searched(context.catalog, name)]
     states = {name: table.state_of(name) for name in found}
     counts = Counter(states.values())
     found = [name for name in found if state in (None, states[name])]
@@ -55,8 +56,8 @@ def roster(engine: Engine, search: str, state: str | None, *, page: int, size: i
     )
 
 
-def lately(engine: Engine, name: str) -> Lately:
-    db = engine.store.db
+def lately(context: ViewContext, name: str) -> Lately:
+    db = context.db
     if (standing := workflows.named(db, name)) is None:
         return Lately([], "No runs yet", "", is_paused=False)
     outcomes = [BADGES[each] for each in history.latest_outcomes(db, standing.id, RECENT)]
@@ -64,12 +65,12 @@ def lately(engine: Engine, name: str) -> Lately:
     return Lately(
         outcomes=outcomes,
         outcomes_words=f"Latest first: {words}" if words else "No runs yet",
-        cost_words=say_cost(spent_today(engine, standing.id)),
+        cost_words=say_cost(spent_today(context, standing.id)),
         is_paused=standing.paused_by is not None,
     )
 
 
-def _searched(engine: Engine, name: str) -> str:
-    definition = engine.catalog.by_name.get(name)
+def _searched(catalog: Catalog, name: str) -> str:
+    definition = catalog.by_name.get(name)
     about = f"{definition.sentence} {definition.workflow.description or ''}" if definition else ""
     return f"{name} {about}".casefold()

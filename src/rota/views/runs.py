@@ -1,40 +1,41 @@
 """Runs, as clients show them."""
 
 from collections.abc import Sequence
+from sqlite3 import Connection
 
 from rota.core.durations import MINUTE, say_duration
 from rota.core.errors import NotFound
 from rota.core.outcomes import OPEN, Ending, Outcome, Trigger
-from rota.engine.engine import Engine
 from rota.store import events, runs, workflows
 from rota.store.rows import NO_END
 from rota.store.runs import Run
 from rota.views.badges import BADGES
+from rota.views.context import ViewContext
 from rota.views.endings import say_ending
 from rota.views.moment import Moment, say_cost, say_took
 from rota.views.shapes import RunView
 
 
-def recent_runs(engine: Engine, name: str | None, *, limit: int, before: int = NO_END) -> list[RunView]:
-    workflow = None if name is None else workflow_id_of(engine, name)
-    return run_views(engine, runs.newest(engine.store.db, workflow, limit=limit, before=before))
+def recent_runs(context: ViewContext, name: str | None, *, limit: int, before: int = NO_END) -> list[RunView]:
+    workflow = None if name is None else workflow_id_of(context, name)
+    return run_views(context, runs.newest(context.db, workflow, limit=limit, before=before))
 
 
-def workflow_id_of(engine: Engine, name: str) -> int:
+def workflow_id_of(context: ViewContext, name: str) -> int:
     """The workflow whose runs go by this name, even if it has been removed."""
-    standing = workflows.named(engine.store.db, name)
-    return standing.id if standing else engine.catalog.find(name).id
+    standing = workflows.named(context.db, name)
+    return standing.id if standing else context.catalog.find(name).id
 
 
-def find_run(engine: Engine, run: int) -> Run:
-    if found := runs.get(engine.store.db, run):
+def find_run(db: Connection, run: int) -> Run:
+    if found := runs.get(db, run):
         return found
     raise NotFound(f"There is no run {run}. It may have been pruned; `rota runs` lists those that are kept.")
 
 
-def run_views(engine: Engine, records: Sequence[Run]) -> list[RunView]:
-    names, moment = workflows.names(engine.store.db, {run.workflow for run in records}), Moment.of(engine)
-    titles = events.titles(engine.store.db, [run.event for run in records if run.event])
+def run_views(context: ViewContext, records: Sequence[Run]) -> list[RunView]:
+    names, moment = workflows.names(context.db, {run.workflow for run in records}), context.moment()
+    titles = events.titles(context.db, [run.event for run in records if run.event])
     return [run_view(run, names[run.workflow], moment, titles.get(run.event or 0)) for run in records]
 
 

@@ -6,9 +6,9 @@ from rota.config.service import Service
 from rota.core.durations import parse_duration, say_duration
 from rota.core.errors import Refused
 from rota.core.paths import abbreviated
-from rota.engine.engine import Engine
 from rota.services.resident import Exit, Resident
 from rota.views.badges import BADGES
+from rota.views.context import ViewContext
 from rota.views.facts import Facts, say_command, variables, without_secrets
 from rota.views.moment import Moment
 from rota.views.shapes import Named, ServiceChange, ServiceDescription, ServiceState, ServiceView
@@ -21,29 +21,29 @@ _POLICIES = {
 }
 
 
-def what_is(engine: Engine, name: str) -> Named:
+def what_is(context: ViewContext, name: str) -> Named:
     """An unknown name counts as a workflow's, since a removed workflow still has its history."""
-    if name not in engine.services.defined() and name not in engine.services.invalid():
+    if name not in context.services.defined() and name not in context.services.invalid():
         return Named("workflow")
-    if name in engine.catalog.by_name or name in engine.catalog.invalid():
+    if name in context.catalog.by_name or name in context.catalog.invalid():
         raise Refused(f"{name} is both a workflow and a service. Add --workflow or --service.")
     return Named("service")
 
 
-def all_services(engine: Engine) -> list[ServiceView]:
-    names = engine.services.defined().keys() | engine.services.invalid().keys()
-    return [one_service(engine, name) for name in sorted(names)]
+def all_services(context: ViewContext) -> list[ServiceView]:
+    names = context.services.defined().keys() | context.services.invalid().keys()
+    return [one_service(context, name) for name in sorted(names)]
 
 
-def one_service(engine: Engine, name: str) -> ServiceView:
-    problem = engine.services.invalid().get(name)
-    if problem and name not in engine.services.defined():
+def one_service(context: ViewContext, name: str) -> ServiceView:
+    problem = context.services.invalid().get(name)
+    if problem and name not in context.services.defined():
         return ServiceView(name, "invalid", BADGES["invalid"], "Not started until it is valid.", str(problem))
-    resident, moment = engine.services.find(name), Moment.of(engine)
+    resident, moment = context.services.find(name), context.moment()
     state, process = _state(resident), resident.process
-    file = engine.catalog.config.tables["service", name].file
+    file = context.catalog.config.tables["service", name].file
     broken_files = (
-        each for each in engine.catalog.config.problems if each.kind is None and each.file == file
+        each for each in context.catalog.config.problems if each.kind is None and each.file == file
     )
     problem = problem or next(broken_files, None)
     return ServiceView(
@@ -61,16 +61,16 @@ def one_service(engine: Engine, name: str) -> ServiceView:
     )
 
 
-def describe_service(engine: Engine, name: str) -> ServiceDescription:
-    view, config = one_service(engine, name), engine.catalog.config
+def describe_service(context: ViewContext, name: str) -> ServiceDescription:
+    view, config = one_service(context, name), context.catalog.config
     if view.state == "invalid":
-        return ServiceDescription(view, engine.services.invalid()[name].file, {}, [])
+        return ServiceDescription(view, context.services.invalid()[name].file, {}, [])
     table, facts = config.tables["service", name], [("Now", view.words), *_facts(config.services[name])]
-    return ServiceDescription(view, table.file, table.keys, without_secrets(engine, facts))
+    return ServiceDescription(view, table.file, table.keys, without_secrets(context.catalog, facts))
 
 
-def started(engine: Engine, verb: str, name: str) -> ServiceChange:
-    view, ended = one_service(engine, name), engine.services.find(name).last_exit
+def started(context: ViewContext, verb: str, name: str) -> ServiceChange:
+    view, ended = one_service(context, name), context.services.find(name).last_exit
     if view.pid is None and ended and ended.code is None:
         raise Refused(f"{name} did not start. {view.words}")
     return ServiceChange(
@@ -78,9 +78,9 @@ def started(engine: Engine, verb: str, name: str) -> ServiceChange:
     )
 
 
-def stopped(engine: Engine, name: str, *, was_running: bool) -> ServiceChange:
+def stopped(context: ViewContext, name: str, *, was_running: bool) -> ServiceChange:
     did = f"Stopped {name}." if was_running else f"{name} was not running."
-    return ServiceChange(f"{did} {_say_stop(engine.services.find(name))}", one_service(engine, name))
+    return ServiceChange(f"{did} {_say_stop(context.services.find(name))}", one_service(context, name))
 
 
 def _state(resident: Resident) -> ServiceState:

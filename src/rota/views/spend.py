@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from math import inf
+from sqlite3 import Connection
 
 from rota.config.models import usual_model
 from rota.config.tables import Workflow
@@ -9,10 +10,10 @@ from rota.core.clock import Instant
 from rota.core.durations import DAY
 from rota.core.text import count, dollars
 from rota.definitions.catalog import Definition
-from rota.engine.engine import Engine
 from rota.store import ledger, runs, workflows
 from rota.timetable import Timetable
-from rota.views.moment import Moment, say_cost
+from rota.views.context import ViewContext
+from rota.views.moment import say_cost
 from rota.views.shapes import Spend, SpendRow
 from rota.views.tasks import cache_rate, say_usage
 
@@ -21,10 +22,10 @@ _RECENT_REQUESTS = 2000
 _DAYS_AHEAD = 28  # Whole weeks, so that weekdays weigh what they should.
 
 
-def spend(engine: Engine, how_many_days: int) -> Spend:
-    first = Moment.of(engine).today - timedelta(days=how_many_days - 1)
-    days = ledger.days_since(engine.store.db, first.isoformat())
-    names = workflows.names(engine.store.db, {day.workflow for day in days})
+def spend(context: ViewContext, how_many_days: int) -> Spend:
+    first = context.moment().today - timedelta(days=how_many_days - 1)
+    days = ledger.days_since(context.db, first.isoformat())
+    names = workflows.names(context.db, {day.workflow for day in days})
     rows = [
         SpendRow(
             day=day.day,
@@ -41,24 +42,24 @@ def spend(engine: Engine, how_many_days: int) -> Spend:
     ]
     period = "Today" if how_many_days == 1 else f"The last {how_many_days} days"
     words = f"{period}: {count(sum(day.requests for day in days), 'request')}, {say_usage(days)}."
-    if overall := engine.catalog.config.settings.day_cost:
-        words += f" Today has used {dollars(spent_today(engine) or 0)} of the overall {dollars(overall)}."
+    if overall := context.catalog.config.settings.day_cost:
+        words += f" Today has used {dollars(spent_today(context) or 0)} of the overall {dollars(overall)}."
     return Spend(rows, round(sum(day.cost or 0 for day in days), 10), words)
 
 
-def spent_today(engine: Engine, workflow: int = ledger.EVERYTHING) -> float | None:
-    return ledger.day_of(engine.store.db, engine.treasury.today(), workflow).cost
+def spent_today(context: ViewContext, workflow: int = ledger.EVERYTHING) -> float | None:
+    return ledger.day_of(context.db, context.treasury.today(), workflow).cost
 
 
-def say_days_cost(engine: Engine, definition: Definition) -> str:
-    times = times_a_day(engine.scheduler.timetable(definition), engine.clock.now())
-    usual = usual_cost(engine, definition)
-    words = say_estimate(engine, definition.workflow, usual, times, definition.workflow.day_cost)
-    return words if usual is None else f"{words} Today: {dollars(spent_today(engine, definition.id) or 0)}."
+def say_days_cost(context: ViewContext, definition: Definition) -> str:
+    times = times_a_day(context.scheduler.timetable(definition), context.now())
+    usual = usual_cost(context.db, definition)
+    words = say_estimate(context, definition.workflow, usual, times, definition.workflow.day_cost)
+    return words if usual is None else f"{words} Today: {dollars(spent_today(context, definition.id) or 0)}."
 
 
-def usual_cost(engine: Engine, definition: Definition) -> float | None:
-    return runs.usual_cost(engine.store.db, definition.id, among=_RECENT_RUNS)
+def usual_cost(db: Connection, definition: Definition) -> float | None:
+    return runs.usual_cost(db, definition.id, among=_RECENT_RUNS)
 
 
 def times_a_day(timetable: Timetable | None, now: Instant) -> float:
@@ -66,7 +67,7 @@ def times_a_day(timetable: Timetable | None, now: Instant) -> float:
 
 
 def say_estimate(
-    engine: Engine, workflow: Workflow, usual: float | None, times: float, cap: float | None
+    context: ViewContext, workflow: Workflow, usual: float | None, times: float, cap: float | None
 ) -> str:
     """From its own runs; failing that, from others on its model; failing that, from its cap."""
 
@@ -76,7 +77,7 @@ def say_estimate(
     most = workflow.run_cost or inf
     if usual is not None:
         words, daily = f"About {dollars(usual)} a run", f"about {days_cost(usual)}"
-    elif others := [min(cost, most) for cost in _costs_on_its_model(engine, workflow)]:
+    elif others := [min(cost, most) for cost in _costs_on_its_model(context, workflow)]:
         words = f"Going by {count(len(others), 'run')} of other workflows on its model, {_span(others)} a run"
         daily = f"perhaps {days_cost(*others)}"
     elif workflow.run_cost:
@@ -87,12 +88,12 @@ def say_estimate(
     return f"{words}, so {daily} a day." if times and not workflow.watch else f"{words}."
 
 
-def _costs_on_its_model(engine: Engine, workflow: Workflow) -> list[float]:
-    catalog, settings = engine.catalog, engine.catalog.config.settings
+def _costs_on_its_model(context: ViewContext, workflow: Workflow) -> list[float]:
+    catalog, settings = context.catalog, context.catalog.config.settings
     model = workflow.model or settings.model or usual_model(catalog.environment, catalog.keychain)
     if model is None or settings.outside_agent(workflow):
         return []
-    return ledger.costs_of_runs_on(engine.store.db, model, among=_RECENT_REQUESTS)
+    return ledger.costs_of_runs_on(context.db, model, among=_RECENT_REQUESTS)
 
 
 def _span(amounts: list[float]) -> str:

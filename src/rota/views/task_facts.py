@@ -2,13 +2,13 @@
 
 import math
 import re
+from sqlite3 import Connection
 
 from msgspec import Struct
 
 from rota.core.durations import write_duration
 from rota.core.errors import Invalid
 from rota.core.text import count, dollars
-from rota.engine.engine import Engine
 from rota.engine.undoing import write_version
 from rota.sandbox.files import short
 from rota.store import entries, tasks, turns, undo, worktrees
@@ -16,7 +16,7 @@ from rota.store.rows import NO_END
 from rota.store.tasks import Task
 from rota.turns.briefing import pinned_keys
 from rota.turns.places import working_folder
-from rota.views.moment import Moment
+from rota.views.context import ViewContext
 from rota.views.runs import workflow_id_of
 from rota.views.shapes import TaskView
 from rota.views.tasks import COUNTED_LIMITS, say_usage, task_views
@@ -42,21 +42,21 @@ class Write(Struct):
 
 
 def tasks_page(
-    engine: Engine, workflow: str | None, *, archived: bool, before: str | None
+    context: ViewContext, workflow: str | None, *, archived: bool, before: str | None
 ) -> tuple[list[TaskView], str | None]:
     """Some tasks, and the `before` that gives the next ones."""
     place = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]+)?)-([0-9]{1,18})", before or "")
     if before and not place:
         raise Invalid("`before` must be the value that the last page gave.")
     found = tasks.page(
-        engine.store.db,
-        workflow_id_of(engine, workflow) if workflow else None,
+        context.db,
+        workflow_id_of(context, workflow) if workflow else None,
         archived=archived,
         before=(float(place[1]), int(place[2])) if place else (math.inf, 0),
         limit=TASKS_AT_ONCE + 1,
     )
     shown = found[:TASKS_AT_ONCE]
-    return task_views(engine, shown), f"{shown[-1].updated_at}-{shown[-1].id}" if found != shown else None
+    return task_views(context, shown), f"{shown[-1].updated_at}-{shown[-1].id}" if found != shown else None
 
 
 def limit_chips(task: Task) -> list[LimitChip]:
@@ -74,35 +74,34 @@ def limit_chips(task: Task) -> list[LimitChip]:
     ]
 
 
-def say_this_run(engine: Engine, task: Task) -> str:
-    db = engine.store.db
+def say_this_run(db: Connection, task: Task) -> str:
     latest = turns.runs_with_turns(db, task.id, before=NO_END, limit=1)
     return say_usage(turns.of_run(db, task.id, latest[0])) if latest else ""
 
 
-def say_deletion(engine: Engine, task: Task) -> str:
+def say_deletion(context: ViewContext, task: Task) -> str:
     """All that would go, as a question."""
     words = [f"Delete task {task.id}, with its conversation and its private folder?"]
-    definition = engine.catalog.by_id.get(task.workflow or 0)
+    definition = context.catalog.by_id.get(task.workflow or 0)
     if definition and definition.defined.timetable and not task.subject:
         words.append(f"The workflow {definition.name} is removed with it.")
-    if task.id in worktrees.unlanded(engine.store.db):
+    if task.id in worktrees.unlanded(context.db):
         words.append("Its changes must be landed or discarded first.")
     return " ".join(words)
 
 
-def undo_version(engine: Engine, task: Task) -> str | None:
+def undo_version(db: Connection, task: Task) -> str | None:
     """For undoing its latest write or turn, if there is one to undo."""
-    return next((write_version(entry) for entry, _ in undo.undoable(engine.store.db, task.id)), None)
+    return next((write_version(entry) for entry, _ in undo.undoable(db, task.id)), None)
 
 
-def writes(engine: Engine, task: Task, before: int) -> tuple[list[Write], bool]:
+def writes(context: ViewContext, task: Task, before: int) -> tuple[list[Write], bool]:
     """Its latest writes that stand, and whether there are earlier ones."""
-    db, moment = engine.store.db, Moment.of(engine)
+    db, moment = context.db, context.moment()
     if pinned_keys(task).worktree and not task.head:  # They went with the worktree.
         return [], False
     found = entries.standing_writes(db, task.id, before=before, limit=WRITES_AT_ONCE + 1)
-    folder, limit = working_folder(engine.paths, db, task), undo.limit(db, task.id)
+    folder, limit = working_folder(context.paths, db, task), undo.limit(db, task.id)
     shown = [
         Write(
             entry,

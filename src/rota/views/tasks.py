@@ -1,6 +1,7 @@
 """Tasks and their totals."""
 
 from collections.abc import Sequence
+from sqlite3 import Connection
 
 from msgspec import structs
 
@@ -8,13 +9,13 @@ from rota.core.durations import say_duration
 from rota.core.errors import NotFound
 from rota.core.outcomes import Outcome
 from rota.core.text import count, dollars, listed
-from rota.engine.engine import Engine
 from rota.store import tasks, turns, workflows
 from rota.store.rows import Metered
 from rota.store.tasks import Limits, Task
 from rota.store.turns import Turn
 from rota.turns.tally import limits_of
 from rota.views.badges import BADGES
+from rota.views.context import ViewContext
 from rota.views.endings import say_ending
 from rota.views.moment import Moment, say_cost, say_took
 from rota.views.shapes import LimitsView, TaskView, Totals, TurnView
@@ -22,15 +23,15 @@ from rota.views.shapes import LimitsView, TaskView, Totals, TurnView
 COUNTED_LIMITS = {"tool_calls": "tool call", "tokens": "token", "actions": "action"}
 
 
-def find_task(engine: Engine, reference: str) -> Task:
+def find_task(context: ViewContext, reference: str) -> Task:
     """By its number, or by its workflow's name."""
-    db = engine.store.db
+    db = context.db
     if reference.isascii() and reference.isdigit() and len(reference) < 18:
         if task := tasks.get(db, int(reference)):
             return task
-        if reference not in engine.catalog.by_name:
+        if reference not in context.catalog.by_name:
             raise NotFound(f"There is no task {reference}. `rota tasks` lists them.")
-    definition = engine.catalog.find(reference)
+    definition = context.catalog.find(reference)
     if task := tasks.of_lane(db, definition.id, ""):
         return task
     if definition.workflow.is_agent and definition.workflow.runs_go_to == "subject":
@@ -42,8 +43,8 @@ def find_task(engine: Engine, reference: str) -> Task:
     )
 
 
-def task_views(engine: Engine, records: Sequence[Task]) -> list[TaskView]:
-    db, moment = engine.store.db, Moment.of(engine)
+def task_views(context: ViewContext, records: Sequence[Task]) -> list[TaskView]:
+    db, moment = context.db, context.moment()
     names = workflows.names(db, {task.workflow for task in records if task.workflow})
     open_turns = {turn.task: turn.outcome for turn in turns.still_open(db)}
     return [
@@ -88,8 +89,8 @@ def _totals(task: Task) -> Totals:
     )
 
 
-def find_turn(engine: Engine, turn: int) -> Turn:
-    if found := turns.find(engine.store.db, turn):
+def find_turn(db: Connection, turn: int) -> Turn:
+    if found := turns.find(db, turn):
         return found
     raise NotFound(f"There is no turn {turn}.")
 
@@ -98,8 +99,8 @@ def turn_view(turn: Turn) -> TurnView:
     return TurnView(turn.id, turn.task, turn.outcome, say_ending(turn.ending), turn.cost)
 
 
-def limits_view(engine: Engine, task: Task) -> LimitsView:
-    own, keys = task.own_limits, engine.briefer.current_keys(task)
+def limits_view(context: ViewContext, task: Task) -> LimitsView:
+    own, keys = task.own_limits, context.briefer.current_keys(task)
     each_turn = say_turn_limits(limits_of(own, keys))
     words = [f"Each turn stops at {each_turn}." if each_turn else ""]
     if keys.run_cost and task.workflow:
@@ -109,12 +110,12 @@ def limits_view(engine: Engine, task: Task) -> LimitsView:
     return LimitsView(structs.asdict(own), " ".join(filter(None, words)) or f"Task {task.id} has no limits.")
 
 
-def say_own_limits(engine: Engine, workflow: int) -> str:
+def say_own_limits(context: ViewContext, workflow: int) -> str:
     """What its task stops at besides, which the workflow's file does not show."""
-    task = tasks.of_lane(engine.store.db, workflow, "")
+    task = tasks.of_lane(context.db, workflow, "")
     if task is None or task.own_limits == Limits():
         return ""
-    words = limits_view(engine, task).words
+    words = limits_view(context, task).words
     return f"Its task has limits of its own, which `rota limits {task.id}` changes. {words}"
 
 

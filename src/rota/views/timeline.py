@@ -11,11 +11,11 @@ from rota.core.clock import Instant
 from rota.core.durations import DAY, MINUTE
 from rota.core.outcomes import Outcome
 from rota.core.text import count
-from rota.engine.engine import Engine
 from rota.store import history
 from rota.timetable import Timetable
 from rota.views.badges import BADGES
-from rota.views.moment import Moment, capital
+from rota.views.context import ViewContext
+from rota.views.moment import capital
 from rota.views.overview import say_tally
 from rota.views.shapes import Colour, WorkflowView
 
@@ -49,14 +49,14 @@ class Timeline(Struct):
     tracks: list[Track]
 
 
-def timeline(engine: Engine, shown: Sequence[WorkflowView]) -> Timeline:
-    line = _Line(engine)
+def timeline(context: ViewContext, shown: Sequence[WorkflowView]) -> Timeline:
+    line = _Line(context)
     return Timeline(list(line.hours()), line.now, [line.track(each) for each in shown])
 
 
 class _Line:
-    def __init__(self, engine: Engine) -> None:
-        self._engine, self._moment = engine, Moment.of(engine)
+    def __init__(self, context: ViewContext) -> None:
+        self._context, self._moment = context, context.moment()
         # Slots keep to the clock, so that nothing shifts from one look to the next.
         self._begins = (self._moment.now - DAY) // SLOT * SLOT
         self._slots = int(2 * DAY // SLOT) + 1
@@ -70,12 +70,10 @@ class _Line:
                 yield self._place(instant), f"{local:%H:%M}" if local.hour else f"{local:%a}"
 
     def track(self, view: WorkflowView) -> Track:
-        definition, now = self._engine.catalog.by_name.get(view.name), self._moment.now
+        definition, now = self._context.catalog.by_name.get(view.name), self._moment.now
         if definition is None:
             return Track(view, [], f"Next: {view.next_words}", 0)
-        rows = history.tally_by_slot(
-            self._engine.store.db, definition.id, self._begins, SLOT, among=MOST_RECORDS
-        )
+        rows = history.tally_by_slot(self._context.db, definition.id, self._begins, SLOT, among=MOST_RECORDS)
         tallies: dict[int, Counter[Outcome]] = defaultdict(Counter)
         worst: dict[int, tuple[int, int, Colour]] = {}
         total: Counter[Outcome] = Counter()
@@ -87,7 +85,7 @@ class _Line:
         stretches, words = list(self._past(tallies, worst)), say_tally(total) or "No runs"
         is_cut = sum(records for _, _, records, _, _ in rows) == MOST_RECORDS
         words += f" in its latest {MOST_RECORDS:,} records" if is_cut else ""
-        if view.next and (timetable := self._engine.scheduler.timetable(definition)):
+        if view.next and (timetable := self._context.scheduler.timetable(definition)):
             stretches += self._ahead(timetable)
             due = timetable.count_between(now, now + DAY)
             words += f"; due {count(due, 'time')}" if due > 1 else f"; next {view.next_words}"

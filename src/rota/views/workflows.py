@@ -5,64 +5,65 @@ from collections.abc import Collection
 from rota.config.tables import Problem
 from rota.core.clock import Instant
 from rota.core.outcomes import Outcome, Reason
-from rota.definitions.catalog import Definition
-from rota.engine.engine import Engine
+from rota.definitions.catalog import Catalog, Definition
 from rota.store import events, runs, workflows
 from rota.store.runs import Run
 from rota.store.workflows import Standing
 from rota.views.badges import BADGES
+from rota.views.context import ViewContext
 from rota.views.events import source_troubles
-from rota.views.moment import Moment
 from rota.views.runs import run_view
 from rota.views.shapes import State, WorkflowView
 
 NO_TIME_AHEAD = "Its schedule names no time after now, so it will not run."
 
 
-def workflow_names(engine: Engine) -> list[str]:
-    return sorted(engine.catalog.by_name.keys() | engine.catalog.invalid().keys())
+def workflow_names(catalog: Catalog) -> list[str]:
+    return sorted(catalog.by_name.keys() | catalog.invalid().keys())
 
 
-def all_workflows(engine: Engine) -> list[WorkflowView]:
-    return WorkflowTable(engine, workflows.every(engine.store.db)).rows(workflow_names(engine))
+def all_workflows(context: ViewContext) -> list[WorkflowView]:
+    return WorkflowTable(context, workflows.every(context.db)).rows(workflow_names(context.catalog))
 
 
-def one_workflow(engine: Engine, name: str) -> WorkflowView:
-    if name not in engine.catalog.by_name and name not in engine.catalog.invalid():
-        raise engine.catalog.not_found(name)
-    standing = workflows.named(engine.store.db, name)
-    return WorkflowTable(engine, [standing] if standing else []).rows([name])[0]
+def one_workflow(context: ViewContext, name: str) -> WorkflowView:
+    if name not in context.catalog.by_name and name not in context.catalog.invalid():
+        raise context.catalog.not_found(name)
+    standing = workflows.named(context.db, name)
+    return WorkflowTable(context, [standing] if standing else []).rows([name])[0]
 
 
 class WorkflowTable:
     """Reads the store once for any number of rows."""
 
-    def __init__(self, engine: Engine, standings: Collection[Standing]) -> None:
-        db = engine.store.db
-        self._engine, self._moment = engine, Moment.of(engine)
+    def __init__(self, context: ViewContext, standings: Collection[Standing]) -> None:
+        db = context.db
+        self._context, self._moment = context, context.moment()
         self._standings = {standing.id: standing for standing in standings}
         self._open: dict[int, Run] = {}
         for run in runs.still_open(db):
             if run.outcome is not Outcome.QUEUED or run.workflow not in self._open:
                 self._open[run.workflow] = run
         self._flooded = {event.workflow for event in events.unsettled(db) if event.flood}
-        self._troubles = source_troubles(engine)
-        self._invalid = engine.catalog.invalid()
-        self._broken_files = {each.file: each for each in engine.catalog.config.problems if each.kind is None}
+        self._troubles = source_troubles(context)
+        self._invalid = context.catalog.invalid()
+        self._broken_files = {
+            each.file: each for each in context.catalog.config.problems if each.kind is None
+        }
 
     def rows(self, names: Collection[str]) -> list[WorkflowView]:
-        defined = filter(None, map(self._engine.catalog.by_name.get, names))
+        defined = filter(None, map(self._context.catalog.by_name.get, names))
         last_runs = (self._standings[each.id].last_run for each in defined)
-        last = {run.workflow: run for run in runs.among(self._engine.store.db, filter(None, last_runs))}
+        last = {run.workflow: run for run in runs.among(self._context.db, filter(None, last_runs))}
         return [self._row(name, last) for name in names]
 
     def state_of(self, name: str) -> State:
         """Far cheaper than its row."""
-        definition = self._engine.catalog.by_name.get(name)
+        definition = self._context.catalog.by_name.get(name)
         return self._state(definition, self._due(definition)) if definition else "invalid"
 
     def _row(self, name: str, last_runs: dict[int, Run]) -> WorkflowView:
-        definition = self._engine.catalog.by_name.get(name)
+        definition = self._context.catalog.by_name.get(name)
         if definition is None:
             error = str(self._invalid[name])
             return WorkflowView(
@@ -88,7 +89,7 @@ class WorkflowTable:
 
     def _due(self, definition: Definition) -> Instant | None:
         is_paused = self._standings[definition.id].paused_by
-        return None if is_paused else self._engine.scheduler.next_time(definition, self._moment.now)
+        return None if is_paused else self._context.scheduler.next_time(definition, self._moment.now)
 
     def _state(self, definition: Definition, due: Instant | None) -> State:
         going, timetable = self._open.get(definition.id), definition.defined.timetable
@@ -96,7 +97,7 @@ class WorkflowTable:
             return "running" if going.outcome is Outcome.RUNNING else "waiting"
         if self._standings[definition.id].paused_by:
             return "paused"
-        if (going and going.reason is Reason.LOCKED) or self._engine.catalog.is_locked_out(
+        if (going and going.reason is Reason.LOCKED) or self._context.catalog.is_locked_out(
             definition.workflow
         ):
             return "held"

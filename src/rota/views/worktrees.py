@@ -1,10 +1,11 @@
 """The changes that wait in worktrees."""
 
+from sqlite3 import Connection
+
 from msgspec import Struct
 
 from rota.core.redaction import REDACTED
 from rota.core.text import one_line
-from rota.engine.engine import Engine
 from rota.store import tasks, workflows, worktrees
 from rota.turns.worktrees import Landing
 from rota.views.shapes import Need
@@ -26,8 +27,7 @@ class Diff(Struct):
     exact: bool  # Nothing in `patch` can have been hidden, replaced or left off.
 
 
-def unlanded(engine: Engine) -> list[Need]:
-    db = engine.store.db
+def unlanded(db: Connection) -> list[Need]:
     waiting = [(tasks.existing(db, task), words) for task, words in worktrees.unlanded(db).items()]
     names = workflows.names(db, {task.workflow for task, _ in waiting if task.workflow})
     return [

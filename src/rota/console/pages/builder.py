@@ -45,7 +45,7 @@ def _builder(call: Call, saved: dict[str, object] | None) -> Response:
         cards=forms.field_groups(),
         actions=forms.ACTIONS,
         sources=forms.source_forms(),
-        suggestions=forms.suggestions(call.engine),
+        suggestions=forms.suggestions(call.views),
         operators=sorted(OPERATORS, key=lambda each: (OPERATORS[each][0] != "is", OPERATORS[each])),
     )
 

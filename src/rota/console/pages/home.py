@@ -20,9 +20,9 @@ async def home(call: Call) -> Response:
     return render(
         call,
         "home.html",
-        overview=overview(engine),
-        troubles=list(troubles(engine)),
+        overview=overview(call.views),
+        troubles=list(troubles(call.views)),
         is_new=not (engine.catalog.by_name or tasks.by_hand(db, limit=1)),
         nothing_connected=nothing_connected(engine.catalog),
-        suggestions=suggestions(engine),
+        suggestions=suggestions(call.views),
     )

@@ -21,7 +21,7 @@ async def every_run(call: Call) -> Response:
     return render(
         call,
         "runs.html",
-        history=run_history(call.engine, name, outcome, limit=ROWS, before=before),
+        history=run_history(call.views, name, outcome, limit=ROWS, before=before),
         names=sorted(call.engine.catalog.by_name.keys() | ({name} if name else set())),
         outcomes=list(Outcome),
     )
@@ -30,16 +30,16 @@ async def every_run(call: Call) -> Response:
 @page("GET", "/runs/{run}", Level.INVITED)
 async def one_run(call: Call, run: str) -> Response:
     engine = call.engine
-    record = find_run(engine, whole_number("A run", run))
+    record = find_run(call.views.db, whole_number("A run", run))
     if record.task:
         return RedirectResponse(f"/tasks/{record.task}?run={record.id}", 303)
-    (view,), is_open = run_views(engine, [record]), record.outcome in OPEN
+    (view,), is_open = run_views(call.views, [record]), record.outcome in OPEN
     return render(
         call,
         "run.html",
         run=view,
-        life=list(life_of(engine, record, view)),
-        item=item_of(engine, record),
+        life=list(life_of(call.views, record, view)),
+        item=item_of(call.views.db, record),
         is_open=is_open,
         is_defined=record.workflow in engine.catalog.by_id,
         terminal=record.pid if is_open and record.pid in engine.spawner.terminals else None,

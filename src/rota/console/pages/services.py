@@ -12,9 +12,9 @@ page = Pages()
 
 @page("GET", "/services", Level.INVITED)
 async def every_service(call: Call) -> Response:
-    return render(call, "services.html", services=all_services(call.engine))
+    return render(call, "services.html", services=all_services(call.views))
 
 
 @page("GET", "/services/{name}", Level.INVITED)
 async def one_service(call: Call, name: str) -> Response:
-    return render(call, "service.html", description=describe_service(call.engine, name))
+    return render(call, "service.html", description=describe_service(call.views, name))

@@ -33,7 +33,7 @@ PATCH_LINES = 2000
 @page("GET", "/tasks", Level.INVITED)
 async def every_task(call: Call) -> Response:
     workflow, archived = call.text("workflow"), call.flag("archived")
-    tasks, older = task_facts.tasks_page(call.engine, workflow, archived=archived, before=call.text("before"))
+    tasks, older = task_facts.tasks_page(call.views, workflow, archived=archived, before=call.text("before"))
     agents = {name for name, each in call.engine.catalog.by_name.items() if each.workflow.is_agent}
     return render(
         call,
@@ -49,12 +49,12 @@ async def every_task(call: Call) -> Response:
 @page("GET", "/tasks/{task}", Level.INVITED)
 async def conversation(call: Call, task: str) -> Response:
     """`since` and `entry` are how an open page asks for its news."""
-    engine, found = call.engine, find_task(call.engine, task)
+    found = find_task(call.views, task)
     if call.text("since"):
-        shown = reading.since(engine, found, Place(_number(call, "since"), _number(call, "entry")))
+        shown = reading.since(call.views, found, Place(_number(call, "since"), _number(call, "entry")))
     else:
-        shown = reading.opened(engine, found, _number(call, "run"))
-    draft = reading.draft_of(engine, found, shown)
+        shown = reading.opened(call.views, found, _number(call, "run"))
+    draft = reading.draft_of(call.views, found, shown)
     draft = draft if len(draft) <= PROSE else f"…{draft[-PROSE:]}"
     lines = [line for section in shown.sections if section.steps for line in section.steps.lines]
     return render(
@@ -63,8 +63,8 @@ async def conversation(call: Call, task: str) -> Response:
         **_frame(call, found),
         reading=shown,
         draft=draft,
-        this_run=task_facts.say_this_run(engine, found),
-        limits=limits_view(engine, found),
+        this_run=task_facts.say_this_run(call.views.db, found),
+        limits=limits_view(call.views, found),
         chips=task_facts.limit_chips(found),
         **await _typeset(lines, draft),
     )
@@ -72,22 +72,22 @@ async def conversation(call: Call, task: str) -> Response:
 
 @page("GET", "/tasks/{task}/earlier", Level.INVITED)
 async def earlier_runs(call: Call, task: str) -> Response:
-    found = find_task(call.engine, task)
-    shown = reading.before(call.engine, found, call.number("before", NO_END))
+    found = find_task(call.views, task)
+    shown = reading.before(call.views, found, call.number("before", NO_END))
     return render(call, "task_piece.html", task=found, reading=shown)
 
 
 @page("GET", "/tasks/{task}/runs/{run}", Level.INVITED)
 async def steps(call: Call, task: str, run: str) -> Response:
-    found, key = find_task(call.engine, task), _run(run)
-    shown = reading.steps_until(call.engine, found, key, call.number("until", NO_END))
+    found, key = find_task(call.views, task), _run(run)
+    shown = reading.steps_until(call.views, found, key, call.number("until", NO_END))
     return render(call, "task_piece.html", task=found, key=key, steps=shown, **await _typeset(shown.lines))
 
 
 @page("GET", "/tasks/{task}/runs/{run}/{entry}", Level.INVITED)
 async def whole_step(call: Call, task: str, run: str, entry: str) -> Response:
-    found, place = find_task(call.engine, task), Place(_run(run), whole_number("A step", entry))
-    line = reading.find_line(call.engine, found, place, _number(call, "part"))
+    found, place = find_task(call.views, task), Place(_run(run), whole_number("A step", entry))
+    line = reading.find_line(call.views, found, place, _number(call, "part"))
     typeset = await _typeset([line], whole=True)
     return render(call, "task_piece.html", task=found, key=place.run, line=line, **typeset)
 
@@ -95,14 +95,14 @@ async def whole_step(call: Call, task: str, run: str, entry: str) -> Response:
 @page("GET", "/tasks/{task}/changes", Level.INVITED)
 async def changes(call: Call, task: str) -> Response:
     """A diff holds still while it is read: an open page, which gives `seen`, is only told that it is old."""
-    engine, found = call.engine, find_task(call.engine, task)
+    engine, found = call.engine, find_task(call.views, task)
     seen, has_worktree = call.text("seen"), worktrees.get(engine.store.db, found.id) is not None
     values = _frame(call, found) | {
         "seen": found.updated_at,
         "outdated": seen not in (None, str(found.updated_at)),
     }
     if seen is None:
-        values["undo_version"] = task_facts.undo_version(engine, found)
+        values["undo_version"] = task_facts.undo_version(call.views.db, found)
     if seen is None and has_worktree:
         try:
             diff, start = await read_diff(call, task), _number(call, "line")
@@ -116,7 +116,7 @@ async def changes(call: Call, task: str) -> Response:
             values |= {"problem": str(error), "no_diff": NO_DIFF}
     elif seen is None:
         before = call.number("before", NO_END)
-        writes, has_more = task_facts.writes(engine, found, before)
+        writes, has_more = task_facts.writes(call.views, found, before)
         values |= {"writes": writes, "has_more": has_more, "are_latest": before == NO_END, "most": PROSE}
         values["can_undo"] = not pinned_keys(found).run_on
     return render(call, "task_changes.html", **values)
@@ -124,9 +124,9 @@ async def changes(call: Call, task: str) -> Response:
 
 def _frame(call: Call, task: Task) -> dict[str, Any]:
     return {
-        "task": task_views(call.engine, [task])[0],
+        "task": task_views(call.views, [task])[0],
         "has_workflow": task.workflow in call.engine.catalog.by_id,
-        "deletion": task_facts.say_deletion(call.engine, task),
+        "deletion": task_facts.say_deletion(call.views, task),
     }
 
 

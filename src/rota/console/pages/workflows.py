@@ -25,44 +25,44 @@ TASKS = 5
 @page("GET", "/workflows", Level.INVITED)
 async def every_workflow(call: Call) -> Response:
     found = _roster(call, ROWS)
-    rows = [(view, lately(call.engine, view.name)) for view in found.shown]
-    return render(call, "workflows.html", roster=found, rows=rows, has_queues=bool(queue_names(call.engine)))
+    rows = [(view, lately(call.views, view.name)) for view in found.shown]
+    return render(call, "workflows.html", roster=found, rows=rows, has_queues=bool(queue_names(call.views)))
 
 
 @page("GET", "/timeline", Level.INVITED)
 async def two_days(call: Call) -> Response:
     found = _roster(call, TRACKS)
-    drawn = timeline(call.engine, found.shown)
+    drawn = timeline(call.views, found.shown)
     return render(
-        call, "timeline.html", roster=found, timeline=drawn, has_queues=bool(queue_names(call.engine))
+        call, "timeline.html", roster=found, timeline=drawn, has_queues=bool(queue_names(call.views))
     )
 
 
 @page("GET", "/workers", Level.INVITED)
 async def workers(call: Call) -> Response:
-    return render(call, "workers.html", queues=await queue_views(call.engine), has_queues=True)
+    return render(call, "workers.html", queues=await queue_views(call.views), has_queues=True)
 
 
 @page("GET", "/workflows/{name}", Level.INVITED)
 async def one_workflow(call: Call, name: str) -> Response:
     engine, before = call.engine, call.number("before", NO_END)
-    definition, has_history = engine.catalog.by_name.get(name), history.has_history(engine, name)
+    definition, has_history = engine.catalog.by_name.get(name), history.has_history(call.views.db, name)
     is_removed = has_history and definition is None and name not in engine.catalog.invalid()
     return render(
         call,
         "workflow.html",
         name=name,
-        description=None if is_removed else describe(engine, name),
-        why=explain(engine, name) if definition else None,
+        description=None if is_removed else describe(call.views, name),
+        why=explain(call.views, name) if definition else None,
         has_sources=bool(definition and definition.workflow.watch),
-        is_going=has_history and history.is_going(engine, name),
-        lately=lately(engine, name),
-        history=history.run_history(engine, name, limit=RUNS, before=before) if has_history else None,
-        plots=history.plots(engine, name) if has_history else [],
-        tasks=tasks_page(engine, name, archived=False, before=None)[0][:TASKS] if has_history else [],
+        is_going=has_history and history.is_going(call.views, name),
+        lately=lately(call.views, name),
+        history=history.run_history(call.views, name, limit=RUNS, before=before) if has_history else None,
+        plots=history.plots(call.views, name) if has_history else [],
+        tasks=tasks_page(call.views, name, archived=False, before=None)[0][:TASKS] if has_history else [],
     )
 
 
 def _roster(call: Call, size: int) -> Roster:
     search, state = call.text("search") or "", call.text("state")
-    return roster(call.engine, search, state, page=call.number("page", 1), size=size)
+    return roster(call.views, search, state, page=call.number("page", 1), size=size)

@@ -1,0 +1,41 @@
+"""What the server builds around the engine, once, for both the private socket and the TCP port."""
+
+from rota.access.certificate import Certificate
+from rota.access.doorkeeper import Doorkeeper
+from rota.access.passkeys import Passkeys
+from rota.engine.engine import Engine
+from rota.views.context import ViewContext
+
+
+class ServerState:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.doorkeeper = Doorkeeper(engine.store, engine.clock)
+        self.passkeys = Passkeys(engine.store, engine.clock, self.doorkeeper)
+        self.certificate = Certificate()
+        self.local_console: str | None = None  # Its base URL on this computer, while it is being served.
+        self.console_trouble: str | None = None
+        self.views = ViewContext(
+            paths=engine.paths,
+            now=engine.clock.now,
+            store=engine.store,
+            catalog=engine.catalog,
+            briefer=engine.briefer,
+            scheduler=engine.scheduler,
+            sources=engine.sources,
+            services=engine.services,
+            fleet=engine.fleet,
+            treasury=engine.treasury,
+            logs=engine.logs,
+            drafts=engine.drafts,
+            daemon=engine,
+            port=self,
+            terminals=engine.spawner.terminals,
+            absent_fields=engine.watcher.absent_fields,
+            quarantined=engine.asides.waiting,
+            devices=self.doorkeeper.holders,
+        )
+
+    @property
+    def certificate_trouble(self) -> str | None:
+        return self.certificate.trouble
