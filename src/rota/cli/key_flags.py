@@ -12,8 +12,8 @@ from msgspec import ValidationError, convert, structs
 
 from rota.cli.command import UsageError, count_limit, dollars
 from rota.config.sources import SOURCE_KEYS
-from rota.config.tables import Workflow
 from rota.config.values import check_command, is_git_url
+from rota.config.workflow import SCOPES, Where, Workflow
 from rota.core.fields import fields_of
 
 _MORE_HELP = {
@@ -24,11 +24,12 @@ _MORE_HELP = {
 
 
 def declare_key_flags(
-    parser: ArgumentParser, *, only: Collection[str] = (), without: Collection[str] = ()
+    parser: ArgumentParser, *, where: Where | None = None, without: Collection[str] = ()
 ) -> None:
+    """With `where`, only the fields that apply in at least one of those places get a flag."""
     group = parser.add_argument_group("workflow keys")
     for name, key in fields_of(Workflow).items():
-        if name in without or (only and name not in only):
+        if name in without or (where and not where & SCOPES[name].where):
             continue
         options: dict[str, Any] = {"action": "append", "metavar": "PATH" if key.is_path else "VALUE"}
         words = [key.description, _MORE_HELP.get(name, "")]

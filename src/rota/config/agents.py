@@ -6,20 +6,11 @@ from rota.config.checking import BadTable
 from rota.config.env_files import read_env_file
 from rota.config.known_agents import ACP_AGENTS, KNOWN_AGENTS, Acp
 from rota.config.tables import BUILT_IN, AgentTable, Settings, Table, Workflow
+from rota.config.workflow import SCOPES, Where, inapplicable
 from rota.core import programs
 from rota.core.errors import Invalid
 from rota.core.text import did_you_mean, listed
 from rota.protocol.spec import AgentSpec
-
-_NO_CAP = "Rota does not see its requests before they are paid for. Use timeout to bound a run."
-_CANNOT_HOLD = {
-    "run_cost": _NO_CAP,
-    "day_cost": _NO_CAP,
-    "limits": "it does not ask before every call or request. Use timeout to bound a run.",
-    "network": "its commands do not run in Rota's sandbox.",
-    "judge": "only allow and you decide what it asks about.",
-    "helper": "it chooses its own helpers.",
-}
 
 
 def resolve_agent(name: str, tables: Mapping[str, AgentTable]) -> AgentSpec:
@@ -70,11 +61,11 @@ def check_default_agent(table: Table, settings: Settings, tables: Mapping[str, A
 
 def check_over_acp(table: Table, name: str, tables: Mapping[str, AgentTable]) -> None:
     _check_known(table, name, tables)
-    for key, reason in _CANNOT_HOLD.items():
-        if key in table.keys:
-            raise BadTable(
-                table, key, f'It cannot hold for {name}: {reason} Remove it, or set agent = "{BUILT_IN}".'
-            )
+    for key in inapplicable(table.keys, Where.ACP):
+        reason = SCOPES[key].why_not.get(Where.ACP, "Rota cannot enforce it there.")
+        raise BadTable(
+            table, key, f'It cannot hold for {name}: {reason} Remove it, or set agent = "{BUILT_IN}".'
+        )
 
 
 def check_overall_cap(

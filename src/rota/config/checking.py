@@ -12,7 +12,7 @@ from rota.config.service import Service
 from rota.config.sources import SOURCE_KEYS, SOURCES, Git
 from rota.config.tables import BUILT_IN, DESKTOP, KINDS, Defined, Settings, Table, TableKey, Workflow, title
 from rota.config.values import check_model, check_name, check_not_blank, is_git_url, lone_table
-from rota.config.workflow import WORKERS_OWN
+from rota.config.workflow import SCOPES, Where, inapplicable
 from rota.core.errors import Invalid
 from rota.core.fields import fields_of
 from rota.core.providers import PROVIDERS
@@ -60,8 +60,16 @@ def check_references(table: Table, known: Collection[TableKey], settings: Settin
             check_model(table.keys["model"])
         except Invalid as error:
             raise BadTable(table, "model", str(error)) from None
+    is_outside = bool(own_names) and "command" not in table.keys
+    if (
+        table.kind == "workflow" and not is_outside
+    ):  # An outside agent's keys are checked along with its name.
+        where = Where.COMMAND if "command" in table.keys else Where.BUILT_IN
+        for key in inapplicable(table.keys, where):
+            what = "a command" if where is Where.COMMAND else "the built-in agent"
+            raise BadTable(table, key, f"It does not apply to {what}. Remove it.")
     if "run_on" in table.keys:
-        _check_can_travel(table, known, is_outside=bool(own_names) and "command" not in table.keys)
+        _check_can_travel(table, known, is_outside=is_outside)
     for key, (kind, name) in references(table):
         needs_no_table = (own_names and key == "model") or (key, name) == ("notify_to", DESKTOP)
         if (kind, name) not in known and not needs_no_table:
@@ -80,17 +88,17 @@ def _check_can_travel(table: Table, known: Collection[TableKey], *, is_outside: 
         raise BadTable(
             table, "run_on", 'It needs a [temporal] table, such as one with address = "127.0.0.1:7233".'
         )
-    for stays, what in (
-        (table.keys.get("worktree"), "A worktree"),
-        (is_outside, "An outside agent's session"),
-    ):
-        if stays:
-            raise BadTable(
-                table,
-                "run_on",
-                f"{what} stays on one computer, and a task's next turn may land on any worker. "
-                "Remove one of the two.",
-            )
+    reasons = [
+        SCOPES[key].why_not.get(Where.WORKER, f"{key} does not apply on a worker.")
+        for key in inapplicable(SCOPES, Where.WORKER)
+        if table.keys.get(key)
+    ]
+    if is_outside:
+        reasons = [
+            "An outside agent's session stays on one computer, and a task's next turn may land on any worker."
+        ]
+    if reasons:
+        raise BadTable(table, "run_on", f"{reasons[0]} Remove one of the two.")
 
 
 def _check_name(table: Table) -> None:
@@ -199,10 +207,23 @@ def _checked(table: Table, struct: type[Struct], keys: dict[str, Any]) -> Struct
         key: forgive(value) if (forgive := declared[key].forgive) else value for key, value in keys.items()
     }
     try:
-        typed = convert(forgiven, struct)
+        typed = convert_written(forgiven, struct)
     except ValidationError as error:
         raise _wrong_type(table, struct, keys, error) from None
     return _checked_values(table, typed, keys)
+
+
+def convert_written(keys: dict[str, Any], struct: type[Struct]) -> Struct:
+    """As `convert`, but an unknown key in an inner table, such as `limits`, is an error."""
+    typed = convert(keys, struct)
+    for key, written in keys.items():
+        inner = getattr(typed, key)
+        if isinstance(inner, Struct) and written.keys() - {
+            *inner.__struct_fields__,
+            inner.__struct_config__.tag_field,
+        }:
+            raise ValidationError(f"Unknown field - at `$.{key}`")
+    return typed
 
 
 def _wrong_type(table: Table, struct: type[Struct], keys: dict[str, Any], error: ValidationError) -> BadTable:
@@ -227,7 +248,7 @@ def _checked_values(table: Table, typed: Struct, keys: dict[str, Any]) -> Struct
                 raise Invalid("It holds a NUL character, which no program can be given. Remove it.")
             if check := declared[key].check:
                 check(getattr(typed, key))
-            if key in WORKERS_OWN and keys.get("run_on"):
+            if keys.get("run_on") and SCOPES[key].is_workers_path:
                 _check_not_relative(getattr(typed, key))
             elif declared[key].is_path:
                 paths[key] = _absolute(getattr(typed, key), os.path.dirname(table.file))

@@ -6,16 +6,12 @@ from collections.abc import Mapping
 from rota.config.checking import BadTable
 from rota.config.known_agents import KNOWN_AGENTS, PROMPT, Headless
 from rota.config.tables import BUILT_IN, AgentTable, Settings, Table, Workflow
+from rota.config.workflow import Where, inapplicable
 from rota.core.errors import Invalid
 from rota.core.text import did_you_mean, listed
 from rota.guard.allowances import PRECHECK, SOURCES
 
 LONGEST_PROMPT = 131_000  # Bytes. Linux takes 128 KiB in one argument.
-
-_KEYS_OF_TASKS = (
-    *("judge", "helper", "mcp", "limits", "run_cost", "day_cost", "answer_within"),
-    *("read_paths", "network", "allow", "allow_hosts", "worktree", "base", "setup"),
-)
 
 
 def command_line(agent: Headless, workflow: Workflow, prompt: str) -> list[str]:
@@ -79,10 +75,15 @@ def check_terminal(
     except Invalid as error:
         raise BadTable(table, "prompt", str(error)) from None
     _check_flags(table, workflow, name, agent)
-    enforced = {"allow"} if workflow.allow and set(workflow.allow) <= {PRECHECK, SOURCES} else set()
-    if key := next((key for key in table.keys if key in _KEYS_OF_TASKS and key not in enforced), None):
+    refused = inapplicable(table.keys, Where.TERMINAL)
+    # Only these two entries concern something other than the agent.
+    if "allow" in table.keys and not (workflow.allow and set(workflow.allow) <= {PRECHECK, SOURCES}):
+        refused.append("allow")
+    if refused:
         raise BadTable(
-            table, key, "Rota cannot enforce it for an agent in a terminal. Remove it, or remove terminal."
+            table,
+            refused[0],
+            "Rota cannot enforce it for an agent in a terminal. Remove it, or remove terminal.",
         )
     if workflow.notify == "run_says":
         raise BadTable(

@@ -96,6 +96,7 @@ def _for_toml(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, 
     tidy = {word: value for word, value in schema.items() if value is not None and word != "discriminator"}
     if "properties" in tidy:
         tidy["properties"] = {name: _for_toml(each, definitions) for name, each in tidy["properties"].items()}
+        tidy["additionalProperties"] = False
     if "items" in tidy:
         tidy["items"] = _for_toml(tidy["items"], definitions)
     if "anyOf" in tidy:

@@ -23,9 +23,7 @@ def _url(description: str, example: str) -> Meta:
     return Field(description, example, check=values.check_url).meta
 
 
-class _Source(
-    Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, kw_only=True, tag_field="source"
-):
+class _Source(Struct, frozen=True, omit_defaults=True, kw_only=True, tag_field="source"):
     fields: ClassVar[tuple[str, ...] | None] = None  # What filters may name; None when the items decide.
     incidental: ClassVar[tuple[str, ...]] = ("every", "existing", "key")  # These do not change what it lists.
 

@@ -15,7 +15,7 @@ from rota.config.scripts import scripts_of
 from rota.config.service import Service as Service
 from rota.config.sources import Chain, Lines
 from rota.config.workflow import Command as Command
-from rota.config.workflow import Count, Dollars, model_key
+from rota.config.workflow import Count, Dollars
 from rota.config.workflow import TurnLimits as TurnLimits
 from rota.config.workflow import Workflow as Workflow
 from rota.config.workflow import argv as argv
@@ -33,7 +33,7 @@ DESKTOP = "desktop"
 USUAL_ADDRESS = "127.0.0.1:7682"
 
 
-class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+class Settings(Struct, frozen=True):
     """What holds for every workflow. It belongs in rota.toml."""
 
     agent: Annotated[
@@ -49,9 +49,15 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
             refers_to="model",
         ).meta,
     ] = None
-    judge: Annotated[str | None, model_key("The default judge. Unset, there is none, and you are asked.")] = (
-        None
-    )
+    judge: Annotated[
+        str | None,
+        Field(
+            "The default judge. Unset, there is none, and you are asked.",
+            '"anthropic:claude-haiku-4-5"',
+            check=values.check_model,
+            refers_to="model",
+        ).meta,
+    ] = None
     day_cost: Annotated[
         Dollars | None,
         Field("The most USD that the built-in agent may cost in a day, over all its work.", "25.00").meta,
@@ -112,7 +118,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         return None if self.outside_agent(workflow) else workflow.judge or self.judge
 
 
-class ModelTable(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+class ModelTable(Struct, frozen=True, kw_only=True):
     """A model on a server of your choice."""
 
     api: Annotated[Api, Field("The API that the server speaks.", '"anthropic"').meta] = "openai-chat"
@@ -144,7 +150,7 @@ class ModelTable(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     ] = "5m"
 
 
-class McpTable(Struct, frozen=True, forbid_unknown_fields=True):
+class McpTable(Struct, frozen=True):
     """An MCP server, whose tools a workflow gets by naming it in `mcp`."""
 
     command: Annotated[
@@ -179,7 +185,7 @@ class McpTable(Struct, frozen=True, forbid_unknown_fields=True):
     ] = None
 
 
-class AgentTable(Struct, frozen=True, forbid_unknown_fields=True):
+class AgentTable(Struct, frozen=True):
     """An outside agent, or your own way to start one that Rota knows."""
 
     acp: Annotated[
@@ -207,7 +213,7 @@ class AgentTable(Struct, frozen=True, forbid_unknown_fields=True):
     ] = False
 
 
-class ChannelTable(Struct, frozen=True, forbid_unknown_fields=True):
+class ChannelTable(Struct, frozen=True):
     """A way to reach you."""
 
     key: Annotated[
@@ -218,7 +224,7 @@ class ChannelTable(Struct, frozen=True, forbid_unknown_fields=True):
     ]
 
 
-class TemporalTable(Struct, frozen=True, forbid_unknown_fields=True):
+class TemporalTable(Struct, frozen=True):
     """The Temporal server that hands runs to workers. The daemon and each worker need one."""
 
     address: Annotated[

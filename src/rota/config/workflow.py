@@ -1,12 +1,19 @@
-"""The keys of a `[workflow.NAME]` table. To add a key, add a field."""
+"""The keys of a `[workflow.NAME]` table. To add a key, add a field with a default.
+
+A `Workflow` is also stored with each task and sent to workers. Decoding one ignores unknown fields, so a
+field can be added or removed. Never change what an existing one means. `checking.py` refuses unknown keys.
+"""
 
 import math
-from typing import Annotated, Any, Literal, TypeAlias
+from collections.abc import Iterable, Mapping
+from enum import Flag, auto
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from rota.config import values
 from rota.config.filters import parse_filters
+from rota.config.known_agents import KNOWN_AGENTS
 from rota.config.sources import Forge, SourceTable
 from rota.core.durations import parse_duration
 from rota.core.fields import Field
@@ -17,221 +24,323 @@ Count: TypeAlias = Annotated[int, Meta(ge=1, le=1_000_000_000)]
 
 Dollars: TypeAlias = Annotated[float, Meta(gt=0, le=1_000_000_000)]
 
-WORKERS_OWN = ("workdir", "read_paths", "env_file")
-"""With run_on these paths stay as written, for the worker to find."""
+
+class Where(Flag):
+    """Where a field applies. It is refused anywhere else."""
+
+    # What does the work. Exactly one of these holds.
+    COMMAND = auto()
+    BUILT_IN = auto()
+    ACP = auto()
+    TERMINAL = auto()
+    # These hold as well as one of those.
+    TASK = auto()  # Started by hand, with no workflow.
+    WORKER = auto()
+
+
+_ANYWHERE = ~Where(0)
+_WORKFLOWS = ~Where.TASK
+_AGENTS = ~Where.COMMAND
+_TURNS = _AGENTS & ~Where.TERMINAL
 
 _AGENT = "prompt or prompt_file"
+_NO_CAP = "Rota does not see its requests before they are paid for. Use timeout to bound a run."
+_SMALL_MODEL = '"anthropic:claude-haiku-4-5"'
+
+
+class Scope(NamedTuple):
+    where: Where
+    why_not: Mapping[Where, str]  # A reason to give in place of the general one.
+    is_workers_path: bool  # With run_on it stays as written, for the worker to find.
 
 
 def argv(command: Command) -> list[str]:
     return ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
 
 
-class TurnLimits(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class TurnLimits(Struct, frozen=True, omit_defaults=True):
     tool_calls: Count | None = None
     tokens: Count | None = None
     actions: Count | None = None
 
 
-def model_key(description: str, **details: Any) -> Meta:
-    return Field(
-        description, '"anthropic:claude-haiku-4-5"', check=values.check_model, refers_to="model", **details
-    ).meta
+def _field(
+    where: Where,
+    description: str,
+    example: str,
+    *,
+    why_not: Mapping[Where, str] = {},
+    read_by_daemon: bool = False,
+    **details: Any,
+) -> Meta:
+    if Where.COMMAND not in where:
+        details.setdefault("needs", _AGENT)
+    elif not where & (Where.BUILT_IN | Where.ACP | Where.TERMINAL):
+        details.setdefault("needs", "command")
+    field = Field(description, example, **details)
+    scope = Scope(where, why_not, field.is_path and not read_by_daemon)
+    return Meta(description=description, extra={"key": field, "scope": scope})
 
 
-class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class Workflow(Struct, frozen=True, omit_defaults=True):
     """A command or a prompt, and when to run it."""
 
-    description: Annotated[str, Field("What it is for.", '"Nightly backup"').meta] = ""
+    description: Annotated[str, _field(_ANYWHERE, "What it is for.", '"Nightly backup"')] = ""
     schedule: Annotated[
         str | tuple[str, ...] | None,
-        Field(
+        _field(
+            _WORKFLOWS,
             "When it runs: cron, a descriptor such as @daily, @every 90s or @reboot, a rule in words, "
             "or a list of them. With no schedule or watch, it runs only by hand.",
             '"weekdays at 9am"',
-        ).meta,
+        ),
     ] = None
     timezone: Annotated[
         str | None,
-        Field("The schedule's time zone. Unset, this computer's.", '"Europe/Lisbon"', needs="schedule").meta,
+        _field(
+            _WORKFLOWS,
+            "The schedule's time zone. Unset, this computer's.",
+            '"Europe/Lisbon"',
+            needs="schedule",
+        ),
     ] = None
     starts: Annotated[
         str | None,
-        Field("The first minute at which it can be due.", '"2030-03-01 09:00"', needs="schedule").meta,
+        _field(
+            _WORKFLOWS, "The first minute at which it can be due.", '"2030-03-01 09:00"', needs="schedule"
+        ),
     ] = None
     until: Annotated[
-        str | None, Field("The last day on which it can be due.", '"2030-12-31"', needs="schedule").meta
+        str | None,
+        _field(_WORKFLOWS, "The last day on which it can be due.", '"2030-12-31"', needs="schedule"),
     ] = None
     catch_up: Annotated[
         bool | str | None,
-        Field(
+        _field(
+            _WORKFLOWS,
             "Whether a missed time runs late: true, false, or the most lateness still worth running. "
             "Unset, a rule in words catches up and cron does not.",
             '"6h"',
             needs="schedule",
             forgive=values.bare_zero,
             check=values.check_catch_up,
-        ).meta,
+        ),
     ] = None
     watch: Annotated[
         tuple[SourceTable, ...],
-        Field(
+        _field(
+            _WORKFLOWS,
             "A source, or a list of them, whose new items start runs.",
             '{ source = "git", repo = "~/src/app" }',
             forgive=values.lone_table,
-        ).meta,
+        ),
     ] = ()
     gather: Annotated[
         tuple[SourceTable, ...],
-        Field(
+        _field(
+            _WORKFLOWS,
             "Sources whose items since the last success are attached to a run as data.",
             '{ source = "gmail", key = "mail" }',
             forgive=values.lone_table,
-        ).meta,
+        ),
     ] = ()
     only_if: Annotated[
         tuple[str, ...],
-        Field(
+        _field(
+            _WORKFLOWS,
             "Lines of FIELD OP VALUE, all of which an item must pass.",
             '["draft is false"]',
             needs="watch or gather",
             forgive=values.lone_item,
             check=parse_filters,
-        ).meta,
+        ),
     ] = ()
     precheck: Annotated[
         Command | None,
-        Field(
+        _field(
+            _WORKFLOWS,
             "A command run first, to decide whether the run goes on.",
             '"test -s inbox.txt"',
             check=values.check_command,
-        ).meta,
+        ),
     ] = None
     run_if: Annotated[
         Literal["succeeds", "fails", "changes"],
-        Field(
+        _field(
+            _WORKFLOWS,
             "The run goes on if the precheck succeeds, if it newly fails, or if its output changes.",
             '"changes"',
             needs="precheck",
-        ).meta,
+        ),
     ] = "succeeds"
     command: Annotated[
         Command | None,
-        Field(
+        _field(
+            Where.COMMAND | Where.WORKER,
             "What to run: a string for sh -c, or a list of a program and its arguments.",
             '"restic backup ~/work"',
             check=values.check_command,
-        ).meta,
+            needs="",
+        ),
     ] = None
     prompt: Annotated[
         str | None,
-        Field("What to ask the agent.", '"Summarise notes.md."', check=values.check_not_blank).meta,
+        _field(
+            _AGENTS & ~Where.TASK,
+            "What to ask the agent.",
+            '"Summarise notes.md."',
+            check=values.check_not_blank,
+            needs="",
+        ),
     ] = None
     prompt_file: Annotated[
-        str | None, Field("A file that holds the prompt, read at each run.", '"review.md"', is_path=True).meta
+        str | None,
+        _field(
+            _AGENTS & ~Where.TASK,
+            "A file that holds the prompt, read at each run.",
+            '"review.md"',
+            is_path=True,
+            needs="",
+            read_by_daemon=True,
+        ),
     ] = None
     agent: Annotated[
         str | None,
-        Field(
-            "Who does the work: rota, claude-code, codex, gemini, opencode, crush, or an [agent.NAME] table. "
+        _field(
+            _AGENTS,
+            f"Who does the work: rota, {', '.join(KNOWN_AGENTS)}, or an [agent.NAME] table. "
             "Unset, the one in [settings].",
             '"claude-code"',
-            needs=_AGENT,
-        ).meta,
+        ),
     ] = None
     terminal: Annotated[
         bool,
-        Field(
-            "Whether an outside agent's own command runs the prompt, on a terminal.", "true", needs=_AGENT
-        ).meta,
+        _field(
+            _AGENTS & ~Where.TASK,
+            "Whether an outside agent's own command runs the prompt, on a terminal.",
+            "true",
+        ),
     ] = False
     auto_accept: Annotated[
-        bool, Field("Whether that agent may do anything without asking.", "true", needs="terminal").meta
+        bool,
+        _field(
+            Where.TERMINAL, "Whether that agent may do anything without asking.", "true", needs="terminal"
+        ),
     ] = False
     max_turns: Annotated[
-        Count | None, Field("The most turns that that agent may take.", "30", needs="terminal").meta
+        Count | None,
+        _field(Where.TERMINAL, "The most turns that that agent may take.", "30", needs="terminal"),
     ] = None
     model: Annotated[
         str | None,
-        Field(
+        _field(
+            _AGENTS,
             "The agent's model: provider:name, or the name of a [model.NAME] table. "
             "Unset, the one in [settings]. For an outside agent it is that agent's own name for a model, "
             "and unset, that agent chooses.",
             '"anthropic:claude-sonnet-5-5"',
-            needs=_AGENT,
             check=values.check_not_blank,
             refers_to="model",
-        ).meta,
+        ),
     ] = None
     judge: Annotated[
         str | None,
-        model_key("A model that may allow a call in your place. Unset, the one in [settings].", needs=_AGENT),
+        _field(
+            _TURNS & ~Where.ACP,
+            "A model that may allow a call in your place. Unset, the one in [settings].",
+            _SMALL_MODEL,
+            check=values.check_model,
+            refers_to="model",
+            why_not={Where.ACP: "only allow and you decide what it asks about."},
+        ),
     ] = None
     helper: Annotated[
-        str | None, model_key("A model to which the agent may delegate reading.", needs=_AGENT)
+        str | None,
+        _field(
+            _TURNS & ~Where.ACP,
+            "A model to which the agent may delegate reading.",
+            _SMALL_MODEL,
+            check=values.check_model,
+            refers_to="model",
+            why_not={Where.ACP: "it chooses its own helpers."},
+        ),
     ] = None
     mcp: Annotated[
         tuple[str, ...],
-        Field(
+        _field(
+            _TURNS,
             "The [mcp.NAME] servers whose tools the agent gets.",
             '["tracker"]',
-            needs=_AGENT,
             forgive=values.lone_item,
             refers_to="mcp",
-        ).meta,
+        ),
     ] = ()
     workdir: Annotated[
         str | None,
-        Field(
+        _field(
+            _ANYWHERE,
             "The folder that it runs in. Unset, home for a command and a private folder for a prompt. "
             "An agent's may not hold your home or Rota's own folders.",
             '"~/src/app"',
             is_path=True,
-        ).meta,
+        ),
     ] = None
     read_paths: Annotated[
         tuple[str, ...],
-        Field(
+        _field(
+            _TURNS,
             "More folders that the agent may read.",
             '["~/notes"]',
-            needs=_AGENT,
             forgive=values.lone_item,
             is_path=True,
-        ).meta,
+        ),
     ] = ()
     worktree: Annotated[
         bool,
-        Field(
+        _field(
+            _TURNS & ~Where.WORKER,
             "Whether the agent works in a private checkout of workdir's repository. It needs workdir.",
             "true",
-            needs=_AGENT,
-        ).meta,
+            why_not={
+                Where.WORKER: "A worktree stays on one computer, "
+                "and a task's next turn may land on any worker."
+            },
+        ),
     ] = False
     base: Annotated[
         str | None,
-        Field(
+        _field(
+            _TURNS & ~Where.WORKER,
             "The branch that the worktree starts from. Unset, the current one. "
             "A remote one is fetched first.",
             '"origin/main"',
             needs="worktree",
             check=values.check_not_blank,
-        ).meta,
+        ),
     ] = None
     setup: Annotated[
         Command | None,
-        Field(
+        _field(
+            _TURNS & ~Where.WORKER,
             "A command that prepares the worktree, in the sandbox and with the network.",
             '"uv sync"',
             needs="worktree",
             check=values.check_command,
-        ).meta,
+        ),
     ] = None
     network: Annotated[
-        bool, Field("Whether sandboxed commands can reach the network.", "true", needs=_AGENT).meta
+        bool,
+        _field(
+            _TURNS & ~Where.ACP,
+            "Whether sandboxed commands can reach the network.",
+            "true",
+            why_not={Where.ACP: "its commands do not run in Rota's sandbox."},
+        ),
     ] = False
     allow: Annotated[
         tuple[str, ...],
-        Field(
+        _field(
+            _ANYWHERE,
             "What goes ahead unasked: the first words of a command outside the sandbox, "
             "mcp:SERVER, mcp:SERVER.TOOL, or edit:folder for changes that cannot be undone: "
             "an outside agent's edits, and what commands write in workdir after a stranger's text. "
@@ -241,162 +350,182 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
             check=values.check_allow,
             needs=f"{_AGENT} or precheck or watch or gather",
             forgive=values.lone_item,
-        ).meta,
+        ),
     ] = ()
     allow_hosts: Annotated[
         tuple[str, ...],
-        Field(
+        _field(
+            _TURNS,
             "Hosts that the agent may fetch from unasked: HOST, HOST:PORT or *.DOMAIN.",
             '["docs.python.org"]',
             check=values.check_allow_hosts,
-            needs=_AGENT,
             forgive=values.lone_item,
-        ).meta,
+        ),
     ] = ()
     trust_events: Annotated[
         bool,
-        Field(
+        _field(
+            _WORKFLOWS,
             "Whether allow and the judge still decide after a stranger's words were read.",
             "true",
             needs="watch or gather",
-        ).meta,
+        ),
     ] = False
     answer_within: Annotated[
         str,
-        Field(
+        _field(
+            _TURNS,
             'How long a question waits for you. "0" is for ever.',
             '"2d"',
-            needs=_AGENT,
             forgive=values.bare_zero,
             check=parse_duration,
-        ).meta,
+        ),
     ] = "20h"
     limits: Annotated[
         TurnLimits,
-        Field(
+        _field(
+            _TURNS & ~Where.ACP,
             "The most tool_calls, tokens and actions (writes and commands) of one turn.",
             "{ tool_calls = 100 }",
-            needs=_AGENT,
-        ).meta,
+            why_not={Where.ACP: "it does not ask before every call or request. Use timeout to bound a run."},
+        ),
     ] = TurnLimits()
     run_cost: Annotated[
         Dollars | None,
-        Field(
+        _field(
+            Where.BUILT_IN | Where.WORKER,
             "The most USD that a run may cost, with your replies to it. "
             "A cap needs models with a known price.",
             "2.00",
-            needs=_AGENT,
-        ).meta,
+            why_not={Where.ACP: _NO_CAP},
+        ),
     ] = None
     day_cost: Annotated[
         Dollars | None,
-        Field("The most USD that it may cost in a day. Unset, 10 with watch.", "10.00", needs=_AGENT).meta,
+        _field(
+            Where.BUILT_IN | Where.WORKER,
+            "The most USD that it may cost in a day. Unset, 10 with watch.",
+            "10.00",
+            why_not={Where.ACP: _NO_CAP},
+        ),
     ] = None
     env: Annotated[
         dict[str, str],
         Meta(extra_json_schema={"additionalProperties": {"type": ["string", "number", "boolean"]}}),
-        Field(
+        _field(
+            _ANYWHERE,
             "Environment variables. Secrets belong in env_file.",
             '{ LOG_LEVEL = "debug" }',
             forgive=values.bare_variables,
             check=values.check_variables,
-        ).meta,
+        ),
     ] = {}
     env_file: Annotated[
         str | None,
-        Field(
+        _field(
+            _ANYWHERE,
             "A file of NAME=value lines, read at each run. Its values are kept out of every record.",
             '"~/.secrets/backup.env"',
             is_path=True,
-        ).meta,
+        ),
     ] = None
-    tty: Annotated[bool, Field("Whether the command gets a terminal.", "true", needs="command").meta] = False
+    tty: Annotated[
+        bool, _field(Where.COMMAND | Where.WORKER, "Whether the command gets a terminal.", "true")
+    ] = False
     timeout: Annotated[
         str,
-        Field(
+        _field(
+            _ANYWHERE,
             'How long a run may take. "0" is no limit.',
             '"45m"',
             forgive=values.bare_zero,
             check=parse_duration,
-        ).meta,
+        ),
     ] = "1h"
     on_overlap: Annotated[
         Literal["skip", "queue", "replace"],
-        Field("What a new run does while the last one is still going.", '"queue"').meta,
+        _field(_WORKFLOWS, "What a new run does while the last one is still going.", '"queue"'),
     ] = "skip"
     keep_runs: Annotated[
         Count | None,
-        Field(
-            "How many runs keep their logs and undo copies. Unset, 20 and the last 7 days.",
-            "50",
-        ).meta,
+        _field(
+            _WORKFLOWS, "How many runs keep their logs and undo copies. Unset, 20 and the last 7 days.", "50"
+        ),
     ] = None
     retries: Annotated[
-        int, Meta(ge=0, le=100), Field("How many times to try a failed run again, with backoff.", "2").meta
+        int,
+        Meta(ge=0, le=100),
+        _field(_WORKFLOWS, "How many times to try a failed run again, with backoff.", "2"),
     ] = 0
     pause_after: Annotated[
-        Count | None, Field("Pause after so many failures in a row. Unset, never.", "5").meta
+        Count | None, _field(_WORKFLOWS, "Pause after so many failures in a row. Unset, never.", "5")
     ] = None
     run_on: Annotated[
         str | None,
-        Field(
+        _field(
+            _WORKFLOWS,
             "The queue whose workers do its runs, in their own folders and with their own keys.",
             '"reviews"',
             check=values.check_name,
-        ).meta,
+        ),
     ] = None
     ping: Annotated[
         str | None,
-        Field(
+        _field(
+            _WORKFLOWS,
             "A dead-man URL, called at start, success, failure and a precheck skip.",
             '"https://example.com/ping/backup"',
             check=values.check_url,
-        ).meta,
+        ),
     ] = None
     runs_go_to: Annotated[
         Literal["subject", "task"],
-        Field(
+        _field(
+            _WORKFLOWS,
             "Whether each pull request, thread or item has a task of its own, or all share one.",
             '"task"',
             needs="watch",
-        ).meta,
+        ),
     ] = "subject"
     max_runs: Annotated[
-        Count, Field("How many events run at once. More wait their turn.", "4", needs="watch").meta
+        Count, _field(_WORKFLOWS, "How many events run at once. More wait their turn.", "4", needs="watch")
     ] = 2
     max_events: Annotated[
-        Count, Field("More events than this at one check are held for your yes.", "50", needs="watch").meta
+        Count,
+        _field(_WORKFLOWS, "More events than this at one check are held for your yes.", "50", needs="watch"),
     ] = 20
     then: Annotated[
         Literal["keep", "review", "draft", "pull_request"],
-        Field("What becomes of the answer. All but keep go through the outbox.", '"review"').meta,
+        _field(_WORKFLOWS, "What becomes of the answer. All but keep go through the outbox.", '"review"'),
     ] = "keep"
     without_asking: Annotated[
-        bool, Field("Whether it goes out without your yes.", "true", needs="then").meta
+        bool, _field(_WORKFLOWS, "Whether it goes out without your yes.", "true", needs="then")
     ] = False
     forge: Annotated[
         Forge | None,
-        Field(
+        _field(
+            _WORKFLOWS,
             "Where a pull request is opened.",
             '{ source = "github", repo = "acme/app", key = "github" }',
             needs="then",
-        ).meta,
+        ),
     ] = None
     send_to: Annotated[
         tuple[str, ...],
-        Field(
+        _field(
+            _WORKFLOWS,
             "Your own [channel.NAME] tables, which get each answer.",
             '["phone"]',
             forgive=values.lone_item,
             refers_to="channel",
-        ).meta,
+        ),
     ] = ()
     start_paused: Annotated[
-        bool, Field("Whether it is paused when Rota first sees it, until you resume it.", "true").meta
+        bool, _field(_ANYWHERE, "Whether it is paused when Rota first sees it, until you resume it.", "true")
     ] = False
     notify: Annotated[
         Literal["never", "needs_you", "run_says", "always"],
-        Field("When to tell you of a run.", '"always"').meta,
+        _field(_ANYWHERE, "When to tell you of a run.", '"always"'),
     ] = "needs_you"
 
     @property
@@ -424,3 +553,15 @@ class Workflow(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
         if isinstance(self.catch_up, bool):
             return math.inf if self.catch_up else 0
         return None if self.catch_up is None else parse_duration(self.catch_up)
+
+
+SCOPES: dict[str, Scope] = {
+    # A KeyError here means that a field was declared without `_field`.
+    field.name: field.type.__metadata__[-1].extra["scope"]
+    for field in structs.fields(Workflow)
+}
+
+
+def inapplicable(keys: Iterable[str], where: Where) -> list[str]:
+    """Those of the keys that are fields, and do not apply there."""
+    return [key for key in keys if key in SCOPES and where not in SCOPES[key].where]

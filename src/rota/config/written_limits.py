@@ -11,8 +11,9 @@ from difflib import get_close_matches
 from math import inf
 from typing import Any, TypeVar
 
-from msgspec import ValidationError, convert, structs
+from msgspec import ValidationError, structs
 
+from rota.config.checking import convert_written
 from rota.config.documents import parse_toml
 from rota.config.tables import KINDS, Config, ModelTable, Problem, Settings, TableKey, Workflow
 from rota.config.text_files import BadFile, read_bytes
@@ -122,7 +123,7 @@ def _stricter(table: Limited, path: tuple[str, ...], value: Any) -> Limited:
             value = {inner: value}
         if value is None:
             raise Invalid("It is not TOML.")
-        new = getattr(convert({key: value}, type(table)), key)
+        new = getattr(convert_written({key: value}, type(table)), key)
         return structs.replace(table, **{key: _lower(table, key, new)})
     except (ValidationError, Invalid):
         cap = {"day_cost": "day_cost", "run_cost": "run_cost", "limits": "run_cost"}.get(key)

@@ -12,6 +12,7 @@ from rota.config.agents import check_over_acp, check_overall_cap
 from rota.config.caps import unpriced
 from rota.config.checking import BadTable, check_references, check_table
 from rota.config.tables import BUILT_IN, Defined, Table, Workflow
+from rota.config.workflow import Where, inapplicable
 from rota.core.actors import Actor, Level
 from rota.core.durations import parse_duration
 from rota.core.errors import Forbidden, Invalid, NotFound, Refused
@@ -28,36 +29,13 @@ from rota.turns.briefing import check_limits_hold, pinned_keys, to_pin
 from rota.turns.conversations import refuse_if_busy
 from rota.workspace.worktree import delete
 
-_ONLY_FOR_WORKFLOWS = frozenset(
-    [
-        "run_on",
-        "watch",
-        "gather",
-        "then",
-        "send_to",
-        "schedule",
-        "command",
-        "prompt",
-        "prompt_file",
-        "precheck",
-        "on_overlap",
-        "keep_runs",
-        "retries",
-        "pause_after",
-        "ping",
-        "run_cost",
-        "day_cost",
-        "terminal",
-    ]
-)
-
 
 class Steward:
     def __init__(self, engine: Engine, actor: Actor) -> None:
         self._engine, self._actor, self._store = engine, actor, engine.store
 
     async def ask(self, message: str, keys: Mapping[str, Any], limits: Mapping[str, Any]) -> Turn:
-        if extra := sorted(_ONLY_FOR_WORKFLOWS & keys.keys()):
+        if extra := sorted(inapplicable(keys, Where.TASK)):
             raise Invalid(f"Only a workflow has {listed(extra)}. `rota repeat` makes one of a task.")
         own_limits = _changed(Limits(), limits)
         for kind, value in limits.items():

@@ -5,7 +5,7 @@ from msgspec import Struct
 from rota.core.providers import Api
 
 
-class Price(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class Price(Struct, frozen=True, omit_defaults=True):
     """USD per million tokens. Unless stated, a cached token costs as input, and Anthropic's write more."""
 
     input: float

@@ -12,12 +12,8 @@ from rota.cli.output import report, warn
 from rota.cli.streams import print_stream
 from rota.cli.typed import read_input
 from rota.client import Client
+from rota.config.workflow import Where
 from rota.core.text import dollars as say_dollars
-
-_TASK_KEYS = (
-    *("agent", "model", "judge", "helper", "mcp", "workdir", "read_paths", "worktree", "base", "setup"),
-    *("network", "allow", "allow_hosts", "answer_within", "env", "env_file", "notify"),
-)
 
 
 def _time_limit(text: str) -> str | None:
@@ -62,7 +58,10 @@ _WAIT = argument("--wait", action="store_true", help="Print the agent's work as 
     _WAIT,
     JSON,
     _declare_limits,
-    partial(declare_key_flags, only=_TASK_KEYS),
+    # It has its own flags for limits, and the other two matter only after `rota repeat`.
+    partial(
+        declare_key_flags, where=Where.TASK, without=("timeout", "limits", "description", "start_paused")
+    ),
     examples=(
         'rota ask "Why does the build fail?" --workdir . --wait',
         'rota ask "Fix one flaky test." --workdir ~/src/app --worktree --spend 2 --time 45m',
@@ -105,7 +104,7 @@ def say(args: Namespace) -> int:
     argument("schedule", metavar="SCHEDULE", nargs="?", help="When it runs, unless --schedule says."),
     argument("--name", metavar="NAME", help="The workflow's name. Unset, it comes from the task's title."),
     JSON,
-    partial(declare_key_flags, without=("command", "tty", "keep_runs")),
+    partial(declare_key_flags, where=Where.BUILT_IN | Where.ACP | Where.TERMINAL, without=("keep_runs",)),
     examples=(
         'rota repeat 3 "weekdays at 9am"',
         'rota repeat 3 @daily --name tidy --prompt "Do the same for what is new." --run-cost 1',
