@@ -13,7 +13,7 @@ from rota.runner.consulting import NoAnswer, consult
 from rota.runner.model import Model
 from rota.runner.tools.outside_text import as_data
 from rota.runner.tools.reading import ListFiles, ReadFile, Search
-from rota.runner.tools.tool import Invocation, Tool
+from rota.runner.tools.tool import Bench, Invocation, Tool
 from rota.runner.tools.toolbox import Toolbox, offer, room_for
 from rota.runner.turn import Turn
 from rota.runner.window import Window
@@ -29,10 +29,12 @@ class Delegate(Tool, frozen=True):
     name = "delegate"
     question: str
 
-    async def perform(self, invocation: Invocation) -> str:
+    def facts(self, bench: Bench) -> Facts:
+        return Facts("own", self.name)
+
+    async def perform(self, invocation: Invocation, facts: Facts) -> str:
         bench, spec = invocation.bench, invocation.bench.turn.spec.helper
         assert spec
-        await invocation.clear(Facts("own", self.name))
         tools = Toolbox(bench._replace(room=room_for(spec)), map(offer, READING))
         window = Window([Message(bench.secrets.hide(self.question), "")])
         async with Model(spec, bench.clock, prompts.HELPER, tools.offered) as helper:

@@ -18,7 +18,7 @@ from rota.core.text import one_line
 from rota.protocol.messages import Facts
 from rota.protocol.spec import Spec
 from rota.runner.tools.outside_text import as_data
-from rota.runner.tools.tool import Invocation, Tool
+from rota.runner.tools.tool import Bench, Invocation, Tool
 
 _LONGEST_WAIT = 30  # Seconds, for each lookup and each request.
 _CONNECT_TIMEOUT = 8
@@ -40,9 +40,13 @@ class Fetch(Tool, frozen=True):
     """Get a web page, or other text, from an http or https URL. The person may be asked first."""
 
     name = "fetch"
+    resumable = True
     url: str
 
-    async def perform(self, invocation: Invocation) -> str:
+    def facts(self, bench: Bench) -> Facts:
+        return _facts(_parse(self.url.strip()))
+
+    async def perform(self, invocation: Invocation, facts: Facts) -> str:
         hop = msgspec.convert(invocation.progress, Hop) if invocation.progress else Hop(self.url.strip())
         url = _parse(hop.url)
         try:
@@ -93,20 +97,25 @@ def _parse(text: str, base: httpx2.URL | None = None) -> httpx2.URL:
     return url.copy_with(fragment=None)
 
 
+def _facts(url: httpx2.URL, preview: str = "") -> Facts:
+    return Facts("fetch", str(url), private=_is_plainly_private(url.raw_host.decode()), preview=preview)
+
+
 async def _admit(url: httpx2.URL, hop: Hop, invocation: Invocation) -> tuple[str, ...]:
     """The addresses that may be connected to."""
     host = url.raw_host.decode()
     redirect = f"Redirect {hop.redirects} from {invocation.call.arguments['url']}. " if hop.redirects else ""
-    facts = Facts("fetch", str(url), private=_is_plainly_private(host), preview=redirect.strip())
+    facts = _facts(url, redirect.strip())
     if not hop.addresses:
-        await invocation.clear(facts)
+        if hop.redirects:  # The toolbox has asked about the first URL.
+            await invocation.authorize(facts)
         async with within(invocation.bench.clock, _LONGEST_WAIT):
             hop = replace(hop, addresses=await _resolve(host))
         if facts.private or not any(map(is_private, hop.addresses)):
             return hop.addresses
         await invocation.save_progress(msgspec.to_builtins(hop))
     preview = f"{redirect}{host} is at {', '.join(hop.addresses)}."
-    await invocation.clear(replace(facts, private=True, preview=preview))
+    await invocation.authorize(replace(facts, private=True, preview=preview))
     return hop.addresses
 
 

@@ -62,7 +62,7 @@ async def ask_about(asides: list[Aside], invocation: Invocation) -> str:
     if not items:
         return f"[The command's changes to {names} are no longer waiting on this computer. Check them.]"
     try:
-        await invocation.clear(facts)
+        await invocation.authorize(facts)
     except Refused as error:
         for item in items:
             await asyncio.to_thread(store.refuse, item)

@@ -3,19 +3,20 @@
 import asyncio
 import json
 import re
+from functools import partial
 from hashlib import sha256
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydantic_ai.tools import ToolDefinition
 
 from rota.core.errors import Refused
 from rota.protocol.messages import Facts
 from rota.runner.tools.outside_text import as_data
-from rota.runner.tools.tool import Bench, Invocation
+from rota.runner.tools.tool import Bench, Invocation, Tool
 from rota.runner.tools.toolbox import Offer
 
 if TYPE_CHECKING:
-    from mcp_types import Tool
+    import mcp_types
 
     from rota.runner.mcp.connection import Connection
 
@@ -49,19 +50,23 @@ class Servers:
         await asyncio.gather(*(connection.close() for connection in self._open))
 
 
-def _offer(connection: "Connection", tool: "Tool", bench: Bench) -> Offer:
-    target = f"{connection.spec.name}.{tool.name}"
+class _ServerTool(Tool, frozen=True):
+    connection: "Connection"
+    tool: str
+    arguments: dict[str, Any]
 
-    async def perform(invocation: Invocation) -> str:
-        arguments = invocation.call.arguments
-        await invocation.clear(
-            Facts("mcp", target, preview=json.dumps(arguments, indent=2, ensure_ascii=False))
-        )
-        text, failed = await connection.call(tool.name, arguments, bench.secrets)
+    def facts(self, bench: Bench) -> Facts:
+        preview = json.dumps(self.arguments, indent=2, ensure_ascii=False)
+        return Facts("mcp", f"{self.connection.spec.name}.{self.tool}", preview=preview)
+
+    async def perform(self, invocation: Invocation, facts: Facts) -> str:
+        text, failed = await self.connection.call(self.tool, self.arguments, invocation.bench.secrets)
         if failed:
-            raise Refused(f"{target} failed. Its words, as data: {text}")
-        return await as_data(target, text, bench)
+            raise Refused(f"{facts.target} failed. Its words, as data: {text}")
+        return await as_data(facts.target, text, invocation.bench)
 
+
+def _offer(connection: "Connection", tool: "mcp_types.Tool", bench: Bench) -> Offer:
     schema = {"properties": {}, **tool.input_schema, "type": "object"}
     definition = ToolDefinition(
         name=_valid_name(connection.spec.name, tool.name),
@@ -69,7 +74,7 @@ def _offer(connection: "Connection", tool: "Tool", bench: Bench) -> Offer:
         parameters_json_schema=bench.secrets.hide_within(schema),
         strict=False,
     )
-    return Offer(definition, perform)
+    return Offer(definition, partial(_ServerTool, connection, tool.name))
 
 
 def _valid_name(server: str, tool: str) -> str:

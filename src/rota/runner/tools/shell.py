@@ -12,7 +12,7 @@ from rota.protocol.messages import Facts
 from rota.protocol.spec import Spec
 from rota.runner.tools import commands
 from rota.runner.tools.planted import Aside, ask_about, say_left, to_ask
-from rota.runner.tools.tool import Invocation, Tool
+from rota.runner.tools.tool import Bench, Invocation, Tool
 from rota.sandbox import trouble
 from rota.sandbox.aside import AsideStore, Item
 from rota.sandbox.enclosing import enclose_surveyed
@@ -36,26 +36,28 @@ class Shell(Tool, frozen=True):
     Set outside_sandbox only for what cannot work inside: that may wait hours for the person's yes."""
 
     name = "shell"
+    resumable = True
     command: Annotated[str, Meta(min_length=1, max_length=100_000)]
     outside_sandbox: bool = False
     timeout: Annotated[int, Meta(ge=1, le=86_400)] = 600
 
-    async def perform(self, invocation: Invocation) -> str:
+    def facts(self, bench: Bench) -> Facts:
+        if "\0" in self.command:
+            raise Invalid("A command cannot hold a NUL character.")
+        return Facts("command", self.command, sandboxed=not self.outside_sandbox and not trouble())
+
+    async def perform(self, invocation: Invocation, facts: Facts) -> str:
         if progress := invocation.progress:
             output, asides = progress["output"], [Aside(*fields) for fields in json.loads(progress["asides"])]
         else:
-            output, asides = await self._run(invocation)
+            output, asides = await self._run(invocation, sandboxed=facts.sandboxed)
             if asides:  # As JSON within JSON, which spells out a name that is not UTF-8.
                 await invocation.save_progress({"output": output, "asides": json.dumps(asides)})
         return f"{output}\n{await ask_about(asides, invocation)}" if asides else output
 
-    async def _run(self, invocation: Invocation) -> tuple[str, list[Aside]]:
-        if "\0" in self.command:
-            raise Invalid("A command cannot hold a NUL character.")
+    async def _run(self, invocation: Invocation, *, sandboxed: bool) -> tuple[str, list[Aside]]:
         bench, spec = invocation.bench, invocation.bench.turn.spec
         argv = ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", "--", self.command]
-        sandboxed = not self.outside_sandbox and not await asyncio.to_thread(trouble)
-        await invocation.clear(Facts("command", self.command, sandboxed=sandboxed))
         if sandboxed:
             return await self._run_enclosed(argv, invocation)
         return await commands.run(argv, variables_outside(spec), self.timeout, bench), []

@@ -9,7 +9,7 @@ from rota.protocol.entries import Told
 from rota.protocol.messages import Facts
 from rota.protocol.spec import Spec
 from rota.runner.prompts import LONGEST_TELLING, TELL_PERSON
-from rota.runner.tools.tool import Invocation, Tool
+from rota.runner.tools.tool import Bench, Invocation, Tool
 
 
 class TellPerson(Tool, frozen=True):
@@ -17,10 +17,12 @@ class TellPerson(Tool, frozen=True):
     name = "tell_person"
     message: Annotated[str, Meta(max_length=LONGEST_TELLING)]
 
-    async def perform(self, invocation: Invocation) -> str:
+    def facts(self, bench: Bench) -> Facts:
         if not self.message.strip():
             raise Invalid("The message is empty. With nothing to report, just end your turn.")
-        await invocation.clear(Facts("own", self.name))
+        return Facts("own", self.name)
+
+    async def perform(self, invocation: Invocation, facts: Facts) -> str:
         await invocation.bench.turn.record(Told(self.message.strip()))
         return "Recorded for the person."
 

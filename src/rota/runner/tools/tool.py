@@ -46,8 +46,11 @@ class Invocation(NamedTuple):
     def of(cls, stored: Call, bench: Bench) -> "Invocation":
         return cls(written_call(stored, bench.secrets.redactor), stored, bench)
 
-    async def clear(self, facts: Facts) -> None:
-        """Return once this is allowed. Raise `Refused` if not, and `TurnOver` if the person is asked."""
+    async def authorize(self, facts: Facts) -> None:
+        """Return once this is allowed. Raise `Refused` if not, and `TurnOver` if the person is asked.
+
+        The toolbox does this for a tool's `facts`. A tool does it only for a further yes on the way.
+        """
         turn = self.bench.turn
         # The file tools can tell whether a secret would be lost. With a command or a server, nothing can.
         if (
@@ -78,24 +81,27 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True):
     """The model is shown a subclass's docstring and fields."""
 
     name: ClassVar[str]
+    # Whether `perform` goes on from saved progress. The call's first yes is then not asked for again.
+    resumable: ClassVar[bool] = False
 
     @abstractmethod
-    async def perform(self, invocation: Invocation) -> str:
-        """Raise `RotaError` to tell the model what went wrong."""
+    def facts(self, bench: Bench) -> Facts:
+        """What the call would do, for the guard to judge. Runs in a thread, and must change nothing."""
+        raise NotImplementedError
+
+    @abstractmethod
+    async def perform(self, invocation: Invocation, facts: Facts) -> str:
+        """Do what the facts describe, now that it is allowed. Raise `RotaError` to tell the model why not."""
+        raise NotImplementedError
 
 
 class BlockingTool(Tool, frozen=True):
-    """One that asks once, and does its work in a thread."""
-
-    @abstractmethod
-    def facts(self, bench: Bench) -> Facts: ...
+    """One that does its work in a thread, if its facts still hold."""
 
     @abstractmethod
     def run(self, bench: Bench, facts: Facts) -> str: ...
 
-    async def perform(self, invocation: Invocation) -> str:
-        facts = await asyncio.to_thread(self.facts, invocation.bench)
-        await invocation.clear(facts)
+    async def perform(self, invocation: Invocation, facts: Facts) -> str:
         if await asyncio.to_thread(self.facts, invocation.bench) != facts:
             raise Refused(TARGET_CHANGED)
         return await asyncio.to_thread(self.run, invocation.bench, facts)

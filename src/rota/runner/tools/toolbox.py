@@ -1,8 +1,9 @@
 """Takes a call from its arguments, past the guard, to its result."""
 
-from collections.abc import Awaitable, Callable, Iterable
+import asyncio
+from collections.abc import Callable, Iterable
 from inspect import getdoc
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from pydantic_ai.messages import INVALID_JSON_KEY
@@ -18,10 +19,10 @@ _ROOM = 30_000
 
 
 class Offer(NamedTuple):
-    """A tool as the model is shown it, and what a call of it does."""
+    """A tool as the model is shown it, and how a call's arguments become one."""
 
     definition: ToolDefinition
-    perform: Callable[[Invocation], Awaitable[str]]
+    parse: Callable[[dict[str, Any]], Tool]
 
 
 class Toolbox:
@@ -32,14 +33,20 @@ class Toolbox:
 
     async def run(self, call: Call) -> Result:
         try:
-            return Result(
-                call.id, call.tool, await self._find(call).perform(Invocation.of(call, self._bench))
-            )
+            return Result(call.id, call.tool, await self._perform(call))
         except RotaError as error:
             problem = str(error)
         except OSError as error:
             problem = f"{error.strerror}: {error.filename}" if error.filename else str(error)
         return Result(call.id, call.tool, one_line(self._bench.secrets.hide(problem), 1000), failed=True)
+
+    async def _perform(self, call: Call) -> str:
+        invocation = Invocation.of(call, self._bench)
+        tool = self._find(call).parse(invocation.call.arguments)
+        facts = await asyncio.to_thread(tool.facts, self._bench)
+        if not (tool.resumable and invocation.progress):  # Only a call that was allowed has saved any.
+            await invocation.authorize(facts)
+        return await tool.perform(invocation, facts)
 
     def _find(self, call: Call) -> Offer:
         if call.tool not in self._offers:
@@ -55,13 +62,12 @@ def room_for(model: ModelSpec) -> int:
 
 
 def offer(tool: type[Tool]) -> Offer:
-    async def perform(invocation: Invocation) -> str:
-        given = {name: value for name, value in invocation.call.arguments.items() if value is not None}
+    def parse(arguments: dict[str, Any]) -> Tool:
+        given = {name: value for name, value in arguments.items() if value is not None}
         try:
-            parsed = msgspec.convert(given, tool, strict=False)
+            return msgspec.convert(given, tool, strict=False)
         except msgspec.ValidationError as error:
             raise Invalid(f"{error}. {tool.name} takes {listed(tool.__struct_fields__)}.") from None
-        return await parsed.perform(invocation)
 
     schema = msgspec.json.schema(tool)["$defs"][tool.__name__]
     definition = ToolDefinition(
@@ -70,4 +76,4 @@ def offer(tool: type[Tool]) -> Offer:
         parameters_json_schema={key: schema[key] for key in ("type", "properties", "required")},
         strict=False,
     )
-    return Offer(definition, perform)
+    return Offer(definition, parse)

@@ -8,7 +8,7 @@ from abc import abstractmethod
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from difflib import get_close_matches
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from msgspec import Meta, structs
 
@@ -35,12 +35,6 @@ def offered(spec: Spec) -> list[type[Tool]]:
     return [WriteFile, EditFile] if spec.keep else []
 
 
-class _Plan(NamedTuple):
-    facts: Facts
-    old: Contents | None = None
-    new: Contents | None = None  # None for a file that is out of bounds, which is not even read.
-
-
 class _Writing(Tool, frozen=True):
     path: str
 
@@ -52,14 +46,25 @@ class _Writing(Tool, frozen=True):
     @abstractmethod
     def revise(self, text: str | None, bench: Bench) -> str: ...
 
-    async def perform(self, invocation: Invocation) -> str:
+    def facts(self, bench: Bench) -> Facts:
+        if not os.path.basename(self.path):
+            raise Invalid("The path must end in a file's name. Its folders are made as needed.")
+        facts = bench.reach.facts_for_writing(self.path)
+        if _is_out_of_bounds(facts):  # Such a file is not even read.
+            return facts
+        old = files.read(facts.target)
+        new = self._revised(old, facts.target, bench)
+        if new == old:  # Nothing will be written, so the person need not be asked.
+            return structs.replace(facts, effect="read")
+        preview = diff(bench.reach.short(facts.target), old.data if old else None, new.data, bench.secrets)
+        return structs.replace(facts, preview=preview, digest=files.digest(old) or "")
+
+    async def perform(self, invocation: Invocation, facts: Facts) -> str:
         bench = invocation.bench
-        facts, old, new = plan = await asyncio.to_thread(self._plan, bench)
         name = bench.reach.short(facts.target)
-        if new and new == old:
+        if facts.effect == "read":
             return f"{name} already reads that way."
-        await invocation.clear(facts)
-        await asyncio.to_thread(self._write, plan, bench)
+        old, new = await asyncio.to_thread(self._write, facts, bench)
         path = encodable(facts.target)  # Unredacted, since undo goes by it.
         await bench.turn.record(
             Change(invocation.call.id, path, facts.preview, *map(files.digest, (old, new)))
@@ -67,30 +72,28 @@ class _Writing(Tool, frozen=True):
         done = f"{'Changed' if old else 'Created'} {name}."
         return f"{done} {_MARK_WRITTEN}" if REDACTED in self.written else done
 
-    def _plan(self, bench: Bench) -> _Plan:
-        if not os.path.basename(self.path):
-            raise Invalid("The path must end in a file's name. Its folders are made as needed.")
-        facts = bench.reach.facts_for_writing(self.path)
-        if facts.place != "folder" or facts.credential:
-            return _Plan(facts)
-        old = files.read(facts.target)
+    def _revised(self, old: Contents | None, target: str, bench: Bench) -> Contents:
         if old:
-            _check_encoding(old.data, self.written, bench.reach.short(facts.target))
+            _check_encoding(old.data, self.written, bench.reach.short(target))
         text = old.data.decode(errors="surrogateescape") if old else None  # Any other bytes come back intact.
         revised = self.revise(text, bench)
         if text and REDACTED in self.written and _secrets_in(revised, bench) < _secrets_in(text, bench):
             raise Refused(f"That would put {REDACTED} in place of a secret. Edit around it with edit_file.")
-        new = Contents(revised.encode(errors="surrogateescape"), old.mode if old else None)
-        preview = diff(bench.reach.short(facts.target), old.data if old else None, new.data, bench.secrets)
-        return _Plan(structs.replace(facts, preview=preview, digest=files.digest(old) or ""), old, new)
+        return Contents(revised.encode(errors="surrogateescape"), old.mode if old else None)
 
-    def _write(self, plan: _Plan, bench: Bench) -> None:
-        target, keep = plan.facts.target, bench.turn.spec.keep
-        if not plan.new or not keep or files.read(target) != plan.old:
+    def _write(self, facts: Facts, bench: Bench) -> tuple[Contents | None, Contents]:
+        """Return the old contents and the new."""
+        keep = bench.turn.spec.keep
+        if _is_out_of_bounds(facts) or not keep:
             raise Refused(TARGET_CHANGED)
-        if plan.old:
-            files.write(files.kept_path(keep, plan.facts.digest), Contents(plan.old.data, 0o600))
-        files.write(target, plan.new)
+        old = files.read(facts.target)
+        if (files.digest(old) or "") != facts.digest:
+            raise Refused(TARGET_CHANGED)
+        new = self._revised(old, facts.target, bench)
+        if old:
+            files.write(files.kept_path(keep, facts.digest), Contents(old.data, 0o600))
+        files.write(facts.target, new)
+        return old, new
 
 
 class WriteFile(_Writing, frozen=True):
@@ -164,6 +167,10 @@ class EditFile(_Writing, frozen=True):
             if line != given and not (number == start + 1 and line.endswith(given)):
                 return f"The nearest match has {_quoted(line)} at line {number}, not {_quoted(given)}."
         return f"The nearest match begins at line {start + 1}. Read the file again from there."
+
+
+def _is_out_of_bounds(facts: Facts) -> bool:
+    return facts.place != "folder" or facts.credential
 
 
 def _check_encoding(old: bytes, written: str, name: str) -> None:
