@@ -1,4 +1,4 @@
-"""The colours of outside text on a terminal: a log's own, and those of a diff."""
+"""Finding the ANSI escape codes in outside text, and the colours of a diff."""
 
 import codecs
 import re
@@ -6,9 +6,16 @@ from collections.abc import Iterable, Iterator
 
 from rota.core.text import printable
 
-# What a progress bar needs, none of which reaches beyond its own line.
-_HARMLESS = r"(\x1b\[[0-9;:]{0,64}[mK]|\r)"
-_UNFINISHED = r"\x1b(?:\[[0-9;:]{0,64})?\Z"
+_START = r"\x1b\[[0-9;:]{0,64}"
+_OSC = r"\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # A title or a link.
+# A colour, or an erasure within the line. With \r, that is all that a progress bar needs.
+LINE_CODE = rf"{_START}[mK]"
+ANY_CODE = rf"{_OSC}|\x1b(?:\[[0-?]*[ -/]*[@-~]|[ -/]*[0-~])"
+# The usual cursor moves, modes, titles and links. Spelt out, they would only be clutter.
+SCREEN_CODE = rf"{_OSC}|\x1b(?:\[[0-?]*[@-ln-~]|\(B|[=>78])"
+CONTROL_EXCEPT_STYLE = rf"{_OSC}|(?!{_START}m)[\x00-\x1f\x7f-\x9f]"
+_HARMLESS = rf"({LINE_CODE}|\r)"
+_UNFINISHED = rf"(?:{_START}|\x1b)\Z"
 _DIFF_STYLES = {"diff ": "bold", "+++ ": "bold", "--- ": "bold", "@@": "blue", "+": "green", "-": "red"}
 
 

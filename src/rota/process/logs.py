@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
+from rota.core.colouring import ANY_CODE
 from rota.core.redaction import Redactor
 from rota.core.signal import Signal
 from rota.core.text import count, one_line
@@ -23,7 +24,6 @@ log = logging.getLogger(__name__)
 _RUNS_PER_FOLDER = 1000
 _REMEMBERED = 4096
 _LONGEST_NOTE = 2000
-_TERMINAL_CODES = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[ -/]*[0-~])"
 
 
 class RunLogs:
@@ -183,7 +183,7 @@ class Log:
 
     def last_words(self) -> str:
         """The last line that the process printed, without its colours."""
-        plain = re.sub(_TERMINAL_CODES, "", self._latest.decode(errors="replace"))
+        plain = re.sub(ANY_CODE, "", self._latest.decode(errors="replace"))
         # Taking the colours out may have put a secret together.
         lines = self.redactor.text(plain).strip().splitlines()
         return one_line(lines[-1]) if lines else ""

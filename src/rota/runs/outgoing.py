@@ -11,6 +11,7 @@ from msgspec import Struct, json
 from rota.config.sources import SourceTable
 from rota.core.actors import ROTA
 from rota.core.clock import Instant
+from rota.core.colouring import LINE_CODE
 from rota.core.outcomes import Ending, Outcome
 from rota.core.text import printable
 from rota.protocol.entries import Note, Reply, Told
@@ -75,7 +76,7 @@ def answer_of(db: Connection, turn: Turn) -> str:
 
 def as_answer(text: str) -> str:
     """Without a terminal's colours or the blank lines around it, and no longer than can be posted."""
-    text = printable(re.sub(r"\x1b\[[0-9;]*[mK]", "", text))
+    text = printable(re.sub(LINE_CODE, "", text))
     return clipped(text.rstrip().lstrip("\n"), LONGEST_ANSWER)
 
 

@@ -7,10 +7,10 @@ from itertools import groupby
 from pyghostty import Terminal, ffi, lib
 from pyghostty.core import check, init_sized, read_buf
 
+from rota.core.colouring import CONTROL_EXCEPT_STYLE
 from rota.process.terminals import Size
 
-# Every control but those that set colours and styles.
-_NOT_A_STYLE = re.compile(r"\x1b\].*?(?:\x1b\\|\x07)|(?!\x1b\[[0-9;:]*m)[\x00-\x1f\x7f-\x9f]")
+_NOT_A_STYLE = re.compile(CONTROL_EXCEPT_STYLE)
 # A background, reverse video or a line, which would show on a blank.
 _SHOWS_ON_BLANKS = re.compile(r"\x1b\[(?:4|53|7|9)")
 _HISTORY_BYTES = 16 * 1024 * 1024

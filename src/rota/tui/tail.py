@@ -8,16 +8,15 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
-from rota.core.colouring import tamed
+from rota.core.colouring import LINE_CODE, SCREEN_CODE, tamed
 from rota.tui.blocks import Block, Prose, broken
 
 MOST_LINES = 2000
 MOST_BYTES = 256 * 1024
 LONGEST_LINE = 8192
 
-_CODE = re.compile(r"\x1b\[[0-9;:]*[mK]")
-# Spelt out, a program's cursor moves, modes, titles and links would only be clutter.
-_OTHER_CODES = re.compile(rb"\x1b(?:\[[0-?]*[@-ln-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B|[=>78])")
+_CODE = re.compile(LINE_CODE)
+_OTHER_CODES = re.compile(SCREEN_CODE.encode())
 _RESETS = ("\x1b[0m", "\x1b[m", "\x1b[00m")
 _LEFT_OUT = Prose("Earlier output is left out here. `rota logs` prints all that is kept.", "grey")
 
