@@ -1,6 +1,6 @@
 """The transcript: entries are appended, and never changed. What they imply is kept in step."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from sqlite3 import Connection
 from typing import NamedTuple, cast
 
@@ -59,23 +59,28 @@ def append(db: Connection, turn: Turn, entry: Entry, now: Instant) -> int:
 
 
 def of_turn(db: Connection, turn: Turn, *, after: int = 0) -> list[Stored]:
-    rows = db.execute(
-        "SELECT id, at, body FROM entries WHERE task = ? AND turn = ? AND id > ? ORDER BY id",
-        (turn.task, turn.id, after),
-    )
-    return [Stored(number, at, decode_or_note(body)) for number, at, body in rows]
+    return [stored for _, stored, _ in of_turns(db, turn.task, [turn.id], after + 1)]
 
 
 def of_run(
     db: Connection, task: int, run: int | None, start: int, *, backwards: bool
 ) -> Iterator[tuple[int, Stored, int]]:
-    """Walk a run and its replies from the entry `start`, yielding each entry's turn, itself and its size."""
+    """Walk a run and its replies from the entry `start`."""
     own = db.execute("SELECT turn FROM entries WHERE id = ? AND task = ?", (start, task)).fetchone()
     reach, order = ("<=", "DESC") if backwards else (">=", "ASC")
-    for (turn,) in db.execute(
+    rows = db.execute(
         f"SELECT id FROM turns WHERE task = ? AND run IS ? AND id {reach} ? ORDER BY id {order}",
         (task, run, own[0] if own else NO_END if backwards else 0),
-    ):
+    )
+    return of_turns(db, task, (turn for (turn,) in rows), start, backwards=backwards)
+
+
+def of_turns(
+    db: Connection, task: int, turns: Iterable[int], start: int = 0, *, backwards: bool = False
+) -> Iterator[tuple[int, Stored, int]]:
+    """Walk these turns from the entry `start`, yielding each entry's turn, itself and its size."""
+    reach, order = ("<=", "DESC") if backwards else (">=", "ASC")
+    for turn in turns:
         for number, at, body in db.execute(
             f"""SELECT id, at, body FROM entries
                 WHERE task = ? AND turn = ? AND id {reach} ? ORDER BY id {order}""",

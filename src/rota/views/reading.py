@@ -1,4 +1,4 @@
-"""A task's conversation in bounded pieces, for a reader who stays: what came before, and what is new."""
+"""A task's conversation: its sections, and their steps, either whole or in bounded pieces."""
 
 import re
 from itertools import groupby, islice
@@ -16,16 +16,19 @@ from rota.store.entries import Stored
 from rota.store.rows import NO_END
 from rota.store.runs import Run
 from rota.store.tasks import Task
+from rota.store.turns import Turn
 from rota.views.context import ViewContext
 from rota.views.endings import say_ending
 from rota.views.lines import fold
 from rota.views.runs import run_views
 from rota.views.shapes import Line, RunView
-from rota.views.transcripts import records_before, say_closing, say_heading
+from rota.views.tasks import say_usage
 
 BY_HAND = 0  # Stands for a run's number in the conversation that came before any run.
+BY_HAND_HEADING = "Conversation"
 RUNS_AT_ONCE = 5
 MOST_RECORDS = 50
+MOST_EARLIER_RECORDS = 200  # Of runs that started nothing, on one page.
 MOST_ENTRIES = 150
 MOST_CHARACTERS = 400_000
 _AT_WORK = (Outcome.RUNNING, Outcome.WAITING)
@@ -110,8 +113,22 @@ def draft_of(context: ViewContext, task: Task, shown: Reading) -> str:
 
 
 def before(context: ViewContext, task: Task, run: int) -> Reading:
-    records, more = records_before(context.db, task, RUNS_AT_ONCE, run)
-    return Reading(([] if more else _by_hand(context.db, task)) + _sections(context, task, records), more)
+    sections, more = sections_before(context, task, RUNS_AT_ONCE, run)
+    return Reading(([] if more else _by_hand(context.db, task)) + sections, more)
+
+
+def sections_before(context: ViewContext, task: Task, how_many: int, run: int) -> tuple[list[Section], bool]:
+    """So many runs that had a turn, with the records among them, and whether there are earlier ones."""
+    with_turns = turns.runs_with_turns(context.db, task.id, before=run, limit=how_many + 1)
+    start = with_turns[how_many - 1] if len(with_turns) > how_many else 0
+    most = MOST_EARLIER_RECORDS + how_many
+    records = runs.of_task(context.db, task.id, start=start, before=run, limit=most)
+    return _sections(context, task, records), start > 0 or len(records) == most
+
+
+def all_lines(context: ViewContext, task: Task, shown: list[Turn]) -> list[Line]:
+    walk = entries.of_turns(context.db, task.id, (turn.id for turn in shown))
+    return _steps(context, [(turn, stored) for turn, stored, _ in walk]).lines
 
 
 def steps_until(context: ViewContext, task: Task, run: int, entry: int = NO_END) -> Steps:
@@ -173,16 +190,22 @@ def _sections(context: ViewContext, task: Task, records: list[Run]) -> list[Sect
     sections = []
     for view in run_views(context, records):
         its_turns = turns.of_run(context.db, task.id, view.id)
-        closing, reply = say_closing(view, its_turns), last_reply(context.db, task.id, view.id)
-        sections.append(Section(view.id, view, say_heading(view), closing, bool(its_turns), reply))
+        heading = f"Run {view.id}, {view.when_words}"
+        closing, reply = _say_closing(view, its_turns), last_reply(context.db, task.id, view.id)
+        sections.append(Section(view.id, view, heading, closing, bool(its_turns), reply))
     return sections
+
+
+def _say_closing(view: RunView, its_turns: list[Turn]) -> str:
+    closing = [view.words.rstrip("."), view.took_words, say_usage(its_turns) if its_turns else ""]
+    if len(its_turns) > 1 and its_turns[-1].outcome is not Outcome.SUCCESS:
+        closing.append(f"Your last message: {say_ending(its_turns[-1].ending)}")
+    return " · ".join(filter(None, closing))
 
 
 def _by_hand(db: Connection, task: Task) -> list[Section]:
     return [
-        Section(
-            BY_HAND, None, say_heading(None), say_ending(turn.ending), True, last_reply(db, task.id, None)
-        )
+        Section(BY_HAND, None, BY_HAND_HEADING, say_ending(turn.ending), True, last_reply(db, task.id, None))
         for turn in turns.before_any_run(db, task.id, before=NO_END, limit=1)
     ]
 
