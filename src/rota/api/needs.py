@@ -31,7 +31,8 @@ async def current_need(call: Call, need: str) -> Current:
     """For any route that settles something in Needs you, by its id."""
     found = next((each for each in needs(call.views) if each.id == need), None)
     if found is None and (need.isdecimal() or need.startswith(("q", "Q"))):
-        found = question_need(call.views, find_question(call.engine, need))  # The handler says who answered.
+        # The handler says who answered.
+        found = question_need(call.views, find_question(call.views.db, need))
     if found is None:
         raise NotFound(f"Nothing called {need[:40]!r} waits for you. `rota needs` lists what does.")
     return Current(found.id, found.version, "Read it again in `rota needs`.")
@@ -50,11 +51,13 @@ async def allow(call: Call, need: str) -> Done:
         return Done(await call.engine.asides.settle(need, call.actor, keep=True))
     if need.startswith(("f", "r")):
         return Done(f"Handling {_settle(call, need, run_them=True)}.")
-    question, saved = find_question(call.engine, need), ""
+    question, saved = find_question(call.views.db, need), ""
     if call.body(_Yes).always:
-        key, entry = await allow_from_now_on(call.engine, question, call.actor)
+        key, entry = await allow_from_now_on(
+            call.engine.store, call.engine.briefer, call.server.author(call.actor), question
+        )
         saved = f"\nSaved in {key}: {entry}"
-    answer(call.engine, question, Answer.ALLOWED, call.actor)
+    answer(call.views.db, call.engine.waits, question, Answer.ALLOWED, call.actor)
     return Done(f"Allowed: {say_call(question.about[0])}{saved}")
 
 
@@ -65,11 +68,11 @@ async def deny(call: Call, need: str) -> Done:
         return Done(await call.engine.asides.settle(need, call.actor, keep=False))
     if need.startswith(("f", "r")):
         return Done(f"Passed over {_settle(call, need, run_them=False)}.")
-    question = find_question(call.engine, need)
+    question = find_question(call.views.db, need)
     comment = (call.body(_No).comment or "")[:LONGEST_COMMENT]
     if comment.strip() and not call.is_owner:
         raise Forbidden("Only the owner may give the agent words. Deny it without a comment.")
-    answer(call.engine, question, Answer.DENIED, call.actor, comment)
+    answer(call.views.db, call.engine.waits, question, Answer.DENIED, call.actor, comment)
     return Done(f"Denied: {say_call(question.about[0])}")
 
 

@@ -5,7 +5,6 @@ from msgspec import Struct
 from rota.api.routing import Call, Routes
 from rota.core.actors import Level
 from rota.delivery.channels import tell
-from rota.engine.configuring import Configurer
 from rota.views.notices import Destination, destinations
 from rota.views.shapes import Done
 
@@ -26,7 +25,7 @@ async def read_destinations(call: Call) -> list[Destination]:
 async def switch(call: Call, name: str) -> Done:
     """Add a channel or `desktop` to `notify_to`, or with `on` false take it out. The others stay."""
     on = call.body(_Switch).on
-    await Configurer(call.engine, call.actor).switch_notices(name, on=on)
+    await call.server.configurer(call.actor).switch_notices(name, on=on)
     return Done(f"Notices to {name} are {'on' if on else 'off'}.")
 
 

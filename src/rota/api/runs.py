@@ -8,7 +8,6 @@ from rota.api.routing import Call, Routes, whole_number
 from rota.core.actors import Level
 from rota.core.errors import Forbidden, NotFound
 from rota.core.outcomes import Outcome, Trigger
-from rota.engine.stewardship import Steward
 from rota.runs.inputs import request_for
 from rota.store import runs, tasks
 from rota.store.rows import NO_END
@@ -55,7 +54,7 @@ async def stop(call: Call, name: str) -> Done:
     workflow = workflow_id_of(call.views, name)
     stopped = call.engine.dispatcher.stop(workflow, call.actor)
     task = tasks.of_lane(call.engine.store.db, workflow, "")
-    replying = task is not None and Steward(call.engine, call.actor).stop(task)
+    replying = task is not None and call.server.steward(call.actor).stop(task)
     return confirmations.ending_runs(
         call.views, f"Stopping {name}." if stopped or replying else f"{name} is not running.", stopped
     )

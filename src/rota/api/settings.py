@@ -8,8 +8,6 @@ from msgspec import Struct
 from rota.api.routing import Call, Routes
 from rota.core.actors import Level
 from rota.core.errors import Invalid
-from rota.engine.configuring import Configurer
-from rota.engine.connecting import Connector
 from rota.views.settings import SettingsView, removed, settings_view, tried
 from rota.views.shapes import Done
 from rota.views.starters import Prefill, Starter, prefill_of, starters
@@ -50,14 +48,14 @@ async def read(call: Call) -> SettingsView:
 @route("PATCH", "/settings", Level.OWNER)
 async def change(call: Call) -> Done:
     """Set `keys` of `[settings]`; an empty value removes one. Refused if a workflow would become invalid."""
-    await Configurer(call.engine, call.actor).change_settings(call.body(_Change).keys)
+    await call.server.configurer(call.actor).change_settings(call.body(_Change).keys)
     return Done("Saved the settings.")
 
 
 @route("POST", "/connect", Level.OWNER)
 async def connect(call: Call) -> Done:
     """Test, and make the default, an `agent`, or a `model` at an `address` or a `provider` with `secret`."""
-    asked, connector = call.body(_Connection), Connector(call.engine, call.actor)
+    asked, connector = call.body(_Connection), call.server.connector(call.actor)
     match asked.provider, asked.address.strip(), asked.agent:
         case provider, "", "" if provider:
             trial = await connector.connect_provider(
@@ -76,41 +74,41 @@ async def connect(call: Call) -> Done:
 async def add_model(call: Call) -> Done:
     """Add a `[model.*]` table with a `name` and `keys`. A `secret` becomes its key, under the same name."""
     new = call.body(_NewModel)
-    await Configurer(call.engine, call.actor).add_model(new.name.strip(), new.keys, new.secret)
+    await call.server.configurer(call.actor).add_model(new.name.strip(), new.keys, new.secret)
     return Done(f"Added the model {new.name.strip()}.")
 
 
 @route("PATCH", "/models/{name}", Level.OWNER)
 async def change_model(call: Call, name: str) -> Done:
     """Set `keys` of a `[model.*]` table, or single rates of its `price`; an empty value removes one."""
-    await Configurer(call.engine, call.actor).change_model(name, call.body(_Change).keys)
+    await call.server.configurer(call.actor).change_model(name, call.body(_Change).keys)
     return Done(f"Saved the model {name}.")
 
 
 @route("POST", "/models/{name}/test", Level.OWNER)
 async def try_model(call: Call, name: str) -> Done:
     """Send a model one small request, which is charged like any other."""
-    return tried(await Connector(call.engine, call.actor).try_model(name))
+    return tried(await call.server.connector(call.actor).try_model(name))
 
 
 @route("DELETE", "/models/{name}", Level.OWNER)
 async def remove_model(call: Call, name: str) -> Done:
     """Remove a `[model.*]` table that nothing names, and a key that is its own."""
-    return removed("model", name, with_key=await Configurer(call.engine, call.actor).remove("model", name))
+    return removed("model", name, with_key=await call.server.configurer(call.actor).remove("model", name))
 
 
 @route("POST", "/channels", Level.OWNER)
 async def add_channel(call: Call) -> Done:
     """Add a channel with a `name`. Its Apprise `address` becomes a key of the same name."""
     new = call.body(_NewChannel)
-    await Configurer(call.engine, call.actor).add_channel(new.name.strip(), new.address)
+    await call.server.configurer(call.actor).add_channel(new.name.strip(), new.address)
     return Done(f"Added the channel {new.name.strip()}.")
 
 
 @route("DELETE", "/channels/{name}", Level.OWNER)
 async def remove_channel(call: Call, name: str) -> Done:
     """Remove a channel that nothing names, and a key that is its own."""
-    with_key = await Configurer(call.engine, call.actor).remove("channel", name)
+    with_key = await call.server.configurer(call.actor).remove("channel", name)
     return removed("channel", name, with_key=with_key)
 
 

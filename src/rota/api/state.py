@@ -3,7 +3,12 @@
 from rota.access.certificate import Certificate
 from rota.access.doorkeeper import Doorkeeper
 from rota.access.passkeys import Passkeys
+from rota.core.actors import Actor
+from rota.engine.authoring import Author
+from rota.engine.configuring import Configurer
+from rota.engine.connecting import Connector
 from rota.engine.engine import Engine
+from rota.engine.stewardship import Steward
 from rota.views.context import ViewContext
 
 
@@ -39,3 +44,46 @@ class ServerState:
     @property
     def certificate_trouble(self) -> str | None:
         return self.certificate.trouble
+
+    def author(self, actor: Actor) -> Author:
+        engine = self.engine
+        return Author(
+            paths=engine.paths,
+            store=engine.store,
+            catalog=engine.catalog,
+            dispatcher=engine.dispatcher,
+            editing=engine.editing,
+            actor=actor,
+        )
+
+    def configurer(self, actor: Actor) -> Configurer:
+        return Configurer(catalog=self.engine.catalog, author=self.author(actor))
+
+    def steward(self, actor: Actor) -> Steward:
+        engine = self.engine
+        return Steward(
+            paths=engine.paths,
+            store=engine.store,
+            clock=engine.clock,
+            catalog=engine.catalog,
+            briefer=engine.briefer,
+            conversations=engine.conversations,
+            conductor=engine.conductor,
+            dispatcher=engine.dispatcher,
+            worktrees=engine.worktrees,
+            runners=engine.runners,
+            author=self.author(actor),
+            actor=actor,
+        )
+
+    def connector(self, actor: Actor) -> Connector:
+        engine = self.engine
+        return Connector(
+            store=engine.store,
+            clock=engine.clock,
+            catalog=engine.catalog,
+            conductor=engine.conductor,
+            author=self.author(actor),
+            configurer=self.configurer(actor),
+            steward=self.steward(actor),
+        )

@@ -10,7 +10,6 @@ from rota.core.actors import Level
 from rota.core.outcomes import OPEN
 from rota.core.text import listed
 from rota.core.versions import Current
-from rota.engine.stewardship import Steward
 from rota.engine.undoing import next_undo, undo_writes
 from rota.store import tasks
 from rota.views import confirmations
@@ -58,7 +57,7 @@ async def read(call: Call, task: str) -> Transcript:
 async def ask(call: Call) -> Said:
     """Start a task with a `message`, and optionally workflow `keys` and `limits`."""
     asked = call.body(_Ask)
-    turn = await Steward(call.engine, call.actor).ask(asked.message, asked.keys, asked.limits)
+    turn = await call.server.steward(call.actor).ask(asked.message, asked.keys, asked.limits)
     return Said(turn.task, turn.id, f"Started task {turn.task}. `rota show {turn.task}` shows how it goes.")
 
 
@@ -74,7 +73,7 @@ async def say(call: Call, task: str) -> Said:
 async def repeat(call: Call, task: str) -> Saved:
     """Make a task into a workflow, with `keys` such as its schedule, and optionally a `name`."""
     asked, found = call.body(_Repeat), find_task(call.views, task)
-    name = await Steward(call.engine, call.actor).repeat(found, asked.name, asked.keys)
+    name = await call.server.steward(call.actor).repeat(found, asked.name, asked.keys)
     return await confirmations.saved(call.views, f"Task {found.id} now repeats as", name)
 
 
@@ -87,7 +86,7 @@ async def read_limits(call: Call, task: str) -> LimitsView:
 @route("PATCH", "/tasks/{task}/limits", Level.INVITED)
 async def set_limits(call: Call, task: str) -> LimitsView:
     """Set any of `time`, `spend`, `tool_calls`, `tokens` and `actions`. Only the owner may raise one."""
-    await Steward(call.engine, call.actor).set_limits(find_task(call.views, task), call.body(dict[str, Any]))
+    await call.server.steward(call.actor).set_limits(find_task(call.views, task), call.body(dict[str, Any]))
     return limits_view(call.views, find_task(call.views, task))
 
 
@@ -95,19 +94,28 @@ async def set_limits(call: Call, task: str) -> LimitsView:
 async def stop(call: Call, task: str) -> Done:
     """Stop the turn that a task is working on."""
     found = find_task(call.views, task)
-    stopped = Steward(call.engine, call.actor).stop(found)
+    stopped = call.server.steward(call.actor).stop(found)
     return Done(f"Stopping task {found.id}." if stopped else f"Task {found.id} is not at work.")
 
 
 async def _next_undo(call: Call, task: str) -> Current:
-    return next_undo(call.engine, find_task(call.views, task), call.body(_Undo).path)
+    return next_undo(call.engine.paths, call.views.db, find_task(call.views, task), call.body(_Undo).path)
 
 
 @route("POST", "/tasks/{task}/undo", Level.OWNER, approves=_next_undo)
 async def undo(call: Call, task: str) -> Done:
     """Undo the agent's last write, its last to one `path`, or `all` of a turn's."""
     asked, found = call.body(_Undo), find_task(call.views, task)
-    paths = await undo_writes(call.engine, found, asked.path, whole_turn=asked.all, version=call.version)
+    engine = call.engine
+    paths = await undo_writes(
+        engine.paths,
+        engine.store,
+        engine.worktrees,
+        found,
+        asked.path,
+        whole_turn=asked.all,
+        version=call.version,
+    )
     return Done(f"Undid what it wrote to {listed(paths)}.")
 
 
@@ -115,7 +123,7 @@ async def undo(call: Call, task: str) -> Done:
 async def archive(call: Call, task: str) -> Done:
     """Archive a task, which pauses its workflow."""
     found = find_task(call.views, task)
-    paused = Steward(call.engine, call.actor).archive(found)
+    paused = call.server.steward(call.actor).archive(found)
     return Done(f"Archived task {found.id}{', and paused its workflow' if paused else ''}.")
 
 
@@ -123,7 +131,7 @@ async def archive(call: Call, task: str) -> Done:
 async def unarchive(call: Call, task: str) -> Done:
     """Bring a task back from the archive."""
     found = find_task(call.views, task)
-    Steward(call.engine, call.actor).unarchive(found)
+    call.server.steward(call.actor).unarchive(found)
     return Done(confirmations.say_unarchived(found))
 
 
@@ -131,7 +139,7 @@ async def unarchive(call: Call, task: str) -> Done:
 async def delete(call: Call, task: str) -> Done:
     """Delete a task, and its workflow. `?force=1` does so although changes would be lost."""
     found = find_task(call.views, task)
-    workflow = await Steward(call.engine, call.actor).delete(found, force=call.flag("force"))
+    workflow = await call.server.steward(call.actor).delete(found, force=call.flag("force"))
     return Done(f"Deleted task {found.id}{f', and removed {workflow}' if workflow else ''}.")
 
 

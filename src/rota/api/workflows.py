@@ -9,7 +9,6 @@ from rota.api.routing import Call, Routes
 from rota.config.drafts import Tables
 from rota.core.actors import Level
 from rota.core.text import count, listed
-from rota.engine.authoring import Author
 from rota.store import workflows
 from rota.views import confirmations
 from rota.views.descriptions import describe
@@ -70,7 +69,7 @@ async def why(call: Call, name: str) -> Explanation:
 async def add(call: Call) -> Saved:
     """Add a workflow with a `name` and `keys`, and any model or channel `tables` that it names."""
     new = call.body(_New)
-    await Author(call.engine, call.actor).add(new.name, new.keys, new.tables)
+    await call.server.author(call.actor).add(new.name, new.keys, new.tables)
     return await confirmations.saved(call.views, "Added", new.name)
 
 
@@ -78,7 +77,7 @@ async def add(call: Call) -> Saved:
 async def change(call: Call, name: str) -> Saved:
     """Change a workflow: `set` keys to values and `unset` others, if any `digest` still fits its file."""
     asked = call.body(_Change)
-    await Author(call.engine, call.actor).update(name, asked.set, asked.unset, asked.digest)
+    await call.server.author(call.actor).update(name, asked.set, asked.unset, asked.digest)
     return await confirmations.saved(call.views, "Saved", name)
 
 
@@ -86,7 +85,7 @@ async def change(call: Call, name: str) -> Saved:
 async def replace_file(call: Call, name: str) -> Saved | Done:
     """Replace its whole file with `text`, unless it changed since the `digest` was read."""
     file = call.body(_File)
-    await Author(call.engine, call.actor).replace_file(name, file.text, file.digest)
+    await call.server.author(call.actor).replace_file(name, file.text, file.digest)
     if name in call.engine.catalog.by_name:
         return await confirmations.saved(call.views, "Saved", name)
     return Done(f"Saved. The file no longer puts {name} in force.")
@@ -96,7 +95,7 @@ async def replace_file(call: Call, name: str) -> Saved | Done:
 async def rename(call: Call, name: str) -> Saved:
     """Give a workflow a new `name`. It keeps its history."""
     new_name = call.body(_Name).name
-    await Author(call.engine, call.actor).rename(name, new_name)
+    await call.server.author(call.actor).rename(name, new_name)
     return await confirmations.renamed(call.views, name, new_name)
 
 
@@ -104,7 +103,7 @@ async def rename(call: Call, name: str) -> Saved:
 async def remove(call: Call, name: str) -> Done:
     """Remove a workflow, and stop its runs."""
     words = confirmations.say_removal(call.views, name)
-    return confirmations.ending_runs(call.views, words, await Author(call.engine, call.actor).remove(name))
+    return confirmations.ending_runs(call.views, words, await call.server.author(call.actor).remove(name))
 
 
 @route("POST", "/workflows/{name}/pause", Level.INVITED)

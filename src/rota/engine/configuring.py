@@ -2,37 +2,38 @@
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec import structs
 
 from rota.config.key_uses import users_of_keys
 from rota.config.values import check_key_name, check_name, check_url
-from rota.core.actors import Actor
 from rota.core.errors import Invalid, Refused
 from rota.core.providers import PROVIDERS
+from rota.definitions.catalog import Catalog
 from rota.engine.authoring import Author
-from rota.engine.engine import Engine
 from rota.engine.local_servers import served_model
 from rota.keys import Binding, Keychain
 
 
+@dataclass(frozen=True, kw_only=True)
 class Configurer:
-    def __init__(self, engine: Engine, actor: Actor) -> None:
-        self._engine, self._catalog, self._author = engine, engine.catalog, Author(engine, actor)
+    catalog: Catalog
+    author: Author
 
     async def change_settings(self, typed: Mapping[str, Any]) -> None:
-        await self._engine.reload()
-        config, keys = self._catalog.config, _filled(typed)
+        await self.author.reload()
+        config, keys = self.catalog.config, _filled(typed)
         changed = keys
         if not any(problem.kind == "settings" for problem in config.problems):
             # What holds already, such as a default, need not be written down.
             changed = {key: each for key, each in keys.items() if getattr(config.settings, key, None) != each}
-        await self._author.update_table("settings", "", changed, list(typed.keys() - keys.keys()))
+        await self.author.update_table("settings", "", changed, list(typed.keys() - keys.keys()))
 
     async def switch_notices(self, destination: str, *, on: bool) -> None:
-        await self._engine.reload()
-        others = [each for each in self._catalog.config.settings.notify_to if each != destination]
+        await self.author.reload()
+        others = [each for each in self.catalog.config.settings.notify_to if each != destination]
         await self.change_settings({"notify_to": [*others, destination] if on else others})
 
     async def add_model(self, name: str, typed: Mapping[str, Any], secret: str) -> None:
@@ -46,17 +47,17 @@ class Configurer:
             binding = Binding.from_typed((), (), uses=[(url, "POST")])
             await self._add_with_key("model", name, keys, secret, binding)
         else:
-            await self._author.add_table("model", name, keys)
+            await self.author.add_table("model", name, keys)
 
     async def change_model(self, name: str, typed: Mapping[str, Any]) -> None:
         """Rates that a new `price` does not name stay as they are."""
-        await self._engine.reload()
-        table = self._catalog.config.models.get(name)
+        await self.author.reload()
+        table = self.catalog.config.models.get(name)
         if table and table.price and isinstance(rates := typed.get("price"), dict) and rates:
             stored = {rate: each for rate, each in structs.asdict(table.price).items() if each is not None}
             typed = {**typed, "price": stored | rates}
         keys = _filled(typed)
-        await self._author.update_table("model", name, keys, list(typed.keys() - keys.keys()))
+        await self.author.update_table("model", name, keys, list(typed.keys() - keys.keys()))
 
     async def add_channel(self, name: str, address: str) -> None:
         check_name(name)
@@ -66,11 +67,11 @@ class Configurer:
 
     async def remove(self, kind: str, name: str) -> bool:
         """Return whether its key went too, as one does that has its name and no other use."""
-        keychain = self._catalog.keychain
-        await self._engine.reload()
-        is_its_own = users_of_keys(self._catalog.config).get(name) == [f"{kind} {name}"]
+        keychain = self.catalog.keychain
+        await self.author.reload()
+        is_its_own = users_of_keys(self.catalog.config).get(name) == [f"{kind} {name}"]
         takes_key = is_its_own and keychain.has(name) and not keychain.locked and name not in PROVIDERS
-        await self._author.remove_table(kind, name)
+        await self.author.remove_table(kind, name)
         if takes_key:
             await keychain.remove(name)
         return takes_key
@@ -79,10 +80,10 @@ class Configurer:
         self, kind: str, name: str, keys: Mapping[str, Any], secret: str, binding: Binding
     ) -> None:
         check_key_name(name)
-        if self._catalog.keychain.has(name):
+        if self.catalog.keychain.has(name):
             raise Refused(f"There is already a key called {name}. Choose another name, or remove that key.")
-        async with key_on_trial(self._catalog.keychain, name, secret, binding):
-            await self._author.add_table(kind, name, {**keys, "key": name})
+        async with key_on_trial(self.catalog.keychain, name, secret, binding):
+            await self.author.add_table(kind, name, {**keys, "key": name})
 
 
 @asynccontextmanager

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -14,25 +15,43 @@ from rota.config.checking import BadTable, check_references, check_table
 from rota.config.tables import BUILT_IN, Defined, Table, Workflow
 from rota.config.workflow import Where, inapplicable
 from rota.core.actors import Actor, Level
+from rota.core.clock import Clock
 from rota.core.durations import parse_duration
 from rota.core.errors import Forbidden, Invalid, NotFound, Refused
 from rota.core.outcomes import Ending, Outcome, Reason
+from rota.core.paths import Paths
 from rota.core.text import did_you_mean, listed, some
+from rota.definitions.catalog import Catalog
 from rota.engine.authoring import Author
-from rota.engine.engine import Engine
 from rota.protocol.redacting import written_request
+from rota.runs.dispatcher import Dispatcher
 from rota.sandbox.aside import AsideStore
 from rota.store import entries, tasks, worktrees
+from rota.store.database import Store
 from rota.store.tasks import Limits, Task
 from rota.store.turns import Turn
-from rota.turns.briefing import check_limits_hold, pinned_keys, to_pin
-from rota.turns.conversations import refuse_if_busy
+from rota.turns.briefing import Briefer, check_limits_hold, pinned_keys, to_pin
+from rota.turns.conductor import Conductor
+from rota.turns.conversations import Conversations, refuse_if_busy
+from rota.turns.worktrees import Worktrees
+from rota.worksite.runners import Runners
 from rota.workspace.worktree import delete
 
 
+@dataclass(frozen=True, kw_only=True)
 class Steward:
-    def __init__(self, engine: Engine, actor: Actor) -> None:
-        self._engine, self._actor, self._store = engine, actor, engine.store
+    paths: Paths
+    store: Store
+    clock: Clock
+    catalog: Catalog
+    briefer: Briefer
+    conversations: Conversations
+    conductor: Conductor
+    dispatcher: Dispatcher
+    worktrees: Worktrees
+    runners: Runners
+    author: Author
+    actor: Actor
 
     async def ask(self, message: str, keys: Mapping[str, Any], limits: Mapping[str, Any]) -> Turn:
         if extra := sorted(inapplicable(keys, Where.TASK)):
@@ -43,108 +62,105 @@ class Steward:
                 raise Invalid(
                     f"{kind}: a limit of 0 would let the task do nothing. Raise it, or leave it out."
                 )
-        keys = await Author(self._engine, self._actor).with_model_table(keys)
+        keys = await self.author.with_model_table(keys)
         try:
             checked = self._as_a_workflow(keys)
         except BadTable as error:  # The person wrote no workflow, so the error names none.
             raise Invalid(f"{error.key[:60]}: {error.reason}" if error.key else error.reason) from None
         if own_limits.spend:
             await self._require_prices(checked)
-        elif self._engine.catalog.config.settings.day_cost:
+        elif self.catalog.config.settings.day_cost:
             await self._require_prices(checked, "day_cost in [settings]", "remove the cap")
-        return self._engine.conversations.ask(message, to_pin(checked), own_limits, self._actor)
+        return self.conversations.ask(message, to_pin(checked), own_limits, self.actor)
 
     async def repeat(self, task: Task, name: str | None, keys: Mapping[str, Any]) -> str:
         """Give it a timetable, and return its workflow's name."""
-        author = Author(self._engine, self._actor)
         if "schedule" not in keys:
             raise Invalid('Say when it should repeat, such as "weekdays at 9am".')
-        if definition := self._engine.catalog.by_id.get(task.workflow or 0):
+        if definition := self.catalog.by_id.get(task.workflow or 0):
             if name and name != definition.name:
                 raise Invalid(
                     f"Task {task.id} already belongs to {definition.name}, so nothing was changed. "
                     f"Leave out the name, or first run `rota rename {definition.name} {name[:80]}`."
                 )
-            await author.update(definition.name, keys)
+            await self.author.update(definition.name, keys)
             return definition.name
         inherited = msgspec.json.decode(msgspec.json.encode(pinned_keys(task)))
         if inherited.get("timeout") == "0":
             del inherited["timeout"]
-        if inherited.get("agent") == self._engine.catalog.config.settings.agent == BUILT_IN:
+        if inherited.get("agent") == self.catalog.config.settings.agent == BUILT_IN:
             del inherited["agent"]
         if "prompt_file" not in keys and "prompt" not in keys:
-            message = entries.first_message(self._store.db, task.id)
-            redactor = self._engine.briefer.redactor(task)
+            message = entries.first_message(self.store.db, task.id)
+            redactor = self.briefer.redactor(task)
             inherited["prompt"] = message and written_request(message, redactor).text
         name = name or self._free_name(task)
-        await author.add(name, {"schedule": keys["schedule"], **inherited, **keys})
-        with self._store.transaction() as db:
-            tasks.give_to(db, task.id, self._engine.catalog.find(name).id)
+        await self.author.add(name, {"schedule": keys["schedule"], **inherited, **keys})
+        with self.store.transaction() as db:
+            tasks.give_to(db, task.id, self.catalog.find(name).id)
         return name
 
     async def set_limits(self, task: Task, changes: Mapping[str, Any]) -> None:
-        keys = self._engine.briefer.current_keys(task)
+        keys = self.briefer.current_keys(task)
         if _changed(Limits(), changes).spend:
             await self._require_prices(keys)
-        before = tasks.existing(self._store.db, task.id).own_limits  # They may have changed meanwhile.
+        before = tasks.existing(self.store.db, task.id).own_limits  # They may have changed meanwhile.
         after = _changed(before, changes)
-        if outside := self._engine.catalog.config.settings.outside_agent(keys):
+        if outside := self.catalog.config.settings.outside_agent(keys):
             check_limits_hold(outside, after)
         pairs = zip(msgspec.structs.astuple(before), msgspec.structs.astuple(after), strict=True)
-        if self._actor.level < Level.OWNER and any(old and not (new and new <= old) for old, new in pairs):
+        if self.actor.level < Level.OWNER and any(old and not (new and new <= old) for old, new in pairs):
             raise Forbidden("Only the owner may raise or remove a limit.")
-        with self._store.transaction() as db:
+        with self.store.transaction() as db:
             tasks.set_limits(db, task.id, after)
 
     def stop(self, task: Task) -> bool:
-        return self._engine.conductor.halt(
-            task.id, Ending(Outcome.CANCELLED, Reason.STOPPED, self._actor.name)
-        )
+        return self.conductor.halt(task.id, Ending(Outcome.CANCELLED, Reason.STOPPED, self.actor.name))
 
     def archive(self, task: Task) -> bool:
         """Return whether that paused a workflow."""
-        with self._store.transaction() as db:
+        with self.store.transaction() as db:
             refuse_if_busy(db, task)
-            tasks.set_archived(db, task.id, self._engine.clock.now())
-            is_its_one_task = task.workflow in self._engine.catalog.by_id and not task.subject
-            return is_its_one_task and self._engine.dispatcher.pause(task.workflow or 0, self._actor)
+            tasks.set_archived(db, task.id, self.clock.now())
+            is_its_one_task = task.workflow in self.catalog.by_id and not task.subject
+            return is_its_one_task and self.dispatcher.pause(task.workflow or 0, self.actor)
 
     def unarchive(self, task: Task) -> None:
-        with self._store.transaction() as db:
+        with self.store.transaction() as db:
             tasks.set_archived(db, task.id, None)
 
     async def delete(self, task: Task, *, force: bool) -> str | None:
         """Return the name of the workflow that went with it, if any."""
-        refuse_if_busy(self._store.db, task)
-        if left := AsideStore(self._engine.paths.aside).left_in(self._engine.paths.task_folder(task.id)):
+        refuse_if_busy(self.store.db, task)
+        if left := AsideStore(self.paths.aside).left_in(self.paths.task_folder(task.id)):
             raise Refused(
                 f"Task {task.id}'s folder holds {some([item.path for item in left])}, which may be yours. "
                 "Settle that first: see `rota needs`."
             )
-        if not force and task.id in worktrees.unlanded(self._store.db):
+        if not force and task.id in worktrees.unlanded(self.store.db):
             raise Refused(
                 f"Task {task.id} has changes that are not landed. Land or discard them, or add --force."
             )
         if not force:
-            await self._engine.worktrees.refuse_to_lose_work(task.id)
-        definition = self._engine.catalog.by_id.get(task.workflow or 0)
+            await self.worktrees.refuse_to_lose_work(task.id)
+        definition = self.catalog.by_id.get(task.workflow or 0)
         name = definition.name if definition and definition.defined.timetable and not task.subject else None
         if name:
-            await Author(self._engine, self._actor).remove(name)
+            await self.author.remove(name)
         with suppress(NotFound):
-            await self._engine.worktrees.discard(task.id)  # It holds a reference in the person's repository.
-        with self._store.transaction() as db:
+            await self.worktrees.discard(task.id)  # It holds a reference in the person's repository.
+        with self.store.transaction() as db:
             refuse_if_busy(db, task)
             tasks.delete(db, task.id)
-        self._engine.runners.retire(task.id)
+        self.runners.retire(task.id)
         with suppress(OSError):  # `rota prune` lists whatever stays.
-            await asyncio.to_thread(delete, self._engine.paths.task_folder(task.id))
+            await asyncio.to_thread(delete, self.paths.task_folder(task.id))
         return name
 
     async def _require_prices(
         self, keys: Workflow, cap: str = "A spend limit", way_out: str = "set no spend limit"
     ) -> None:
-        config = self._engine.catalog.config
+        config = self.catalog.config
         if config.settings.outside_agent(keys):  # No spend limit holds for one, whatever its model.
             return
         if found := await asyncio.to_thread(unpriced, keys, config.settings, config.models):
@@ -152,9 +168,9 @@ class Steward:
             raise Invalid(f"{cap} cannot hold, because {why} Or {way_out}.")
 
     def _as_a_workflow(self, keys: Mapping[str, Any]) -> Workflow:
-        catalog = self._engine.catalog
+        catalog = self.catalog
         table = Table(
-            "workflow", "task", str(self._engine.paths.config_file), {"prompt": "-", "timeout": "0", **keys}
+            "workflow", "task", str(self.paths.config_file), {"prompt": "-", "timeout": "0", **keys}
         )
         defined = check_table(table, catalog.zone)
         assert isinstance(defined, Defined)
@@ -167,7 +183,7 @@ class Steward:
 
     def _free_name(self, task: Task) -> str:
         name = "-".join(re.findall("[a-z0-9]+", task.title.lower())[:4])[:40].strip("-")
-        taken = not name or name.isdigit() or name in self._engine.catalog.by_name
+        taken = not name or name.isdigit() or name in self.catalog.by_name
         return f"task-{task.id}" if taken else name
 
 

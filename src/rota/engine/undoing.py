@@ -4,15 +4,17 @@ import asyncio
 from sqlite3 import Connection
 
 from rota.core.errors import Refused
+from rota.core.paths import Paths
 from rota.core.versions import Current
-from rota.engine.engine import Engine
 from rota.engine.stewardship import refuse_if_on_worker
 from rota.protocol.entries import Change
 from rota.sandbox.files import short
 from rota.store import tasks, undo
+from rota.store.database import Store
 from rota.store.tasks import Task
 from rota.turns.conversations import refuse_if_busy
 from rota.turns.places import working_folder
+from rota.turns.worktrees import Worktrees
 from rota.workspace import undoing
 
 
@@ -21,22 +23,29 @@ def write_version(entry: int) -> str:
     return f"latest_write-{entry}"
 
 
-def next_undo(engine: Engine, task: Task, path: str | None) -> Current:
-    entry, change = _undoable(engine.store.db, task, path)[0]
-    name = short(change.path, working_folder(engine.paths, engine.store.db, task))
+def next_undo(paths: Paths, db: Connection, task: Task, path: str | None) -> Current:
+    entry, change = _undoable(db, task, path)[0]
+    name = short(change.path, working_folder(paths, db, task))
     return Current(f"Task {task.id}", write_version(entry), f"Undo would now take back a write to {name}.")
 
 
 async def undo_writes(
-    engine: Engine, task: Task, path: str | None, *, whole_turn: bool, version: str | None
+    paths: Paths,
+    store: Store,
+    worktrees: Worktrees,
+    task: Task,
+    path: str | None,
+    *,
+    whole_turn: bool,
+    version: str | None,
 ) -> list[str]:
     """Take back its latest write, or all those of the latest turn that wrote. Return the paths."""
-    db = engine.store.db
+    db = store.db
     refuse_if_busy(db, task)  # Also before waiting, which could last as long as a setup.
-    async with engine.worktrees.alone(task.id):
-        next_undo(engine, task, path).require(version)
+    async with worktrees.alone(task.id):
+        next_undo(paths, db, task, path).require(version)
         writes = _undoable(db, task, path)[: None if whole_turn else 1]
-        keep, folder = str(engine.paths.task_keep(task.id)), working_folder(engine.paths, db, task)
+        keep, folder = str(paths.task_keep(task.id)), working_folder(paths, db, task)
         await asyncio.to_thread(undoing.undo, [change for _, change in writes], keep, folder)
         names = list(dict.fromkeys(short(change.path, folder) for _, change in writes))
 
@@ -46,8 +55,8 @@ async def undo_writes(
                 name = short(change.path, folder)
                 tasks.add_news(db, task.id, f"The person undid your last write to {name}.")
 
-        await engine.store.soon(record)
-    await engine.worktrees.survey(task.id)
+        await store.soon(record)
+    await worktrees.survey(task.id)
     return names
 
 
