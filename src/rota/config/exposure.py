@@ -2,11 +2,10 @@
 
 import os
 import re
-import shlex
 from collections.abc import Iterator, Mapping
 from itertools import chain
 
-from rota.config.scripts import folders_of, paths_of, scripts_of, with_scripts
+from rota.config.scripts import command_line, folders_of, paths_of, scripts_of, with_scripts
 from rota.config.sources import Lines
 from rota.config.tables import Command, Config, Workflow
 from rota.config.watching import keyed_sources
@@ -45,7 +44,9 @@ def check_not_agents(what: str, command: Command, folders: AgentFolders) -> None
 
 def is_allowed(workflow: Workflow, command: Command, entry: str) -> bool:
     """Whether a precheck or a command source may run outside the sandbox, even in an agent's folder."""
-    return entry in workflow.allow or bool(covers(Facts("command", _line(command)), workflow.allow, ()))
+    return entry in workflow.allow or bool(
+        covers(Facts("command", command_line(command)), workflow.allow, ())
+    )
 
 
 def agents_folder(command: Command, start: str | None, folders: AgentFolders) -> str | None:
@@ -131,7 +132,7 @@ def _checks(workflow: Workflow, folders: AgentFolders) -> Iterator[tuple[str, st
         folder = sandboxed_for(workflow.precheck, begins, variables, folders)
     if folder:
         yield "precheck", in_sandbox(workflow, folder, PRECHECK)
-    elif is_private and re.search(_RELATIVE_FILE, _line(workflow.precheck)):
+    elif is_private and re.search(_RELATIVE_FILE, command_line(workflow.precheck)):
         way_out = "To share files with the agent, give the workflow a workdir."
         yield "precheck", f"With no workdir it runs in an empty folder, apart from the agent's. {way_out}"
 
@@ -141,7 +142,3 @@ def _why(folder: str, entry: str) -> str:
         f'an agent can write in {abbreviated(folder)}. If it needs more, add "{entry}" to allow, '
         "but only if it runs nothing that the agent can change."
     )
-
-
-def _line(command: Command) -> str:
-    return command if isinstance(command, str) else shlex.join(command)

@@ -22,6 +22,10 @@ _OWN_FOLDER = r"\$\(dirname [^)]*\)|\$\{0%/\*\}"
 _NO_PATH = r"(?m)^[ \t]*(#|//).*|(?<!\bin )(?<![^\s|(])\*+(?![^\s)])"
 
 
+def command_line(command: str | Sequence[str]) -> str:
+    return command if isinstance(command, str) else shlex.join(command)
+
+
 def scripts_of(commands: Iterable[tuple[str | Sequence[str], str]]) -> set[str]:
     """Given each command with its folder. A script counts whether or not it exists yet; data does not."""
     found = {script for command, folder in commands for script in _scripts_in(command, folder)}
@@ -45,7 +49,7 @@ def with_scripts(
     command: str | Sequence[str], folder: str, variables: Mapping[str, str]
 ) -> Iterator[tuple[str, str]]:
     """Its line, then the text of each script or Makefile that it leads to, with where that may start."""
-    ahead, seen = [(command if isinstance(command, str) else shlex.join(command), folder)], set()
+    ahead, seen = [(command_line(command), folder)], set()
     while ahead:
         text, folder = ahead.pop()
         text = Template(text).safe_substitute(variables)

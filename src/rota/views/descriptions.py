@@ -11,6 +11,7 @@ from msgspec import structs
 from rota.config import exposure
 from rota.config.advice import READ_ONLY, commands_only_read
 from rota.config.editing import digest
+from rota.config.scripts import command_line
 from rota.config.sources import say_source
 from rota.config.tables import Workflow
 from rota.core.agent_folders import AgentFolders
@@ -32,7 +33,7 @@ from rota.turns.readiness import agent_trouble
 from rota.views.context import ViewContext
 from rota.views.endings import say_actor
 from rota.views.events import say_sources
-from rota.views.facts import Facts, say_command, variables, without_secrets
+from rota.views.facts import Facts, variables, without_secrets
 from rota.views.moment import Moment
 from rota.views.shapes import Description
 from rota.views.spend import say_days_cost
@@ -135,9 +136,9 @@ def _events(context: ViewContext, definition: Definition, moment: Moment) -> Fac
 
 def _work(catalog: Catalog, workflow: Workflow) -> Facts:
     if workflow.precheck:
-        yield "Only if", f"`{say_command(workflow.precheck)}` {_RUN_IF[workflow.run_if]}"
+        yield "Only if", f"`{command_line(workflow.precheck)}` {_RUN_IF[workflow.run_if]}"
     if workflow.command:
-        yield "Runs", say_command(workflow.command) + (" (on a terminal)" if workflow.tty else "")
+        yield "Runs", command_line(workflow.command) + (" (on a terminal)" if workflow.tty else "")
     else:
         yield (
             "Asks",
@@ -166,7 +167,7 @@ def _exposure(catalog: Catalog, workflow: Workflow) -> Facts:
 def _powers(context: ViewContext, definition: Definition) -> Facts:
     workflow = definition.workflow
     if workflow.worktree:
-        setup = f", prepared by `{say_command(workflow.setup)}`" if workflow.setup else ""
+        setup = f", prepared by `{command_line(workflow.setup)}`" if workflow.setup else ""
         yield "Worktree", f"A private checkout of {workflow.base or 'the current branch'}{setup}"
     if outside := context.catalog.config.settings.outside_agent(workflow):
         yield "Sandbox", f"None of Rota's. {outside} has your powers, and does not ask about every call."

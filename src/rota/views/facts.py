@@ -1,9 +1,7 @@
 """The facts that a workflow and a service are both described with."""
 
-import shlex
 from collections.abc import Iterator, Mapping
 
-from rota.config.tables import Command
 from rota.core.redaction import Redactor
 from rota.core.text import listed
 from rota.definitions.catalog import Catalog
@@ -17,10 +15,6 @@ def without_secrets(catalog: Catalog, facts: list[tuple[str, str]]) -> list[Fact
     """An invited device reads these, and a key may have been pasted into a command or a prompt."""
     redactor = Redactor(catalog.secrets())
     return [Fact(label, redactor.text(words)) for label, words in facts]
-
-
-def say_command(command: Command) -> str:
-    return command if isinstance(command, str) else shlex.join(command)
 
 
 def variables(env: Mapping[str, str], env_file: str | None) -> Facts:

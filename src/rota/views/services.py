@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from rota.config.scripts import command_line
 from rota.config.service import Service
 from rota.core.durations import parse_duration, say_duration
 from rota.core.errors import Refused
@@ -9,7 +10,7 @@ from rota.core.paths import abbreviated
 from rota.services.resident import Exit, Resident
 from rota.views.badges import BADGES
 from rota.views.context import ViewContext
-from rota.views.facts import Facts, say_command, variables, without_secrets
+from rota.views.facts import Facts, variables, without_secrets
 from rota.views.moment import Moment
 from rota.views.shapes import Named, ServiceChange, ServiceDescription, ServiceState, ServiceView
 
@@ -128,7 +129,7 @@ def _say_exit(ended: Exit, moment: Moment) -> str:
 def _facts(service: Service) -> Facts:
     if service.description:
         yield "About", service.description
-    yield "Runs", say_command(service.command)
+    yield "Runs", command_line(service.command)
     yield "Folder", abbreviated(service.workdir) if service.workdir else "Home"
     yield from variables(service.env, service.env_file)
     yield "Starts", "With the daemon." if service.enabled else "When you start it."
