@@ -19,6 +19,7 @@ from rota.config.text_files import LARGEST_CONFIG, LARGEST_PROMPT, MIB
 from rota.config.values import LONGEST_NAME
 from rota.core.nesting import DEEPEST
 from rota.screens.screen import Frame
+from rota.views.actions import Actions
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 NOTICE = "<!-- Written by `make docs`. Change the source or scripts/write_docs.py, not this file. -->"
@@ -125,6 +126,23 @@ is there now. The console and the TUI send the header `Rota-Interactive: 1`, whi
 `"replace": false`, which is the default with that header. They then answer 409, with a `question` to put to
 the person.
 
+## Actions
+
+A need, a workflow, a run, a task and a service each have `actions`: what the client that asks may do
+to it now. Those in bold are listed only for the owner.
+
+| On a | Actions |
+|---|---|
+| question, flood or retry | `allow`, `deny`, and for a question **`allow_always`, `deny_with_comment`** |
+| need in the outbox | `post`, `discard`, **`edit`** |
+| need with changes | `diff`, **`land`, `discard`** |
+| need of another kind | **`allow`, `deny`, `edit_file`, `unlock`** |
+| workflow's runs | `trigger`, `poll`, `pause`, `stop`, **`resume`, `attach`** |
+| workflow's definition | **`edit`, `rename`, `edit_file`, `remove`** |
+| run | `stop`, `trigger`, **`attach`, `trigger_item`** |
+| task | `stop`, **`say`, `repeat`, `archive`, `unarchive`, `delete`** |
+| service | `stop`, **`start`, `restart`, `attach`** |
+
 ## Streams
 
 An answer of **bytes** is sent as it comes. **Events** are server-sent events. A **SOCKET** is a WebSocket
@@ -192,6 +210,8 @@ class ApiReference:
             return f"list of {self._type(parts[0])}"
         if origin is dict:
             return "object" if parts[1] is Any else f"object of {self._type(parts[1])}"
+        if hint is Actions:
+            return "list of [actions](#actions)"
         if origin is AsyncIterator:
             return "bytes"
         if _is(hint, Response):

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -19,6 +20,7 @@ from rota.core.versions import Current
 from rota.engine.engine import Engine
 from rota.store.devices import Device
 from rota.store.rows import NO_END
+from rota.views.actions import Actions
 from rota.views.context import ViewContext
 
 T = TypeVar("T")
@@ -137,7 +139,7 @@ class Routes:
                             _take_version(call)
                             if call.version is not None:
                                 (await approves(call, **request.path_params)).require(call.version)
-                        return _respond(await handler(call, **request.path_params))
+                        return _respond(call, await handler(call, **request.path_params))
                 except RotaError as error:
                     return self.refusal(request, error)
 
@@ -218,9 +220,10 @@ async def read_body(request: Request, largest: int) -> bytes | None:
     return bytes(body)
 
 
-def _respond(answer: object) -> Response:
+def _respond(call: Call, answer: object) -> Response:
     if isinstance(answer, Response):
         return answer
     if isinstance(answer, AsyncIterator):
         return StreamingResponse(answer, media_type="application/octet-stream")
-    return Response(msgspec.json.encode(answer), media_type="application/json")
+    permitted = partial(Actions.permitted, level=call.actor.level)
+    return Response(msgspec.json.encode(answer, enc_hook=permitted), media_type="application/json")

@@ -40,6 +40,7 @@ def render(call: Call, template: str, **values: Any) -> Response:
         "path": call.request.scope["path"],
         "query": {name: call.text(name) for name in call.request.query_params},
         "is_owner": call.is_owner,
+        "may": lambda view, action: view and action in view.actions.permitted(call.actor.level),
         "needs": cache(partial(needs, call.views)),
         "has_services": bool(call.engine.catalog.config.services),
     }

@@ -1,10 +1,7 @@
-"""What can be done to each thing, as values. The keys, the footer and the palette all read these."""
+"""The key, label and effect of each action that the daemon lists. The footer and the palette read these."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
-
-_GOING = ("queued", "running", "waiting")
-_KEPT = ("running", "restarting", "flapping")
 
 
 @dataclass(frozen=True)
@@ -72,75 +69,60 @@ def edit_of(ref: str) -> str:
 
 
 def for_need(need: Any) -> list[Deed]:
-    kind, reference, task = need["kind"], need["id"], need["task"]
-    seen, deeds = {"version": need["version"]}, []
-    if kind in ("question", "flood", "retry"):
-        allow, deny = ("needs", reference, "allow"), ("needs", reference, "deny")
-        deeds = [Deed("a", "allow", Post(allow, seen, approves=True)), Deed("d", "deny", Post(deny, seen))]
-        if need["always"]:
-            question = f"Allow {need['always']} from now on?"
-            always = Post(allow, seen | {"always": True}, question, approves=True)
-            deeds.append(Deed("A", "always", always))
-        if kind == "question":
-            deeds.append(Deed("w", "deny with why", Post(deny, seen, asks_why=True)))
-    elif kind == "outbox":
-        discard = Post(("outbox", reference, "discard"), seen, f"Discard {reference} without posting it?")
-        post = Post(("outbox", reference, "post"), seen, approves=True, leaves_out=edit_of(reference))
-        edit = EditLetter(reference, need["words"], need["detail"], need["version"])
-        # A message that its channel will not take can only be discarded.
-        deeds = [Deed("P", "post", post), Deed("e", "edit", edit)] if need["can_post"] else []
-        deeds.append(Deed("D", "discard", discard))
-    elif kind == "set_aside":
-        keep, deny = Post(("needs", reference, "allow"), seen, approves=True), ("needs", reference, "deny")
-        if need["moved"]:
-            deeds = [
-                Deed("a", "put back", keep),
-                Deed("D", "delete", Post(deny, seen, "Delete it for good?")),
-            ]
-        else:
-            deeds = [Deed("a", "keep", keep), Deed("d", "set aside", Post(deny, seen))]
-    elif kind == "changes":
-        land = Post(("tasks", task, "land"), seen, f"Land the changes of task {task}?", approves=True)
+    reference, task, seen = need["id"], need["task"], {"version": need["version"]}
+    allow, deny = ("needs", reference, "allow"), ("needs", reference, "deny")
+    yes, no = Post(allow, seen, approves=True), Post(deny, seen)
+    always = Post(allow, seen | {"always": True}, f"Allow {need['always']} from now on?", approves=True)
+    post = Post(("outbox", reference, "post"), seen, approves=True, leaves_out=edit_of(reference))
+    land = Post(("tasks", task, "land"), seen, f"Land the changes of task {task}?", approves=True)
+    discard = Post(("outbox", reference, "discard"), seen, f"Discard {reference} without posting it?")
+    if need["kind"] == "changes":
         discard = Post(("tasks", task, "discard"), seen, f"Throw away the changes of task {task}?")
-        deeds = [Deed("L", "land", land), Deed("D", "discard", discard)]
+    answers = Deed("a", "allow", yes), Deed("d", "deny", no)
+    if need["moved"]:
+        answers = Deed("a", "put back", yes), Deed("D", "delete", Post(deny, seen, "Delete it for good?"))
+    elif need["kind"] == "set_aside":
+        answers = Deed("a", "keep", yes), Deed("d", "set aside", no)
+    deeds = _permitted(
+        need,
+        allow=answers[0],
+        deny=answers[1],
+        allow_always=Deed("A", "always", always),
+        deny_with_comment=Deed("w", "deny with why", Post(deny, seen, asks_why=True)),
+        post=Deed("P", "post", post),
+        edit=Deed("e", "edit", EditLetter(reference, need["words"], need["detail"], need["version"])),
+        land=Deed("L", "land", land),
+        discard=Deed("D", "discard", discard),
+    )
     return [*deeds, Deed("enter", "task", OpenTask(task))] if task else deeds
 
 
 def for_workflow(workflow: Any) -> list[Deed]:
-    name, state = workflow["name"], workflow["state"]
-    if state == "invalid" and not workflow["last"]:
-        return []
-    deeds = [Deed("enter", "open", OpenLatest(name))]
-    if state != "invalid":
-        deeds.append(Deed("r", "run now", Post(("workflows", name, "trigger"))))
-        # One that was paused and then run by hand says only that it is running.
-        if state != "paused":
-            deeds.append(Deed("p", "pause", Post(("workflows", name, "pause"))))
-        if state in ("paused", "running", "waiting"):
-            deeds.append(Deed("u", "resume", Post(("workflows", name, "resume"))))
-    if state in _GOING or state == "held":
-        deeds.append(
-            Deed("x", "stop", Post(("workflows", name, "stop"), confirm=f"Stop the runs of {name}?"))
-        )
-    if state == "running":
-        deeds.append(Deed("t", "terminal", Hop("workflow", name)))
-    return [*deeds, Deed("l", "log", OpenLatest(name, as_log=True)), Deed("h", "history", OpenHistory(name))]
+    name = workflow["name"]
+    deeds = _permitted(
+        workflow,
+        trigger=Deed("r", "run now", Post(("workflows", name, "trigger"))),
+        pause=Deed("p", "pause", Post(("workflows", name, "pause"))),
+        resume=Deed("u", "resume", Post(("workflows", name, "resume"))),
+        stop=Deed("x", "stop", Post(("workflows", name, "stop"), confirm=f"Stop the runs of {name}?")),
+        attach=Deed("t", "terminal", Hop("workflow", name)),
+    )
+    if workflow["state"] == "invalid":
+        return deeds
+    log, history = Deed("l", "log", OpenLatest(name, as_log=True)), Deed("h", "history", OpenHistory(name))
+    return [Deed("enter", "open", OpenLatest(name)), *deeds, log, history]
 
 
 def for_service(service: Any) -> list[Deed]:
-    name, state = service["name"], service["state"]
-    if state == "invalid":
-        return []
-    deeds = [Deed("enter", "log", OpenLog("services", name))]
-    if service["pid"]:
-        deeds.append(Deed("t", "terminal", Hop("service", name)))
-    if state not in _KEPT:
-        return [*deeds, Deed("s", "start", Post(("services", name, "start")))]
-    return [
-        *deeds,
-        Deed("R", "restart", Post(("services", name, "restart"), confirm=f"Restart {name}?")),
-        Deed("x", "stop", Post(("services", name, "stop"), confirm=f"Stop {name}?")),
-    ]
+    name = service["name"]
+    log = [] if service["state"] == "invalid" else [Deed("enter", "log", OpenLog("services", name))]
+    return log + _permitted(
+        service,
+        attach=Deed("t", "terminal", Hop("service", name)),
+        start=Deed("s", "start", Post(("services", name, "start"))),
+        restart=Deed("R", "restart", Post(("services", name, "restart"), confirm=f"Restart {name}?")),
+        stop=Deed("x", "stop", Post(("services", name, "stop"), confirm=f"Stop {name}?")),
+    )
 
 
 def for_run(run: Any) -> list[Deed]:
@@ -148,15 +130,20 @@ def for_run(run: Any) -> list[Deed]:
     deeds = [Deed("enter", "log", log)]
     if run["task"]:
         deeds = [Deed("enter", "task", OpenTask(run["task"], number)), Deed("l", "log", log)]
-    if run["outcome"] == "running":
-        deeds.append(Deed("t", "terminal", Hop("workflow", name, number)))
-    if run["outcome"] in _GOING:
-        stop = Post(("runs", number, "stop"), confirm=f"Stop run {number} of {name}?")
-        return [*deeds, Deed("x", "stop", stop)]
-    return [*deeds, Deed("r", "run now", Post(("workflows", name, "trigger")))]
+    return deeds + _permitted(
+        run,
+        attach=Deed("t", "terminal", Hop("workflow", name, number)),
+        stop=Deed("x", "stop", Post(("runs", number, "stop"), confirm=f"Stop run {number} of {name}?")),
+        trigger=Deed("r", "run now", Post(("workflows", name, "trigger"))),
+    )
 
 
 def for_task(task: Any) -> list[Deed]:
     number = task["id"]
     stop = Deed("x", "stop", Post(("tasks", number, "stop"), confirm=f"Stop task {number}?"))
-    return [Deed("enter", "open", OpenTask(number)), *([] if task["state"] == "idle" else [stop])]
+    return [Deed("enter", "open", OpenTask(number)), *_permitted(task, stop=stop)]
+
+
+def _permitted(item: Any, **by_action: Deed) -> list[Deed]:
+    listed = item.get("actions", ())  # A daemon that was started before an upgrade lists none.
+    return [deed for action, deed in by_action.items() if action in listed]

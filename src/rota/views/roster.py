@@ -32,7 +32,6 @@ class Lately(Struct):
     outcomes: list[Badge]  # Oldest first.
     outcomes_words: str
     cost_words: str  # Today's.
-    is_paused: bool  # Which its state does not say while a run is going.
 
 
 def roster(context: ViewContext, search: str, state: str | None, *, page: int, size: int) -> Roster:
@@ -59,14 +58,13 @@ def roster(context: ViewContext, search: str, state: str | None, *, page: int, s
 def lately(context: ViewContext, name: str) -> Lately:
     db = context.db
     if (standing := workflows.named(db, name)) is None:
-        return Lately([], "No runs yet", "", is_paused=False)
+        return Lately([], "No runs yet", "")
     outcomes = [BADGES[each] for each in history.latest_outcomes(db, standing.id, RECENT)]
     words = ", ".join(each.label for each in reversed(outcomes))
     return Lately(
         outcomes=outcomes,
         outcomes_words=f"Latest first: {words}" if words else "No runs yet",
         cost_words=say_cost(spent_today(context, standing.id)),
-        is_paused=standing.paused_by is not None,
     )
 
 

@@ -9,6 +9,7 @@ from rota.core.outcomes import OPEN, Ending, Outcome, Trigger
 from rota.store import events, runs, workflows
 from rota.store.rows import NO_END
 from rota.store.runs import Run
+from rota.views.actions import run_actions
 from rota.views.badges import BADGES
 from rota.views.context import ViewContext
 from rota.views.endings import say_ending
@@ -36,10 +37,18 @@ def find_run(db: Connection, run: int) -> Run:
 def run_views(context: ViewContext, records: Sequence[Run]) -> list[RunView]:
     names, moment = workflows.names(context.db, {run.workflow for run in records}), context.moment()
     titles = events.titles(context.db, [run.event for run in records if run.event])
-    return [run_view(run, names[run.workflow], moment, titles.get(run.event or 0)) for run in records]
+    defined = context.catalog.by_id
+    return [
+        run_view(
+            run, names[run.workflow], moment, titles.get(run.event or 0), has_workflow=run.workflow in defined
+        )
+        for run in records
+    ]
 
 
-def run_view(run: Run, name: str, moment: Moment, subject: str | None = None) -> RunView:
+def run_view(
+    run: Run, name: str, moment: Moment, subject: str | None = None, *, has_workflow: bool = True
+) -> RunView:
     end = moment.now if run.outcome in OPEN else run.ended_at
     return RunView(
         id=run.id,
@@ -60,6 +69,7 @@ def run_view(run: Run, name: str, moment: Moment, subject: str | None = None) ->
         cost_words=say_cost(run.cost),
         subject=subject,
         worker=run.worker,
+        actions=run_actions(run.outcome, has_workflow=has_workflow, has_item=bool(run.event)),
     )
 
 

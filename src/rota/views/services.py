@@ -8,6 +8,7 @@ from rota.core.durations import parse_duration, say_duration
 from rota.core.errors import Refused
 from rota.core.paths import abbreviated
 from rota.services.resident import Exit, Resident
+from rota.views.actions import service_actions
 from rota.views.badges import BADGES
 from rota.views.context import ViewContext
 from rota.views.facts import Facts, variables, without_secrets
@@ -59,6 +60,7 @@ def one_service(context: ViewContext, name: str) -> ServiceView:
         next_start=moment.iso_or_none(resident.next_start),
         exit_code=resident.last_exit.code if resident.last_exit else None,
         restart_to_apply=resident.is_outdated,
+        actions=service_actions(state, has_process=process is not None),
     )
 
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from rota.core.outcomes import Outcome, Trigger
 from rota.core.versions import version_of
+from rota.views.actions import NO_ACTIONS, Actions, need_actions
 
 Colour = Literal["green", "red", "yellow", "blue", "grey"]
 State = Literal[
@@ -46,6 +47,7 @@ class RunView(Struct):
     cost_words: str
     subject: str | None = None  # The title of its event's item. It is not Rota's own text.
     worker: str | None = None
+    actions: Actions = NO_ACTIONS
 
 
 class TrialView(Struct):
@@ -71,6 +73,7 @@ class WorkflowView(Struct):
     last: RunView | None
     consecutive_failures: int
     error: str | None
+    actions: Actions
 
 
 class Fact(Struct):
@@ -100,6 +103,7 @@ class ServiceView(Struct):
     next_start: str | None = None
     exit_code: int | None = None  # Of its last process to end.
     restart_to_apply: bool = False
+    actions: Actions = NO_ACTIONS
 
 
 class ServiceDescription(Struct):
@@ -209,9 +213,13 @@ class Need(Struct):
     can_post: bool = False  # In the outbox, but not a message that is waiting for its channel.
     moved: bool = False  # Of `set_aside`: it is no longer in its place.
     version: str = ""  # Sent back with an answer. Set it where a yes covers more than the text shown.
+    actions: Actions = NO_ACTIONS
 
     def __post_init__(self) -> None:
         self.version = self.version or version_of(text=(self.words, self.detail), allow_entry=self.always)
+        self.actions = need_actions(
+            self.kind, can_post=self.can_post, has_always=bool(self.always), has_workflow=bool(self.workflow)
+        )
 
 
 class Totals(Struct):
@@ -275,6 +283,7 @@ class TaskView(Struct):
     cost_words: str
     totals: Totals
     archived: bool
+    actions: Actions
 
 
 class CallView(Struct):

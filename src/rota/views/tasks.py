@@ -14,6 +14,7 @@ from rota.store.rows import Metered
 from rota.store.tasks import Limits, Task
 from rota.store.turns import Turn
 from rota.turns.tally import limits_of
+from rota.views.actions import task_actions
 from rota.views.badges import BADGES
 from rota.views.context import ViewContext
 from rota.views.endings import say_ending
@@ -64,6 +65,7 @@ def _task_view(task: Task, workflow: str | None, doing: Outcome | None, moment: 
         cost_words=say_cost(task.cost),
         totals=_totals(task),
         archived=task.archived_at is not None,
+        actions=task_actions(is_idle=doing is None, is_archived=task.archived_at is not None),
     )
 
 

@@ -9,6 +9,7 @@ from rota.definitions.catalog import Catalog, Definition
 from rota.store import events, runs, workflows
 from rota.store.runs import Run
 from rota.store.workflows import Standing
+from rota.views.actions import workflow_actions
 from rota.views.badges import BADGES
 from rota.views.context import ViewContext
 from rota.views.events import source_troubles
@@ -65,9 +66,19 @@ class WorkflowTable:
     def _row(self, name: str, last_runs: dict[int, Run]) -> WorkflowView:
         definition = self._context.catalog.by_name.get(name)
         if definition is None:
-            error = str(self._invalid[name])
+            error, known = str(self._invalid[name]), workflows.named(self._context.db, name)
+            actions = workflow_actions("invalid", has_open_run=known is not None and known.id in self._open)
             return WorkflowView(
-                name, "", "invalid", BADGES["invalid"], None, "never, until it is valid", None, 0, error
+                name,
+                "",
+                "invalid",
+                BADGES["invalid"],
+                None,
+                "never, until it is valid",
+                None,
+                0,
+                error,
+                actions,
             )
         standing, due = self._standings[definition.id], self._due(definition)
         state, last = self._state(definition, due), last_runs.get(definition.id)
@@ -82,6 +93,12 @@ class WorkflowTable:
             last=run_view(last, name, self._moment) if last else None,
             consecutive_failures=standing.failures,
             error=f"{problem} It goes on as it last was." if problem else self._troubles.get(definition.id),
+            actions=workflow_actions(
+                state,
+                has_open_run=definition.id in self._open,
+                is_paused=standing.paused_by is not None,
+                watches=bool(definition.workflow.watch),
+            ),
         )
 
     def _problem(self, definition: Definition) -> Problem | None:

@@ -41,6 +41,5 @@ async def one_run(call: Call, run: str) -> Response:
         life=list(life_of(call.views, record, view)),
         item=item_of(call.views.db, record),
         is_open=is_open,
-        is_defined=record.workflow in engine.catalog.by_id,
         terminal=record.pid if is_open and record.pid in engine.spawner.terminals else None,
     )

@@ -1,0 +1,92 @@
+"""What may be done now to a need, a workflow, a run, a task and a service. Clients only label these."""
+
+from collections.abc import Mapping
+
+from rota.core.actors import Level
+from rota.core.outcomes import OPEN, Outcome
+
+
+class Actions:
+    """Whether each action applies now. They are cut down to the actor's as the answer is written."""
+
+    def __init__(self, *, invited: Mapping[str, bool], owner: Mapping[str, bool]) -> None:
+        self._invited, self._all = invited, {**invited, **owner}
+
+    def permitted(self, level: Level) -> list[str]:
+        within_reach = {Level.OWNER: self._all, Level.INVITED: self._invited}.get(level, {})
+        return [name for name, applies in within_reach.items() if applies]
+
+
+NO_ACTIONS = Actions(invited={}, owner={})
+
+
+def need_actions(kind: str, *, can_post: bool, has_always: bool, has_workflow: bool) -> Actions:
+    answers = {"allow": True, "deny": True}
+    match kind:
+        case "question":
+            return Actions(invited=answers, owner={"allow_always": has_always, "deny_with_comment": True})
+        case "flood" | "retry":
+            return Actions(invited=answers, owner={})
+        case "set_aside":
+            return Actions(invited={}, owner=answers)
+        case "outbox":
+            return Actions(invited={"post": can_post, "discard": True}, owner={"edit": can_post})
+        case "changes":
+            return Actions(invited={"diff": True}, owner={"land": True, "discard": True})
+        case "invalid":
+            return Actions(invited={}, owner={"edit_file": has_workflow})
+        case "locked":
+            return Actions(invited={}, owner={"unlock": True})
+    return NO_ACTIONS
+
+
+def workflow_actions(
+    state: str, *, has_open_run: bool, is_paused: bool = False, watches: bool = False
+) -> Actions:
+    """One that was paused and then run by hand says only that it is running."""
+    is_valid = state != "invalid"
+    return Actions(
+        invited={
+            "trigger": is_valid,
+            "poll": watches and not is_paused,
+            "pause": is_valid and not is_paused,
+            "stop": has_open_run,
+        },
+        owner={
+            "resume": is_paused,
+            "attach": state == "running",
+            "edit": is_valid,
+            "rename": is_valid,
+            "edit_file": True,
+            "remove": True,
+        },
+    )
+
+
+def run_actions(outcome: Outcome, *, has_workflow: bool, has_item: bool) -> Actions:
+    may_repeat = has_workflow and outcome not in OPEN
+    return Actions(
+        invited={"stop": outcome in OPEN, "trigger": may_repeat},
+        owner={"attach": outcome is Outcome.RUNNING, "trigger_item": may_repeat and has_item},
+    )
+
+
+def task_actions(*, is_idle: bool, is_archived: bool) -> Actions:
+    return Actions(
+        invited={"stop": not is_idle},
+        owner={
+            "say": True,
+            "repeat": True,
+            "archive": not is_archived,
+            "unarchive": is_archived,
+            "delete": True,
+        },
+    )
+
+
+def service_actions(state: str, *, has_process: bool) -> Actions:
+    is_kept = state in ("running", "restarting", "flapping")
+    may_start = not is_kept and state not in ("invalid", "stopping")
+    return Actions(
+        invited={"stop": is_kept}, owner={"start": may_start, "restart": is_kept, "attach": has_process}
+    )
