@@ -103,6 +103,10 @@ escape them.
 
 An error is `{{"error": "…"}}`, whose words name the cause and the way out.
 
+If an error, or an object that answers a change, suggests commands between backticks, it also has `hints`,
+such as `[{{"text": "rota key add forge", "command": "key add", "arguments": ["forge"]}}]`. A client may show
+a control of its own in place of that `text`. Words can quote a program's output, so never run a hint unasked.
+
 | Status | Means |
 |---|---|
 | 400 | The request is mistaken |

@@ -38,3 +38,14 @@ async def test_a_request_past_the_limit_is_refused(world, monkeypatch):
 async def test_a_bad_number_is_refused(world, path):
     await world.start("")
     assert (await world.http.get(path)).status_code == 400
+
+
+async def test_advice_comes_with_hints_for_a_client_to_word(world):
+    await world.start('[workflow.job]\ncommand = "true"')
+    assert (await world.http.get("/workflows/absent")).json() == {
+        "error": "There is no workflow called 'absent'. `rota jobs` lists them.",
+        "hints": [{"text": "rota jobs", "command": "jobs", "arguments": []}],
+    }
+    paused = await world.post("/workflows/job/pause")
+    assert paused["hints"] == [{"text": "rota trigger job", "command": "trigger", "arguments": ["job"]}]
+    assert "hints" not in await world.post("/workflows/job/resume")

@@ -22,6 +22,7 @@ from rota.store.devices import Device
 from rota.store.rows import NO_END
 from rota.views.actions import Actions
 from rota.views.context import ViewContext
+from rota.views.hints import with_hints
 
 T = TypeVar("T")
 
@@ -168,7 +169,8 @@ class Routes:
 
 
 def error_response(status: int, words: str, **more: str) -> Response:
-    return Response(msgspec.json.encode({"error": words, **more}), status, media_type="application/json")
+    body = msgspec.json.encode(with_hints({"error": words, **more}))
+    return Response(body, status, media_type="application/json")
 
 
 def status_of(error: RotaError) -> int:
@@ -226,4 +228,6 @@ def _respond(call: Call, answer: object) -> Response:
     if isinstance(answer, AsyncIterator):
         return StreamingResponse(answer, media_type="application/octet-stream")
     permitted = partial(Actions.permitted, level=call.actor.level)
+    if call.request.scope["method"] not in ("GET", "HEAD"):  # Lists are long, and pages word their own.
+        answer = with_hints(msgspec.to_builtins(answer, enc_hook=permitted))
     return Response(msgspec.json.encode(answer, enc_hook=permitted), media_type="application/json")

@@ -1,12 +1,11 @@
 """The daemon's words, for someone who has buttons rather than a terminal."""
 
-import re
-
 from markupsafe import Markup
 
 from rota.core.text import printable
+from rota.views.hints import parse_hint, split_code
 
-# The commands that the daemon's words suggest, and what the console offers in their place.
+# By a hint's command, what the console offers in its place.
 CONTROLS = {
     "trigger": "Run now",
     "resume": "Resume",
@@ -35,12 +34,13 @@ CONTROLS = {
 
 def words(text: str) -> Markup:
     """What is between backticks is code, unless it is a command with a control of its own."""
-    parts = re.split(r"`([^`\n]+)`", printable(text))
+    parts = split_code(printable(text))
     return Markup().join(_quoted(part) if place % 2 else part for place, part in enumerate(parts))
 
 
 def _quoted(text: str) -> Markup:
-    for pattern in (r"rota (\w+ \w+)(?: .+)?", r"rota (\w+)(?: \S+)?"):
-        if (command := re.fullmatch(pattern, text)) and command[1] in CONTROLS:
-            return Markup("<b>{}</b>").format(CONTROLS[command[1]])
+    hint = parse_hint(text)
+    # A button takes no options, but a subcommand's form does. dom.js has the same rule.
+    if hint and hint.command in CONTROLS and (" " in hint.command or len(hint.arguments) < 2):
+        return Markup("<b>{}</b>").format(CONTROLS[hint.command])
     return Markup("<code>{}</code>").format(text)

@@ -9,7 +9,7 @@
 // Success sends a "done" event from the element, with the answer as its detail.
 
 import { call } from "./api.js";
-import { byId, make, problem, say } from "./dom.js";
+import { byId, hints, keepHints, make, problem, say } from "./dom.js";
 import { refresh } from "./live.js";
 import { changing } from "./presses.js";
 
@@ -24,7 +24,7 @@ export function toast(words, { failed = false } = {}) {
 
 /** Go to a page, and say something once there. */
 export function go(path, words) {
-  if (words) sessionStorage.setItem("toast", words);
+  if (words) sessionStorage.setItem("arrival", JSON.stringify({ words, hints: [...hints.values()] }));
   location.assign(path);
 }
 
@@ -166,5 +166,7 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-if (sessionStorage.getItem("toast")) toast(sessionStorage.getItem("toast"));
-sessionStorage.removeItem("toast");
+const arrival = JSON.parse(sessionStorage.getItem("arrival"));
+sessionStorage.removeItem("arrival");
+keepHints(arrival?.hints);
+if (arrival) toast(arrival.words);

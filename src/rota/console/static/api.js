@@ -1,5 +1,7 @@
 // Talking to the daemon. A failure is an Error whose message is ready to show.
 
+import { keepHints } from "./dom.js";
+
 export const proof = () => localStorage.getItem("proof") ?? "none";
 
 /** For an address that the browser fetches itself, with no header of ours. */
@@ -14,7 +16,8 @@ async function request(path, options) {
   if (response.ok) return response;
   const text = await response.text();
   const isJson = response.headers.get("content-type") === "application/json";
-  const { error, question } = isJson ? JSON.parse(text) : { error: parse(text).querySelector("main .empty p")?.textContent };
+  const { error, question, hints } = isJson ? JSON.parse(text) : { error: parse(text).querySelector("main .empty p")?.textContent };
+  keepHints(hints);
   throw Object.assign(new Error(error ?? `Rota could not answer (HTTP ${response.status}).`), { question });
 }
 
@@ -23,7 +26,9 @@ const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 /** Make a request such as "POST /api/tasks", and return its JSON. */
 export async function call(line, body, signal) {
   const [method, path] = line.split(" ");
-  return (await request(path, { method, signal, body: body && JSON.stringify(body) })).json();
+  const answer = await (await request(path, { method, signal, body: body && JSON.stringify(body) })).json();
+  keepHints(answer?.hints);
+  return answer;
 }
 
 /** A page, or a piece of one, as a document. */

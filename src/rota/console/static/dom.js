@@ -6,8 +6,16 @@ export const make = (tag, properties) => Object.assign(document.createElement(ta
 
 const CONTROLS = new Map(Object.entries(JSON.parse(document.body.dataset.controls)));
 
+/** The hints that have come with answers, by their text. */
+export const hints = new Map();
+
+export function keepHints(arrived = []) {
+  for (const hint of arrived) hints.set(hint.text, hint);
+}
+
 function quoted(text) {
-  const control = [/^rota (\w+ \w+)(?: .+)?$/, /^rota (\w+)(?: \S+)?$/].map((pattern) => CONTROLS.get(text.match(pattern)?.[1])).find(Boolean);
+  const hint = hints.get(text);
+  const control = hint && (hint.command.includes(" ") || hint.arguments.length < 2) ? CONTROLS.get(hint.command) : undefined;
   return make(control ? "b" : "code", { textContent: control ?? text });
 }
 
