@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from rota.core.outcomes import SHUTDOWN
+from rota.worksite.backend import WorkId
 
 STUBBORN = """exec python3 -c 'import os, signal
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -132,6 +133,6 @@ async def test_an_exit_that_came_while_the_daemon_was_frozen_wins(world, how):
     if how == "timeout":
         world.clock.advance(5)
     else:
-        world.engine.dispatcher._halt((1, ""), SHUTDOWN)
+        world.engine.active.stop(WorkId("run", 1), SHUTDOWN)
     await world.ended(1)
     assert await world.outcomes() == ["success"]

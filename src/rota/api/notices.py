@@ -32,5 +32,5 @@ async def switch(call: Call, name: str) -> Done:
 @route("POST", "/channels/{name}/test", Level.OWNER)
 async def try_channel(call: Call, name: str) -> Done:
     """Send a test message to a channel, or to `desktop`."""
-    await tell(call.engine.backstage, name, "Rota", f"This is a test of the channel {name}.")
+    await tell(call.engine.clock, call.engine.catalog, name, "Rota", f"This is a test of the channel {name}.")
     return Done(f"The channel {name} took a test message.")

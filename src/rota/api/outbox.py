@@ -53,17 +53,20 @@ async def edit(call: Call, ref: str) -> Card:
     asked = call.body(_Edit)
     if asked.latest == (asked.body is not None):
         raise Invalid("Give either a body or latest.")
+    engine = call.engine
     if asked.body is None:
-        await decisions.take_latest(call.engine.backstage, ref, call.actor)
+        await decisions.take_latest(
+            engine.store, engine.clock, engine.catalog, engine.worktrees, ref, call.actor
+        )
     else:
-        decisions.edit(call.engine.backstage, ref, asked.body, call.actor)
+        decisions.edit(engine.store, engine.clock, engine.catalog, ref, asked.body, call.actor)
     return await read(call, ref)
 
 
 @route("POST", "/outbox/{ref}/post", Level.INVITED, approves=_current)
 async def post(call: Call, ref: str) -> Card:
     """Send it, and answer when that has worked or failed."""
-    (card,) = cards(call.views, [await decisions.post(call.engine.backstage, ref, call.actor)])
+    (card,) = cards(call.views, [await decisions.post(call.engine.store, call.engine.clock, ref, call.actor)])
     if card.state not in ("posted", "waiting"):
         stays = f"It stays in the outbox as {card.ref}." if card.state == "failed" else None
         raise Refused(" ".join(filter(None, [card.words, card.error, stays])))
@@ -73,7 +76,7 @@ async def post(call: Call, ref: str) -> Card:
 @route("POST", "/outbox/{ref}/discard", Level.INVITED, approves=_current)
 async def discard(call: Call, ref: str) -> Done:
     """Drop it without sending it."""
-    discarded = decisions.discard(call.engine.backstage, ref, call.actor)
+    discarded = decisions.discard(call.engine.store, call.engine.clock, ref, call.actor)
     in_doubt = discarded.kind is Kind.LETTER and discarded.attempts
     return Done(
         f"Discarded o{discarded.id}." + (" Whatever an earlier attempt posted stays." if in_doubt else "")

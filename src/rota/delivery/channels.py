@@ -8,49 +8,53 @@ from msgspec import json
 from rota.computer import desktop
 from rota.config.tables import DESKTOP, Config
 from rota.core import programs
+from rota.core.clock import Clock
 from rota.core.durations import DAY, MINUTE
 from rota.core.errors import NotFound, RotaError
 from rota.core.text import did_you_mean
+from rota.definitions.catalog import Catalog
 from rota.delivery import apprising
 from rota.delivery.courier import Carrier, Undelivered
 from rota.store import workflows
+from rota.store.database import Store
 from rota.store.deliveries import Delivery
-from rota.turns.backstage import Backstage
 
 PATIENCE = 2 * MINUTE
 
 
-def messages(backstage: Backstage) -> Carrier:
+def messages(store: Store, clock: Clock, catalog: Catalog) -> Carrier:
     async def send(delivery: Delivery) -> None:
         assert delivery.workflow is not None
-        name = workflows.get(backstage.store.db, delivery.workflow).name
+        name = workflows.get(store.db, delivery.workflow).name
         try:
-            await tell(backstage, delivery.target, name, delivery.body)
+            await tell(clock, catalog, delivery.target, name, delivery.body)
         except RotaError as error:
             raise Undelivered(str(error)) from None
 
-    return Carrier(send, 3 * DAY, backstage.catalog.keychain.changed)
+    return Carrier(send, 3 * DAY, catalog.keychain.changed)
 
 
 def is_desktop(config: Config, name: str) -> bool:
     return name == DESKTOP and name not in config.channels
 
 
-async def tell(backstage: Backstage, channel: str, title: str, text: str, link: str | None = None) -> None:
+async def tell(
+    clock: Clock, catalog: Catalog, channel: str, title: str, text: str, link: str | None = None
+) -> None:
     """One attempt. Raises `RotaError` with the way out."""
     text = f"{text}\n{link}" if link else text
-    if is_desktop(backstage.catalog.config, channel):
-        await _show(backstage, title, text)
+    if is_desktop(catalog.config, channel):
+        await _show(clock, title, text)
         return
-    channels = backstage.catalog.config.channels
+    channels = catalog.config.channels
     if channel not in channels:
         raise NotFound(
             f"There is no channel called {channel[:80]!r}.{did_you_mean(channel, channels)} "
             "Define it in a [channel.NAME] table."
         )
     key = channels[channel].key
-    request = json.encode([backstage.catalog.keychain.secret(key), title, text, link])
-    code = await _run(backstage, programs.python(apprising.__name__), request)
+    request = json.encode([catalog.keychain.secret(key), title, text, link])
+    code = await _run(clock, programs.python(apprising.__name__), request)
     if code == apprising.NO_ADDRESS:
         raise RotaError(
             f"The key {key!r} does not hold an Apprise address, such as ntfys://HOST/TOPIC. "
@@ -63,21 +67,21 @@ async def tell(backstage: Backstage, channel: str, title: str, text: str, link: 
         )
 
 
-async def _show(backstage: Backstage, title: str, text: str) -> None:
+async def _show(clock: Clock, title: str, text: str) -> None:
     with suppress(OSError):
-        if await _run(backstage, desktop.showing(title, text)) == 0:
+        if await _run(clock, desktop.showing(title, text)) == 0:
             return
     raise RotaError(f"The desktop did not take the notice. {desktop.WAY_OUT}")
 
 
-async def _run(backstage: Backstage, argv: list[str], request: bytes = b"") -> int:
+async def _run(clock: Clock, argv: list[str], request: bytes = b"") -> int:
     child = await programs.start_async(argv, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL)
 
     def end() -> None:
         with suppress(ProcessLookupError):
             child.kill()
 
-    timer = backstage.clock.call_later(PATIENCE, end)
+    timer = clock.call_later(PATIENCE, end)
     try:
         await child.communicate(request)
     finally:

@@ -5,15 +5,18 @@ from sqlite3 import Connection
 from msgspec.structs import replace
 
 from rota.core.actors import Actor, Level
+from rota.core.clock import Clock
 from rota.core.errors import Forbidden, Invalid, NotFound, Refused
 from rota.core.outcomes import Outcome
 from rota.core.redaction import Redactor
 from rota.core.versions import Changed
+from rota.definitions.catalog import Catalog
 from rota.runs.outgoing import LONGEST_ANSWER, Envelope, answer_of, as_answer, envelope_of
 from rota.store import deliveries, outbox, turns
+from rota.store.database import Store
 from rota.store.deliveries import Delivery, Kind
 from rota.store.turns import Turn
-from rota.turns.backstage import Backstage
+from rota.turns.worktrees import Worktrees
 
 
 def find(db: Connection, ref: str, *kinds: Kind) -> Delivery:
@@ -24,16 +27,15 @@ def find(db: Connection, ref: str, *kinds: Kind) -> Delivery:
     return found
 
 
-async def post(backstage: Backstage, ref: str, actor: Actor) -> Delivery:
+async def post(store: Store, clock: Clock, ref: str, actor: Actor) -> Delivery:
     """Return it once it is posted, has failed, or must wait. A second yes shares the result of the first."""
-    store = backstage.store
     with store.transaction() as db:
         letter = find(db, ref)
         if letter.state != "pending":
             _require_held(letter)
             _require_standing(letter, actor)
             _require_no_newer_push(db, letter)
-            outbox.approve(db, letter.id, actor.name, backstage.clock.now())
+            outbox.approve(db, letter.id, actor.name, clock.now())
     await store.changed.until(
         lambda: not deliveries.is_pending(store.db, letter.id) or obstacle(store.db, letter)
     )
@@ -46,31 +48,33 @@ def obstacle(db: Connection, letter: Delivery) -> str | None:
     return first.error if first else None
 
 
-def discard(backstage: Backstage, ref: str, actor: Actor) -> Delivery:
+def discard(store: Store, clock: Clock, ref: str, actor: Actor) -> Delivery:
     """Also a letter that waits to go, or a message that its channel will not take."""
-    with backstage.store.transaction() as db:
+    with store.transaction() as db:
         letter = find(db, ref, Kind.LETTER, Kind.MESSAGE)
         if not (letter.state == "pending" and letter.error):
             _require_held(letter)
         if letter.kind is Kind.LETTER:
             _require_standing(letter, actor)
-        outbox.discard(db, letter.id, actor.name, backstage.clock.now())
+        outbox.discard(db, letter.id, actor.name, clock.now())
     return letter
 
 
-def edit(backstage: Backstage, ref: str, body: str, actor: Actor) -> None:
+def edit(store: Store, clock: Clock, catalog: Catalog, ref: str, body: str, actor: Actor) -> None:
     """One that was superseded while the person wrote is held again, beside the newer answer."""
     if len(body) > LONGEST_ANSWER:
         raise Invalid(f"The text has {len(body):,} characters. Shorten it to {LONGEST_ANSWER:,} or fewer.")
     if not as_answer(body):
         raise Invalid("The text is empty. To post nothing, use `rota outbox discard`.")
-    letter = find(backstage.store.db, ref)
-    _rewrite(backstage, letter, body, envelope_of(letter), actor)
+    letter = find(store.db, ref)
+    _rewrite(store, clock, catalog, letter, body, envelope_of(letter), actor)
 
 
-async def take_latest(backstage: Backstage, ref: str, actor: Actor) -> None:
+async def take_latest(
+    store: Store, clock: Clock, catalog: Catalog, worktrees: Worktrees, ref: str, actor: Actor
+) -> None:
     """Never done unasked, since the answer to a reply may be meant for the person alone."""
-    db = backstage.store.db
+    db = store.db
     letter = find(db, ref)
     _require_held(letter)
     envelope = envelope_of(letter)
@@ -78,10 +82,10 @@ async def take_latest(backstage: Backstage, ref: str, actor: Actor) -> None:
     if turn is None or not (answer := answer_of(db, turn)):
         raise Refused(f"o{letter.id} has no later answer. Ask for one with `rota say TASK MESSAGE`.")
     if envelope.change:
-        if not (work := await backstage.worktrees.snapshot(turn.task)):
+        if not (work := await worktrees.snapshot(turn.task)):
             raise Refused(f"Task {turn.task} no longer has changes. Use `rota outbox discard o{letter.id}`.")
         envelope = replace(envelope, change=work[0], summary=work[1])
-    _rewrite(backstage, letter, answer, replace(envelope, turn=turn.id), actor)
+    _rewrite(store, clock, catalog, letter, answer, replace(envelope, turn=turn.id), actor)
 
 
 def later_turn(db: Connection, letter: Delivery, envelope: Envelope) -> Turn | None:
@@ -92,17 +96,23 @@ def later_turn(db: Connection, letter: Delivery, envelope: Envelope) -> Turn | N
     return later[-1] if later and later[-1].outcome is Outcome.SUCCESS else None
 
 
-def _rewrite(backstage: Backstage, before: Delivery, body: str, envelope: Envelope, actor: Actor) -> None:
-    body = as_answer(Redactor(backstage.catalog.secrets()).text(body))
-    with backstage.store.transaction() as db:
+def _rewrite(
+    store: Store,
+    clock: Clock,
+    catalog: Catalog,
+    before: Delivery,
+    body: str,
+    envelope: Envelope,
+    actor: Actor,
+) -> None:
+    body = as_answer(Redactor(catalog.secrets()).text(body))
+    with store.transaction() as db:
         letter = find(db, f"o{before.id}")
         if letter.state != "superseded":
             _require_held(letter)
         if letter.body != before.body:
             raise Changed(f"o{letter.id} was edited meanwhile, so nothing was done.")
-        outbox.rewrite(
-            db, letter.id, body, replace(envelope, edited_by=actor.name, edited_at=backstage.clock.now())
-        )
+        outbox.rewrite(db, letter.id, body, replace(envelope, edited_by=actor.name, edited_at=clock.now()))
 
 
 def _require_held(letter: Delivery) -> None:

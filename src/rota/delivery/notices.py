@@ -6,16 +6,18 @@ from contextlib import contextmanager
 from functools import partial
 from sqlite3 import Connection
 
+from rota.core.clock import Clock
 from rota.core.durations import DAY
 from rota.core.errors import RotaError
 from rota.core.signal import Signal
+from rota.definitions.catalog import Catalog
 from rota.delivery.bulletins import Present
 from rota.delivery.channels import is_desktop, tell
 from rota.delivery.courier import Carrier, Undelivered
 from rota.keys import Locked
 from rota.store import deliveries
+from rota.store.database import Store
 from rota.store.deliveries import Delivery, Kind, Notice, State
-from rota.turns.backstage import Backstage
 
 log = logging.getLogger(__name__)
 
@@ -25,9 +27,11 @@ STALE_AFTER = 7 * DAY
 
 
 class Herald:
-    def __init__(self, backstage: Backstage, console: Callable[[], str | None]) -> None:
-        self._backstage, self._console = backstage, console
-        self._store, self._clock, self._catalog = backstage.store, backstage.clock, backstage.catalog
+    def __init__(
+        self, store: Store, clock: Clock, catalog: Catalog, console: Callable[[], str | None]
+    ) -> None:
+        self._console = console
+        self._store, self._clock, self._catalog = store, clock, catalog
         self._watchers = 0
         self._quiet_until: dict[str, float] = {}
         self._has_told_of_lock = False
@@ -82,7 +86,7 @@ class Herald:
         words, path = Present(self._store.db, self._catalog).bulletin(news)
         console = self._console()
         try:
-            await tell(self._backstage, place, "Rota", words, console and console + path)
+            await tell(clock, self._catalog, place, "Rota", words, console and console + path)
         except Locked as error:
             if not self._has_told_of_lock:  # The desktop needs no key, and can say why the phone is silent.
                 await self._store.soon(lambda db: deliveries.notify(db, None, Notice.LOCKED, clock.now()))

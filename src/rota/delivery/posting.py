@@ -12,11 +12,14 @@ from msgspec.structs import replace
 from rota.config.sources import Forge, Mail, SourceTable
 from rota.config.tables import Workflow
 from rota.core.actors import ROTA
+from rota.core.clock import Clock
 from rota.core.deadlines import within
 from rota.core.durations import HOUR, MINUTE, say_duration
 from rota.core.errors import Refused, RotaError
 from rota.core.redaction import Redactor
 from rota.core.text import one_line
+from rota.definitions.catalog import Catalog
+from rota.definitions.sourcing import Sources
 from rota.delivery.courier import Carrier, Undelivered
 from rota.keys import Locked
 from rota.runs import inert
@@ -24,8 +27,8 @@ from rota.runs.inputs import item_as_found
 from rota.runs.outgoing import Envelope, envelope_of
 from rota.sources.source import Letter, Source, Throttled, Unclear
 from rota.store import deliveries, outbox, workflows
+from rota.store.database import Store
 from rota.store.deliveries import Delivery, Notice
-from rota.turns.backstage import Backstage
 
 log = logging.getLogger(__name__)
 
@@ -35,46 +38,43 @@ _LOOKS_FIRST = "Posting it again looks for it first, so it cannot appear twice."
 _MAY_LACK_THE_EDIT = "An earlier attempt had arrived, and it stands. Check that your edit is in it."
 
 
-def letters(backstage: Backstage) -> Carrier:
+def letters(store: Store, clock: Clock, catalog: Catalog, sources: Sources) -> Carrier:
     return Carrier(
-        partial(_send, backstage), math.inf, backstage.catalog.keychain.changed, keeps_records=True
+        partial(_send, store, clock, catalog, sources), math.inf, catalog.keychain.changed, keeps_records=True
     )
 
 
-async def _send(backstage: Backstage, delivery: Delivery) -> None:
-    store = backstage.store
+async def _send(store: Store, clock: Clock, catalog: Catalog, sources: Sources, delivery: Delivery) -> None:
     if not await store.soon(lambda db: outbox.begin_attempt(db, delivery.id)):
         return
-    hide = Redactor(backstage.catalog.secrets()).text
+    hide = Redactor(catalog.secrets()).text
     too_slow = RotaError(f"Posting took more than {say_duration(LONGEST_ATTEMPT)}. {_LOOKS_FIRST}")
     try:
-        async with within(backstage.clock, LONGEST_ATTEMPT, too_slow):
-            url, was_there = await _attempt(backstage, delivery)
+        async with within(clock, LONGEST_ATTEMPT, too_slow):
+            url, was_there = await _attempt(store, catalog, sources, delivery)
     except Locked as error:
         raise Undelivered(str(error), wait=HOUR) from None
     except Throttled as error:
         raise Undelivered(hide(str(error)), wait=error.seconds) from None
     except RotaError as error:
-        await store.soon(partial(_fail, backstage, delivery, one_line(hide(str(error)), 1000)))
+        await store.soon(partial(_fail, clock, catalog, delivery, one_line(hide(str(error)), 1000)))
     except Exception as error:
         log.exception("Unexpected error in delivery %d", delivery.id)
         words = f"Rota met an unexpected {type(error).__name__}; see its log. {_LOOKS_FIRST}"
-        await store.soon(partial(_fail, backstage, delivery, words))
+        await store.soon(partial(_fail, clock, catalog, delivery, words))
     else:
         envelope = replace(envelope_of(delivery), url=url)
         doubt = _MAY_LACK_THE_EDIT if was_there and envelope.edited_by else None
         await store.soon(lambda db: outbox.note_posted(db, delivery.id, envelope, doubt))
 
 
-async def _attempt(backstage: Backstage, delivery: Delivery) -> tuple[str, bool]:
+async def _attempt(store: Store, catalog: Catalog, sources: Sources, delivery: Delivery) -> tuple[str, bool]:
     """Where it is, and whether an earlier attempt put it there."""
     assert delivery.workflow is not None
-    envelope, keys = envelope_of(delivery), _current_keys(backstage, delivery)
-    source = await backstage.sources.open(
-        _current_table(backstage, delivery, envelope), delivery.workflow, keys
-    )
-    name = workflows.get(backstage.store.db, delivery.workflow).name
-    known = Redactor(backstage.catalog.secrets())
+    envelope, keys = envelope_of(delivery), _current_keys(catalog, delivery)
+    source = await sources.open(_current_table(catalog, sources, delivery, envelope), delivery.workflow, keys)
+    name = workflows.get(store.db, delivery.workflow).name
+    known = Redactor(catalog.secrets())
     body = known.text(delivery.body)
     envelope = replace(envelope, item=envelope.item and item_as_found(envelope.item, known))
     letter = await asyncio.to_thread(_letter, envelope, name, body)
@@ -120,19 +120,19 @@ def title_of(workflow: str, body: str) -> str:
     return one_line(heading if is_heading else f"Changes from {workflow}", 120)
 
 
-def _current_keys(backstage: Backstage, delivery: Delivery) -> Workflow:
-    definition = backstage.catalog.by_id.get(delivery.workflow or 0)
+def _current_keys(catalog: Catalog, delivery: Delivery) -> Workflow:
+    definition = catalog.by_id.get(delivery.workflow or 0)
     return definition.workflow if definition else Workflow()
 
 
-def _current_table(backstage: Backstage, delivery: Delivery, envelope: Envelope) -> SourceTable:
+def _current_table(catalog: Catalog, sources: Sources, delivery: Delivery, envelope: Envelope) -> SourceTable:
     """The same place, with whichever key the workflow names for it now."""
-    table, definition = envelope.table, backstage.catalog.by_id.get(delivery.workflow or 0)
+    table, definition = envelope.table, catalog.by_id.get(delivery.workflow or 0)
     if definition is None:
         return table
     current: SourceTable | None = definition.workflow.forge
     if envelope.item:
-        current = backstage.sources.watched_for(definition, envelope.subject)
+        current = sources.watched_for(definition, envelope.subject)
     if isinstance(current, Forge | Mail) and _server(current) == _server(table):
         return replace(table, key=current.key)
     return table
@@ -142,6 +142,6 @@ def _server(table: SourceTable) -> list[object]:
     return [table.kind, *(getattr(table, key, None) for key in ("url", "host", "port"))]
 
 
-def _fail(backstage: Backstage, delivery: Delivery, words: str, db: Connection) -> None:
-    if outbox.hold_again(db, delivery, words) and _current_keys(backstage, delivery).notify != "never":
-        deliveries.notify(db, delivery.workflow, Notice.UNPOSTED, backstage.clock.now())
+def _fail(clock: Clock, catalog: Catalog, delivery: Delivery, words: str, db: Connection) -> None:
+    if outbox.hold_again(db, delivery, words) and _current_keys(catalog, delivery).notify != "never":
+        deliveries.notify(db, delivery.workflow, Notice.UNPOSTED, clock.now())

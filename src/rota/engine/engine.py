@@ -4,13 +4,14 @@ import asyncio
 import logging
 import shutil
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 from rota.computer.vigil import Vigil
 from rota.core.clock import Clock, Timer
 from rota.core.paths import Paths
 from rota.core.signal import Signal
 from rota.definitions.catalog import Catalog
+from rota.definitions.sourcing import Sources
 from rota.delivery.carriers import carriers
 from rota.delivery.courier import Courier
 from rota.delivery.notices import Herald
@@ -18,24 +19,35 @@ from rota.engine.aside import Asides
 from rota.engine.pruning import Pruner
 from rota.engine.resuming import resume_after_restore
 from rota.fleet.absences import Absences
+from rota.fleet.fleet import Fleet
+from rota.fleet.remote import Backends
 from rota.process.logs import RunLogs
 from rota.process.spawning import Spawner
+from rota.questions.waiting import Waits
 from rota.runs.dispatcher import Dispatcher
 from rota.runs.execution import Executor
 from rota.runs.history import History
 from rota.runs.recovery import recover, waiting_flights
-from rota.runs.sites import Sites
 from rota.scheduling.boots import current_boot
 from rota.scheduling.scheduler import Scheduler
 from rota.screens.screen import Screens
 from rota.services.resident import Grounds
 from rota.services.supervisor import Supervisor
+from rota.spend.treasury import Treasury
+from rota.store import turns
 from rota.store.activity import is_working
 from rota.store.database import Store, StoreError
-from rota.turns.backstage import Backstage
+from rota.turns.active import ActiveWork
+from rota.turns.briefing import Briefer
 from rota.turns.conductor import Conductor
 from rota.turns.conversations import Conversations
+from rota.turns.drafts import Drafts
+from rota.turns.exchange import Exchange
+from rota.turns.worktrees import Worktrees
 from rota.watching.watcher import Watcher
+from rota.worksite.checks import sweep_interrupted
+from rota.worksite.local import LocalBackend
+from rota.worksite.runners import Runners
 
 log = logging.getLogger(__name__)
 
@@ -51,24 +63,38 @@ class Engine:
         self.spawner = spawner = Spawner(clock)
         boot = cache(boot)
         self._history = History(store, clock, self.logs)
-        self.backstage = backstage = Backstage(paths, store, clock, catalog, spawner)
-        self.worktrees, self.briefer, self.drafts = backstage.worktrees, backstage.briefer, backstage.drafts
-        self.fleet, self.runners, self.sources = backstage.fleet, backstage.runners, backstage.sources
-        self.treasury, self.waits = backstage.treasury, backstage.waits
-        self.conductor = Conductor(backstage)
-        self.conversations = Conversations(backstage, self.conductor)
-        executor = Executor(backstage, Sites(backstage, spawner), self.logs, self.conductor)
-        self.dispatcher = Dispatcher(backstage, executor, self._history)
+        self.sources = sources = Sources(paths, store, clock, catalog, spawner)
+        self.treasury = treasury = Treasury(store, clock, catalog)
+        self.worktrees = worktrees = Worktrees(paths, store, clock, spawner)
+        self.briefer = briefer = Briefer(catalog)
+        self.drafts, self.waits = Drafts(), Waits(store, clock)
+
+        self.runners = runners = Runners(paths, clock, spawner, self._max_agents, worktrees.tidy)
+        self.fleet = fleet = Fleet(clock, catalog)
+        backends = Backends(LocalBackend(paths, catalog, spawner, runners), fleet, catalog)
+        self.active = active = ActiveWork(self._max_agents, fleet)
+        # An open turn is swept as it is recovered, once its processes have gone.
+        sweep_interrupted(paths, {turn.task for turn in turns.still_open(store.db)})
+
+        exchange = partial(Exchange, store, clock, catalog, briefer, treasury, self.drafts)
+        self.conductor = conductor = Conductor(
+            paths, store, clock, catalog, briefer, self.waits, worktrees, runners, active, backends, exchange
+        )
+        self.conversations = Conversations(store, clock, catalog, briefer, treasury, active, conductor)
+        executor = Executor(
+            paths, store, clock, catalog, sources, treasury, worktrees, backends, self.logs, conductor
+        )
+        self.dispatcher = Dispatcher(store, clock, catalog, treasury, fleet, active, executor, self._history)
         self.scheduler = Scheduler(store, clock, catalog, self.dispatcher, boot)
-        self.watcher = Watcher(backstage, self.dispatcher)
+        self.watcher = Watcher(store, clock, catalog, sources, self.dispatcher)
         self.services = Supervisor(Grounds(paths, store, clock, catalog, spawner, Signal()), boot)
         self.screens = Screens(clock)
-        self.herald = Herald(backstage, lambda: self.console)
-        self.courier = Courier(store, clock, carriers(backstage, self.herald))
+        self.herald = Herald(store, clock, catalog, lambda: self.console)
+        self.courier = Courier(store, clock, carriers(store, clock, catalog, sources, self.herald))
         self.asides = Asides(paths, store)
-        self.pruner = Pruner(backstage)
+        self.pruner = Pruner(paths, store, clock, catalog, worktrees, runners)
         self._vigil = Vigil()
-        self._absences = Absences(store, clock, catalog, backstage.fleet)
+        self._absences = Absences(store, clock, fleet, self._queue_of)
         self.console: str | None = None  # The base URL for links in notices. The server sets it.
 
         self.editing = asyncio.Lock()  # Held while files and the store may disagree.
@@ -81,17 +107,20 @@ class Engine:
     async def start(self) -> None:
         self.asides.upgrade()
         await asyncio.gather(
-            recover(self.backstage, self.logs, self._history, self.conductor), self.services.recover()
+            recover(
+                self.paths, self.store, self.clock, self.catalog, self.logs, self._history, self.conductor
+            ),
+            self.services.recover(),
         )
         shutil.rmtree(self.paths.scratch, ignore_errors=True)
         await self.catalog.keychain.open()
         await self.catalog.reload()
-        resume_after_restore(self.backstage, self.dispatcher)
+        resume_after_restore(self.store, self.catalog, self.sources, self.dispatcher)
         self.catalog.reloaded.listen(self._look)
-        self.catalog.reloaded.listen(self.backstage.slots.freed.send)
+        self.catalog.reloaded.listen(self.active.slot_freed.send)
         self.catalog.reloaded.listen(lambda: self._guarded(self.services.reconcile))
         self.catalog.reloaded.listen(lambda: self._guarded(self.watcher.look))
-        for flight in waiting_flights(self.backstage):
+        for flight in waiting_flights(self.store):
             self.dispatcher.launch(flight)
         self.conversations.take_up_what_waits()
         self.courier.start()
@@ -114,11 +143,19 @@ class Engine:
                 timer.cancel()
         self.store.recover()
         await self.watcher.close()
-        await asyncio.gather(self.dispatcher.close(), self.conversations.close(), self.services.close())
-        await asyncio.gather(self.backstage.runners.close(), self.backstage.fleet.close())
+        self.dispatcher.close()
+        await asyncio.gather(self.active.close(), self.services.close())
+        await asyncio.gather(self.runners.close(), self.fleet.close())
         await self.courier.close()
         await self.pruner.close()
         await self._vigil.close()
+
+    def _max_agents(self) -> int:
+        return self.catalog.config.settings.max_agents
+
+    def _queue_of(self, workflow: int) -> str | None:
+        definition = self.catalog.by_id.get(workflow)
+        return definition.workflow.run_on if definition else None
 
     def _tick(self) -> None:
         self._ticker = self.clock.call_later(TICK, self._tick)

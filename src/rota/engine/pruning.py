@@ -9,18 +9,21 @@ from collections.abc import Awaitable
 from pathlib import Path
 
 from rota.core.background import Background
-from rota.core.clock import Instant
+from rota.core.clock import Clock, Instant
 from rota.core.durations import DAY, HOUR
 from rota.core.errors import Refused, RotaError
+from rota.core.paths import Paths
+from rota.definitions.catalog import Catalog
 from rota.protocol.spec import Head
 from rota.sandbox.aside import AsideStore
 from rota.store import history, leftovers, tasks, worktrees
+from rota.store.database import Store
 from rota.store.rows import from_json
 from rota.store.tasks import Task
-from rota.turns.backstage import Backstage
 from rota.turns.conversations import refuse_if_busy
 from rota.turns.leftovers import prune_leftovers
-from rota.worksite.runners import IDLE_LIFE
+from rota.turns.worktrees import Worktrees
+from rota.worksite.runners import IDLE_LIFE, Runners
 from rota.workspace import disk
 from rota.workspace.disk import Meter, Removal
 from rota.workspace.mirror import Mirror
@@ -34,9 +37,17 @@ LARGEST_SCRATCH = 5 * 1024**3
 
 
 class Pruner:
-    def __init__(self, backstage: Backstage) -> None:
-        self._backstage, self._paths, self._clock = backstage, backstage.paths, backstage.clock
-        self._store = backstage.store
+    def __init__(
+        self,
+        paths: Paths,
+        store: Store,
+        clock: Clock,
+        catalog: Catalog,
+        worktrees: Worktrees,
+        runners: Runners,
+    ) -> None:
+        self._paths, self._store, self._clock, self._catalog = paths, store, clock, catalog
+        self._worktrees, self._runners = worktrees, runners
         self._background, self._pruning = Background(), asyncio.Lock()
         self._looked_at: Instant = 0
         self._pruned_at: Instant = 0
@@ -75,11 +86,11 @@ class Pruner:
     async def _prune_task(self, number: int, removal: Removal, now: bool) -> None:
         if not self._idle(number):  # Also before waiting, which could last as long as a setup.
             return
-        backstage, folder = self._backstage, self._paths.task_folder(number)
-        async with backstage.worktrees.alone(number):
+        folder = self._paths.task_folder(number)
+        async with self._worktrees.alone(number):
             if not (task := self._idle(number)):
                 return
-            await prune_leftovers(backstage, number, removal)
+            await prune_leftovers(self._paths, self._store, self._clock, self._catalog, number, removal)
             if task.id in worktrees.unlanded(self._store.db) or AsideStore(self._paths.aside).left_in(folder):
                 return
             idle_for = self._clock.now() - task.updated_at
@@ -87,8 +98,8 @@ class Pruner:
             if not (now or expired or idle_for >= IDLE_LIFE):
                 return
             if not removal.dry_run:
-                backstage.runners.retire(number)
-            await backstage.worktrees.remove_checkouts(number, removal, with_caches=expired)
+                self._runners.retire(number)
+            await self._worktrees.remove_checkouts(number, removal, with_caches=expired)
             if expired and task.id not in worktrees.unlanded(self._store.db):
                 await self._clear_scratch(task, removal)
             if expired and not removal.dry_run and self._idle(number):
@@ -114,7 +125,7 @@ class Pruner:
         if caches := [path for path in found if not disk.SAVED_OUTPUT.fullmatch(path.name)]:
             await asyncio.to_thread(removal.remove, "Scratch folders and caches", *caches)
             if not removal.dry_run:  # What `setup` made may have links into them.
-                await self._backstage.worktrees.forget_setup(task.id)
+                await self._worktrees.forget_setup(task.id)
 
     def _scratch(self, task: Task) -> Path:
         return self._paths.task_folder(task.id) / "scratch"

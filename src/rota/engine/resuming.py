@@ -8,22 +8,22 @@ from rota.core.actors import ROTA
 from rota.core.clock import Instant
 from rota.core.outcomes import Ending, Outcome, Trigger
 from rota.definitions.catalog import Catalog
+from rota.definitions.sourcing import Sources
 from rota.runs.dispatcher import Dispatcher
 from rota.scheduling.deciding import decide, decided_until, zone_name
 from rota.store import ledger, positions, restoring
+from rota.store.database import Store
 from rota.store.runs import Request
-from rota.turns.backstage import Backstage
 
 
-def resume_after_restore(backstage: Backstage, dispatcher: Dispatcher) -> None:
-    catalog = backstage.catalog
-    with backstage.store.transaction() as db:
+def resume_after_restore(store: Store, catalog: Catalog, sources: Sources, dispatcher: Dispatcher) -> None:
+    with store.transaction() as db:
         if (restore := restoring.take_pending(db)) is None:
             return
         _skip_due_times(db, catalog, dispatcher, restore.at)
         for definition in catalog.by_id.values():
             for table in definition.workflow.watch:
-                backstage.sources.name_of(definition, table)  # Records a source that the backup lacks.
+                sources.name_of(definition, table)  # Records a source that the backup lacks.
         restoring.hold_next_checks(db)
         if not restore.spend_known:
             _close_caps(db, catalog, datetime.fromtimestamp(restore.at, catalog.zone).date().isoformat())

@@ -1,8 +1,9 @@
 """Telling the person, once, when runs wait and no worker comes."""
 
+from collections.abc import Callable
+
 from rota.core.clock import Clock
 from rota.core.durations import MINUTE
-from rota.definitions.catalog import Catalog
 from rota.fleet.fleet import Fleet
 from rota.store import deliveries, runs
 from rota.store.database import Store
@@ -14,8 +15,10 @@ LONG_WAIT = 10 * MINUTE
 class Absences:
     """It goes by claims, so it also notices Temporal being down, and workers that cannot reach the daemon."""
 
-    def __init__(self, store: Store, clock: Clock, catalog: Catalog, fleet: Fleet) -> None:
-        self._store, self._clock, self._catalog, self._fleet = store, clock, catalog, fleet
+    def __init__(
+        self, store: Store, clock: Clock, fleet: Fleet, queue_of: Callable[[int], str | None]
+    ) -> None:
+        self._store, self._clock, self._fleet, self._queue_of = store, clock, fleet, queue_of
         self._since: dict[str, float] = {}  # By queue.
         self._told: set[str] = set()
         fleet.changed.listen(self._note_claims)
@@ -31,8 +34,7 @@ class Absences:
     def _tell(self, queues: set[str]) -> None:
         with self._store.transaction() as db:
             for workflow in {run.workflow for run in runs.waiting_for_a_worker(db)}:
-                definition = self._catalog.by_id.get(workflow)
-                if definition and definition.workflow.run_on in queues:
+                if self._queue_of(workflow) in queues:
                     deliveries.notify(db, workflow, Notice.NO_WORKER, self._clock.now())
 
     def _note_claims(self) -> None:

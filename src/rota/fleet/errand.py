@@ -14,11 +14,12 @@ from rota.core.errors import RotaError
 from rota.core.halt import Halt
 from rota.core.outcomes import Ending, Outcome, Reason
 from rota.core.text import one_line
-from rota.definitions.catalog import Catalog
 from rota.process.spawning import Listener
 from rota.protocol.entries import Entry
 from rota.protocol.messages import Delta, MayCall, Record, Reserve, Settle, Verdict
 from rota.protocol.spec import Head
+from rota.worksite.backend import CommandResult
+from rota.worksite.equipment import Equipment
 from rota.worksite.errands import (
     Converse,
     Finished,
@@ -41,10 +42,11 @@ _UNREAD_REPORTS = 16
 
 
 class Errand:
-    def __init__(self, queue: str, catalog: Catalog) -> None:
-        self.queue, self._catalog = queue, catalog
+    def __init__(self, queue: str, equipment: Equipment) -> None:
+        self.queue, self._equipment = queue, equipment
         self.ticket: str | None = None
         self.worker: str | None = None  # Who has claimed it.
+        self.is_offer = False  # Its run is still queued.
         self.halt: Halt | None = None  # Of the work that has taken it up.
         self.over = asyncio.Event()
         self.orders: asyncio.Queue[ToWorker] = asyncio.Queue()
@@ -65,21 +67,21 @@ class Errand:
         on_output: Listener,
         on_errors: Listener | None,
         halt: Halt,
-    ) -> tuple[int, bool]:
-        """Return its exit code, and whether it ended by itself."""
-
+    ) -> CommandResult:
         async def hear(report: FromWorker) -> None:
             if isinstance(report, Printed):
                 (on_errors if report.is_error and on_errors else on_output)(report.data)
 
         named = (*spawn.named_files, *_in_any_home(spawn.named_files))
-        work = structs.replace(spawn, workflow=_needed(spawn.workflow), named_files=named)
+        work = structs.replace(
+            spawn, workflow=_needed(spawn.workflow), named_files=named, errors_apart=bool(on_errors)
+        )
         finished = await self._order(work, hear, halt)
         if finished and finished.exit_code is not None:
-            return finished.exit_code, finished.ended_by_itself
+            return CommandResult(finished.exit_code, finished.ended_by_itself)
         if halt.ending is None:
             raise RotaError(one_line(finished.why, 1000) if finished else "Its worker went away.")
-        return 1, False
+        return CommandResult(1, False)
 
     async def converse(
         self,
@@ -120,7 +122,7 @@ class Errand:
         self, work: Spawn | Converse, hear: Callable[[FromWorker], Awaitable[None]], halt: Halt
     ) -> Finished | None:
         """None when the worker has gone."""
-        config = self._catalog.config
+        config = self._equipment.config
         self.orders.put_nowait(Order(Tables(config.settings, config.models, config.mcp), work))
         with halt.through(lambda: self.orders.put_nowait(Stop())):
             while report := await self._next_report():
@@ -143,7 +145,7 @@ class Errand:
     async def _send_head(self, head: Head, known: str | None) -> None:
         """So a worker needs no key to the forge."""
         known = known if re.fullmatch("[0-9a-f]{40,64}", known or "") else None
-        with tempfile.TemporaryDirectory(dir=self._catalog.paths.state) as folder:
+        with tempfile.TemporaryDirectory(dir=self._equipment.paths.state) as folder:
             bundle = Path(folder, "head.bundle")
             with suppress(RotaError):  # The worker notes that it has no checkout, and reviews the diff.
                 await asyncio.to_thread(

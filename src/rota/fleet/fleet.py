@@ -18,9 +18,10 @@ from rota.core.deadlines import within
 from rota.core.errors import Forbidden, Invalid, NotFound, RotaError
 from rota.core.halt import Halt
 from rota.core.signal import Signal
-from rota.definitions.catalog import Catalog
 from rota.fleet.errand import Errand
 from rota.temporal.connecting import Unreachable, api_key, connect
+from rota.worksite.backend import WorkId
+from rota.worksite.equipment import Equipment
 
 if TYPE_CHECKING:
     from temporalio.client import Client
@@ -33,51 +34,53 @@ LONGEST_LOOK = 3
 
 
 class Fleet:
-    def __init__(self, clock: Clock, catalog: Catalog) -> None:
-        self._clock, self._catalog = clock, catalog
+    def __init__(self, clock: Clock, equipment: Equipment) -> None:
+        self._clock, self._equipment = clock, equipment
         self.changed = Signal()
         self.trouble: str | None = None  # Why Temporal cannot be used, until it can.
-        # By queued run, or by the halt of work that is under way.
-        self.errands: dict[int | Halt, Errand] = {}
+        self.errands: dict[WorkId, Errand] = {}
         self._connection: tuple[TemporalTable, Client] | None = None
         self._connecting = asyncio.Lock()
         self._background = Background()
 
     def offer_only(self, queues: Mapping[int, str]) -> None:
         """These queued runs, oldest first, would start if they had a worker, and no others would."""
-        for run, errand in list(self.errands.items()):
-            if isinstance(run, int) and queues.get(run) != errand.queue:
-                self.release(run)
+        for work, errand in list(self.errands.items()):
+            if errand.is_offer and queues.get(work.number) != errand.queue:
+                self.release(work)
         offered: Counter[str] = Counter()
         for run, queue in queues.items():
             offered[queue] += 1
-            if run not in self.errands and offered[queue] <= MOST_OFFERS:
-                self._offer(run, queue)
+            if offered[queue] <= MOST_OFFERS and (work := WorkId("run", run)) not in self.errands:
+                self._offer(work, queue).is_offer = True
 
-    def worker_of(self, work: int | Halt | None) -> str | None:
-        errand = self.errands.get(work or 0)
-        return errand.worker if errand else None
+    def claimant_of(self, run: int | None) -> str | None:
+        """The worker that has claimed this queued run."""
+        errand = self.errands.get(WorkId("run", run or 0))
+        return errand.worker if errand and errand.is_offer else None
 
-    def claimed(self) -> list[int | Halt]:
-        return [work for work, errand in self.errands.items() if errand.worker]
+    def claimed_offers(self) -> list[int]:
+        return [work.number for work, errand in self.errands.items() if errand.is_offer and errand.worker]
 
-    def take(self, run: int, work: Halt) -> None:
-        """The run has started, so its errand now shares its fate."""
-        if errand := self.errands.pop(run, None):
-            self.errands[work], errand.halt = errand, work
+    def take(self, work: WorkId, halt: Halt) -> None:
+        """The work has started, so losing its worker now halts it."""
+        if errand := self.errands.get(work):
+            errand.is_offer, errand.halt = False, halt
 
-    async def wait_and_take(self, queue: str, work: Halt) -> None:
-        while not (work.ending or self.worker_of(work)):
+    async def wait_and_take(self, queue: str, work: WorkId, halt: Halt) -> str | None:
+        """Return the worker's name, once there is one or on a halt."""
+
+        def worker() -> str | None:
+            return self.errands[work].worker if work in self.errands else None
+
+        while not (halt.ending or worker()):
             if work not in self.errands:
                 self._offer(work, queue)
-            await work.wait(self.changed, lambda: work not in self.errands or self.worker_of(work))
-        if errand := self.errands.get(work):
-            errand.halt = work
+            await halt.wait(self.changed, lambda: work not in self.errands or worker())
+        self.take(work, halt)
+        return worker()
 
-    def errand_of(self, work: Halt) -> Errand:
-        return self.errands[work]
-
-    def release(self, work: int | Halt) -> None:
+    def release(self, work: WorkId) -> None:
         if errand := self.errands.pop(work, None):
             errand.halt = None
             errand.over.set()
@@ -122,9 +125,10 @@ class Fleet:
             self.release(work)
         await self._background.finish()
 
-    def _offer(self, work: int | Halt, queue: str) -> None:
-        self.errands[work] = errand = Errand(queue, self._catalog)
+    def _offer(self, work: WorkId, queue: str) -> Errand:
+        self.errands[work] = errand = Errand(queue, self._equipment)
         self._background.start(self._see_through(errand))
+        return errand
 
     async def _see_through(self, errand: Errand) -> None:
         following = asyncio.create_task(self._follow(errand))
@@ -162,11 +166,13 @@ class Fleet:
 
     async def _connected(self) -> "tuple[TemporalTable, Client]":
         async with self._connecting:
-            if (table := self._catalog.config.temporal) is None:
+            if (table := self._equipment.config.temporal) is None:
                 raise Invalid("There is no [temporal] table any more. Put it back.")
             if not (self._connection and self._connection[0] == table):
-                self._connection = table, await connect(table, self._catalog.keychain, "rota-daemon")
-            self._connection[1].api_key = api_key(table, self._catalog.keychain)  # It may have been replaced.
+                self._connection = table, await connect(table, self._equipment.keychain, "rota-daemon")
+            self._connection[1].api_key = api_key(
+                table, self._equipment.keychain
+            )  # It may have been replaced.
             return self._connection
 
     def _note(self, trouble: str | None) -> None:

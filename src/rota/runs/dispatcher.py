@@ -11,25 +11,27 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from rota.core.actors import ROTA, Actor
-from rota.core.background import Background
+from rota.core.clock import Clock
 from rota.core.errors import Refused
-from rota.core.outcomes import SHUTDOWN, Ending, Outcome, Reason, Trigger, surprise
+from rota.core.outcomes import Ending, Outcome, Reason, Trigger, surprise
 from rota.core.signal import Signal
-from rota.definitions.catalog import PLACE_KEPT, Definition
+from rota.definitions.catalog import PLACE_KEPT, Catalog, Definition
 from rota.definitions.missing_keys import reads_with_a_key
+from rota.fleet.fleet import Fleet
 from rota.runs.admission import FRONT, Action, Candidate, Decision, admit
 from rota.runs.aftermath import backoff
 from rota.runs.execution import Executor
 from rota.runs.flight import Flight
 from rota.runs.following_up import follow_up
 from rota.runs.history import History
-from rota.spend.treasury import day_cap
+from rota.spend.treasury import Treasury, day_cap
 from rota.store import deliveries, events, positions, runs, tasks, turns, workflows
-from rota.store.database import StoreError
+from rota.store.database import Store, StoreError
 from rota.store.deliveries import Notice
 from rota.store.runs import Lane, Request, Run
-from rota.turns.backstage import Backstage
+from rota.turns.active import ActiveWork
 from rota.turns.conductor import PARKED
+from rota.worksite.backend import WorkId
 
 log = logging.getLogger(__name__)
 
@@ -45,20 +47,28 @@ class _Offer(NamedTuple):
 
 
 class Dispatcher:
-    def __init__(self, backstage: Backstage, executor: Executor, history: History) -> None:
-        self._store, self._clock, self._catalog = backstage.store, backstage.clock, backstage.catalog
-        self._executor, self._history, self._slots = executor, history, backstage.slots
-        self._treasury, self._fleet, self._release = backstage.treasury, backstage.fleet, backstage.release
-        self._flights: dict[Lane, Flight] = {}
+    def __init__(
+        self,
+        store: Store,
+        clock: Clock,
+        catalog: Catalog,
+        treasury: Treasury,
+        fleet: Fleet,
+        active: ActiveWork,
+        executor: Executor,
+        history: History,
+    ) -> None:
+        self._store, self._clock, self._catalog = store, clock, catalog
+        self._executor, self._history, self._active = executor, history, active
+        self._treasury, self._fleet = treasury, fleet
         self._backing_off: set[int] = set()
-        self._background = Background()
         self._offers: dict[int, _Offer] = {}  # By run, oldest first.
         self._will_reconsider = False
         self._stirred: set[int] | None = set()  # The workflows to reconsider. None is all of them.
         self._closing = False
         self.run_ended = Signal()
         self.before_pause: Callable[[int, Ending], None] = lambda workflow, ending: None
-        self._slots.freed.listen(self.reconsider_soon)
+        self._active.slot_freed.listen(self.reconsider_soon)
         self._fleet.changed.listen(self._reconsider_claimed)
         self._catalog.keychain.changed.listen(self.reconsider_soon)
 
@@ -69,7 +79,7 @@ class Dispatcher:
             if not (pending or self._offers):
                 return []
             candidates = map(partial(self._candidate, obstacles={}), pending)
-            decisions = admit(candidates, self._occupied(db), self._slots.free)
+            decisions = admit(candidates, self._occupied(db), self._active.free_slots)
             records = [self._apply(db, *each) for each in zip(pending, decisions, strict=True)]
             wanted = {
                 run: _Offer(request.workflow, str(self._catalog.by_id[request.workflow].workflow.run_on))
@@ -105,7 +115,7 @@ class Dispatcher:
             self._cancel_queued(db, stopped, ending, hold_events=only is None and reason is Reason.STOPPED)
             for run in stopped:
                 if run.outcome is not Outcome.QUEUED:
-                    self._store.after_commit(partial(self._halt, run.request.lane, ending))
+                    self._store.after_commit(partial(self._active.stop, WorkId("run", run.id), ending))
         return stopped
 
     def pause(self, workflow: int, actor: Actor) -> bool:
@@ -132,12 +142,9 @@ class Dispatcher:
                 self._store.after_commit(self.reconsider_soon)
             return resumed
 
-    async def close(self) -> None:
-        """End what is going. What is queued stays queued for the next daemon."""
+    def close(self) -> None:
+        """What is queued stays queued for the next daemon."""
         self._closing = True
-        for flight in self._flights.values():
-            flight.halt(SHUTDOWN)
-        await self._background.finish()
 
     def _reconsider(self) -> None:
         only, self._stirred, self._will_reconsider = self._stirred, set(), False
@@ -147,7 +154,7 @@ class Dispatcher:
 
     def _reconsider_claimed(self) -> None:
         """Reading the whole queue at every claim would make a long one cost its square."""
-        claimed = self._offers.keys() & self._fleet.claimed()
+        claimed = self._offers.keys() & self._fleet.claimed_offers()
         self.reconsider_soon({self._offers[run].workflow for run in claimed})
 
     def _offer(self, wanted: dict[int, _Offer], only: set[int] | None) -> None:
@@ -187,7 +194,7 @@ class Dispatcher:
             backing_off,
             obstacles[kind],
             workflow.max_runs,
-            needs_worker=bool(workflow.run_on) and not self._fleet.worker_of(request.run),
+            needs_worker=bool(workflow.run_on) and not self._fleet.claimant_of(request.run),
         )
         paused = candidate.is_event and workflows.get(self._store.db, definition.id).paused_by
         return candidate._replace(obstacle=Reason.PAUSED) if paused else candidate
@@ -202,16 +209,16 @@ class Dispatcher:
 
     def _occupied(self, db: Connection) -> dict[Lane, Reason]:
         occupied = runs.occupied_lanes(db)
-        for lane, flight in self._flights.items():
-            if flight.halt.ending and flight.halt.ending.outcome is Outcome.CANCELLED and lane in occupied:
-                occupied[lane] = Reason.STOPPING
+        for work in self._active:
+            if work.lane in occupied and work.halt.ending and work.halt.ending.outcome is Outcome.CANCELLED:
+                occupied[work.lane] = Reason.STOPPING
         return occupied
 
     def _apply(self, db: Connection, request: Request, decision: Decision) -> int:
         if decision.evicts:
-            self._store.after_commit(
-                partial(self._halt, request.lane, Ending(Outcome.REPLACED, Reason.NEWER))
-            )
+            for work in self._active:
+                if work.lane == request.lane:
+                    self._store.after_commit(partial(work.halt, Ending(Outcome.REPLACED, Reason.NEWER)))
         match decision.action:
             case Action.START:
                 return self._start(db, request)
@@ -250,11 +257,10 @@ class Dispatcher:
         if (run := request.run) is None:
             run = runs.create(db, request, definition.revision, task, Outcome.RUNNING, None, now)
         else:
-            runs.start(db, run, definition.revision, task, now, self._fleet.worker_of(run))
+            runs.start(db, run, definition.revision, task, now, self._fleet.claimant_of(run))
         flight = Flight(run, request, definition, task)
-        if _needs_slot(definition):
-            self._slots.take(flight.halt)
-            self._store.on_rollback(partial(self._slots.put_back, flight.halt))
+        self._active.reserve(flight.work, slot=_needs_slot(definition))
+        self._store.on_rollback(partial(self._active.unreserve, flight.work))
         self._store.after_commit(partial(self.launch, flight))
         return run
 
@@ -264,14 +270,8 @@ class Dispatcher:
         title = events.get(db, request.event).title if request.subject and request.event else definition.name
         return tasks.ensure(db, *request.lane, title, self._clock.now())
 
-    def _halt(self, lane: Lane, ending: Ending) -> None:
-        if flight := self._flights.get(lane):
-            flight.halt(ending)
-
     def launch(self, flight: Flight) -> None:
-        self._flights[flight.request.lane] = flight
-        self._fleet.take(flight.run, flight.halt)
-        self._background.start(self._see_through(flight))
+        self._active.start(flight.work, self._see_through(flight))
 
     async def _see_through(self, flight: Flight) -> None:
         try:
@@ -328,12 +328,11 @@ class Dispatcher:
         self._clock.call_later(seconds, release)
 
     def _forget(self, flight: Flight) -> None:
-        del self._flights[flight.request.lane]
-        if flight.definition.workflow.run_on and not self._slots.is_held_by(flight.halt):
-            self._fleet.release(flight.halt)
-            self.reconsider_soon({flight.request.workflow})  # No other was waiting for it.
-        else:
-            self._release(flight.halt)
+        # No other workflow was waiting for a run that held only a worker.
+        only_a_worker = flight.definition.workflow.run_on and not self._active.has_slot(flight.work)
+        self._active.end(flight.work, wake=not only_a_worker)
+        if only_a_worker:
+            self.reconsider_soon({flight.request.workflow})
         self.run_ended.send()
 
 

@@ -3,64 +3,108 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
 from sqlite3 import Connection
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from msgspec import json
+from msgspec.structs import replace
 
-from rota.config.tables import Command
+from rota.config.agents import own_variables
+from rota.config.tables import Command, named_files, reads_outside_text
 from rota.config.text_files import read_prompt
-from rota.core.clock import Instant
+from rota.core.clock import Clock, Instant
 from rota.core.errors import RotaError
 from rota.core.outcomes import TIMED_OUT, Ending, Outcome
-from rota.core.redaction import Redactor
+from rota.core.paths import Paths
+from rota.core.redaction import Redactor, secret_values
+from rota.definitions.catalog import Catalog
+from rota.definitions.sourcing import Sources
+from rota.fleet.remote import Backends
 from rota.process.logs import Log, RunLogs
-from rota.process.spawning import Listener
+from rota.process.spawning import Child, Listener
 from rota.protocol.entries import Attachment, Message
 from rota.runs import prechecks
 from rota.runs.flight import Flight
 from rota.runs.inputs import Inputs, read_inputs
-from rota.runs.sites import Site, Sites
 from rota.runs.terminal.agent import TerminalAgent
-from rota.store import deliveries, followers, ledger, tasks
+from rota.runs.terminal.folders import PrivateFolders
+from rota.spend.treasury import Treasury
+from rota.store import deliveries, followers, ledger, runs, tasks
+from rota.store.database import Store
 from rota.store.deliveries import Ping
 from rota.store.ledger import NO_TASK, Charge
 from rota.store.turns import Turn
-from rota.turns.backstage import Backstage
 from rota.turns.conductor import Conductor
 from rota.turns.occasions import occasion
+from rota.turns.worktrees import Worktrees
 from rota.worksite import input_folders
+from rota.worksite.backend import Backend, CommandContext
 from rota.worksite.disks import wait_for_disks
+from rota.worksite.errands import Spawn
 from rota.worksite.printout import PRECHECK_VARIABLE, Output, Printout
+from rota.worksite.specs import hand_over
+from rota.worksite.surroundings import Given, Surroundings
 
 _Run: TypeAlias = Callable[[Listener, Listener | None], Awaitable[int]]
 
 
-class _Stage(NamedTuple):
+@dataclass(slots=True)
+class _Stage:
     flight: Flight
-    site: Site
+    backend: Backend
+    context: CommandContext
     log: Log
+    variables: dict[str, str]
+    files: dict[str, Given] = field(default_factory=dict)  # Later commands find each path in its variable.
+    ended_by_itself: bool = False  # Its latest command did.
+
+    def spawn(self, command: Command, *, tty: bool = False) -> Spawn:
+        flight, workflow = self.flight, self.flight.definition.workflow
+        return Spawn(flight.run, flight.task, workflow, command, tty, False, self.variables, self.files)
+
+    async def run(self, spawn: Spawn, on_output: Listener, on_errors: Listener | None) -> int:
+        code, self.ended_by_itself = await self.backend.run_command(
+            spawn, self.context, on_output, on_errors, self.flight.halt
+        )
+        return code
 
     @property
     def cut_short(self) -> Ending | None:
         """An exit that came first wins over a timeout that a stalled daemon heard of sooner."""
         ending = self.flight.halt.ending
         by_the_person = ending and ending.outcome is Outcome.CANCELLED  # So that no retry follows.
-        return None if self.site.ended_by_itself and not by_the_person else ending
+        return None if self.ended_by_itself and not by_the_person else ending
 
 
 class Executor:
-    def __init__(self, backstage: Backstage, sites: Sites, logs: RunLogs, conductor: Conductor) -> None:
-        self._backstage, self._sites, self._logs, self._conductor = backstage, sites, logs, conductor
-        self._store, self._clock, self._catalog = backstage.store, backstage.clock, backstage.catalog
+    def __init__(
+        self,
+        paths: Paths,
+        store: Store,
+        clock: Clock,
+        catalog: Catalog,
+        sources: Sources,
+        treasury: Treasury,
+        worktrees: Worktrees,
+        backends: Backends,
+        logs: RunLogs,
+        conductor: Conductor,
+    ) -> None:
+        self._paths, self._store, self._clock, self._catalog = paths, store, clock, catalog
+        self._sources, self._treasury, self._worktrees = sources, treasury, worktrees
+        self._backends, self._logs, self._conductor = backends, logs, conductor
+        self._folders = PrivateFolders(paths, store)
+        catalog.reloaded.listen(self._folders.sweep)
 
     async def execute(self, flight: Flight) -> Ending:
         """Returns only once every process of the run has gone."""
         try:
             with ExitStack() as afterwards:
                 if flight.turn:
-                    ending = await self._conductor.conduct(flight.turn, flight.halt)
+                    ending = await self._conductor.conduct(flight.turn, flight.work)
                 else:
                     await flight.halt.cancelling(wait_for_disks(flight.definition.workflow))
                     ending = flight.halt.ending or await self._execute(self._stage(flight, afterwards))
@@ -69,7 +113,7 @@ class Executor:
                 and flight.definition.workflow.then == "pull_request"
                 and ending.outcome is Outcome.SUCCESS
             ):
-                flight.change = await self._backstage.worktrees.snapshot(flight.task)
+                flight.change = await self._worktrees.snapshot(flight.task)
             return ending
         except RotaError as error:
             words = Redactor(self._catalog.secrets()).text(str(error))
@@ -82,31 +126,52 @@ class Executor:
             self._conductor.close(db, flight.turn, ending, at)
 
     def _stage(self, flight: Flight, afterwards: ExitStack) -> _Stage:
-        site = self._sites.open(flight, afterwards)
-        log = self._logs.open(flight.run, Redactor(site.secrets))
+        def note_process(child: Child) -> None:
+            process = flight.run, child.pid, self._clock.now()
+            self._store.soon(lambda db: runs.note_process(db, *process))
+
+        backend = self._backends.of(flight.work.id, flight.definition.workflow)
+        around = backend.surroundings(flight.definition.workflow, flight.task)
+        if flight.definition.workflow.terminal:
+            around = self._for_terminal(flight, around, afterwards)
+        due = datetime.fromtimestamp(int(flight.request.due or self._clock.now()), self._catalog.zone)
+        variables = {
+            "ROTA_WORKFLOW": flight.definition.name,
+            "ROTA_RUN": str(flight.run),
+            "ROTA_DUE": due.isoformat(),
+        }
+        log = self._logs.open(flight.run, Redactor(around.secrets))
         afterwards.callback(log.close)
-        return _Stage(flight, site, log)
+        return _Stage(flight, backend, CommandContext(around, afterwards, note_process), log, variables)
+
+    def _for_terminal(self, flight: Flight, usual: Surroundings, afterwards: ExitStack) -> Surroundings:
+        """With the agent's own variables under the workflow's, and a private folder if it names none."""
+        config, workflow, folder = self._catalog.config, flight.definition.workflow, usual.folder
+        own = own_variables(workflow.agent or config.settings.agent, config.agents)
+        if workflow.workdir:
+            hand_over(workflow.workdir)
+        else:
+            folder = afterwards.enter_context(self._folders.lend(flight.definition.id))
+        return Surroundings(folder, own | usual.variables, (*secret_values(own), *usual.secrets))
 
     async def _execute(self, stage: _Stage) -> Ending:
         flight, workflow = stage.flight, stage.flight.definition.workflow
-        await stage.site.reach()
+        await stage.backend.connect(flight.halt)
         if flight.halt.ending:
             return flight.halt.ending
         began, timeout = self._clock.awake(), workflow.timeout_seconds or None
         inputs = Inputs()
         with flight.halt.after(self._clock, timeout, TIMED_OUT):
             if flight.request.event or workflow.gather:
-                inputs = (
-                    await flight.halt.cancelling(read_inputs(self._backstage, flight, stage.log.redactor))
-                    or inputs
-                )
+                reading = read_inputs(self._store, self._catalog, self._sources, flight, stage.log.redactor)
+                inputs = await flight.halt.cancelling(reading) or inputs
                 if flight.halt.ending:
                     return flight.halt.ending
                 for name, data in (("ROTA_EVENT", inputs.event), ("ROTA_GATHERED", inputs.gathered)):
                     if data is not None:
-                        stage.site.give_file(name, json.encode(data))
+                        stage.files[name] = json.encode(data)
                 if inputs.files and (workflow.precheck or not workflow.is_agent):
-                    stage.site.give_file(input_folders.VARIABLE, dict(inputs.files))
+                    stage.files[input_folders.VARIABLE] = dict(inputs.files)
             if workflow.precheck:
                 found = await self._precheck(stage, workflow.precheck)
                 if isinstance(found, Ending):
@@ -123,7 +188,7 @@ class Executor:
 
     async def _command(self, stage: _Stage, command: Command) -> Ending:
         flight, workflow = stage.flight, stage.flight.definition.workflow
-        run: _Run = partial(stage.site.run, command, tty=workflow.tty)
+        run: _Run = partial(stage.run, stage.spawn(command, tty=workflow.tty))
         if followers.of(self._store.db, flight.definition.name):
             run = partial(self._keeping_stdout, stage, run)
         if flight.must_answer:
@@ -164,21 +229,30 @@ class Executor:
         agent = TerminalAgent(
             self._catalog.config, flight.definition.workflow, stage.log, must_answer=flight.must_answer
         )
-        command = agent.command(attachments, stage.site.variables)
-        ending = agent.finish(await stage.site.run(command, agent.on_output, agent.on_errors, tty=True))
+        command = agent.command(attachments, stage.context.around.variables)
+        ending = agent.finish(
+            await stage.run(stage.spawn(command, tty=True), agent.on_output, agent.on_errors)
+        )
         flight.answer = agent.answer
         if spent := agent.spent:
-            today, now = self._backstage.treasury.today(), self._clock.now()
+            today, now = self._treasury.today(), self._clock.now()
             charge = Charge(today, flight.definition.id, flight.run, NO_TASK, NO_TASK, spent.cost)
             self._store.soon(lambda db: ledger.note_spent(db, charge, spent, now))
         return stage.cut_short or ending
 
     async def _precheck(self, stage: _Stage, command: Command) -> Ending | Attachment:
         """A command gets its output as it was printed. Only a model gets it redacted."""
-        flight, printed = stage.flight, Printout()
+        flight, config, printed = stage.flight, self._catalog.config, Printout()
+        spawn = replace(
+            stage.spawn(command),
+            is_precheck=True,
+            named_files=named_files(config),
+            env_files=tuple(config.env_files),
+            outside_text=reads_outside_text(flight.definition.workflow, config.workflows),
+        )
 
         def run(on_output: Listener, on_errors: Listener) -> Awaitable[int]:
-            return stage.site.precheck(command, *printed.listening_to(on_output, on_errors))
+            return stage.run(spawn, *printed.listening_to(on_output, on_errors))
 
         code, output = await self._captured(stage, run)
         if flight.halt.ending:
@@ -188,7 +262,7 @@ class Executor:
             lambda db: prechecks.reason_to_skip(db, flight, code, printed.output, now)
         ):
             return Ending(Outcome.SKIPPED, reason, stage.log.last_words(), code)
-        stage.site.give_file(PRECHECK_VARIABLE, printed.for_a_command(code))
+        stage.files[PRECHECK_VARIABLE] = printed.for_a_command(code)
         text = stage.log.last_words() if code and not output.text.strip() else output.text
         return Attachment(f"output of the precheck, which exited with {code}", text)
 
@@ -208,7 +282,7 @@ class Executor:
                 db, task, definition.workflow, message, flight.run, is_run=True, by_owner=request.by_owner
             )
 
-        folder = self._backstage.paths.task_inputs(task)
+        folder = self._paths.task_inputs(task)
         if inputs.files:
             await asyncio.to_thread(input_folders.fill, folder, inputs.files)
         try:
@@ -216,7 +290,7 @@ class Executor:
         except RotaError:
             input_folders.remove(folder)
             raise
-        return await self._conductor.conduct(flight.turn, flight.halt, time_used=time_used)
+        return await self._conductor.conduct(flight.turn, flight.work, time_used=time_used)
 
     def _reads_outside_text(self, name: str) -> bool:
         config = self._catalog.config

@@ -7,6 +7,8 @@ from rota.definitions.catalog import Definition
 from rota.protocol.spec import Head
 from rota.store.runs import Request
 from rota.store.turns import Turn
+from rota.turns.active import Work
+from rota.worksite.backend import WorkId
 
 
 @dataclass(slots=True)
@@ -15,10 +17,17 @@ class Flight:
     request: Request
     definition: Definition
     task: int | None
-    halt: Halt = field(default_factory=Halt)
+    work: Work = field(init=False)
     turn: Turn | None = None
     change: tuple[Head, str] | None = None  # The work for a pull request, and its summary.
     answer: str = ""  # Of a command or an agent in a terminal.
+
+    def __post_init__(self) -> None:
+        self.work = Work(WorkId("run", self.run), self.request.lane)
+
+    @property
+    def halt(self) -> Halt:
+        return self.work.halt
 
     @property
     def must_answer(self) -> bool:

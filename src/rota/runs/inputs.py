@@ -16,19 +16,20 @@ from rota.core.errors import Refused
 from rota.core.outcomes import Trigger
 from rota.core.redaction import Redactor, each_string
 from rota.core.text import count, cut_short
-from rota.definitions.catalog import Definition
+from rota.definitions.catalog import Catalog, Definition
 from rota.definitions.sifting import check_fields, filters_for, newest_of_each, sift
 from rota.definitions.source_names import stored_table
+from rota.definitions.sourcing import Sources
 from rota.protocol.entries import Attachment
 from rota.protocol.spec import Head
 from rota.runs.flight import Flight
 from rota.sources.source import Item, Listing, Reading
 from rota.store import events, watches
+from rota.store.database import Store
 from rota.store.events import Event
 from rota.store.rows import Unreadable, from_json
 from rota.store.runs import Request
 from rota.store.watches import Mark
-from rota.turns.backstage import Backstage
 
 MOST_GATHERED = 100  # From one source. The newest are attached, and the rest are counted.
 GATHERED_CHARACTERS = 200_000
@@ -70,17 +71,19 @@ def item_as_found(stored: Item, keys: Redactor) -> Item:
         raise Refused(f"Its event cannot be had as it was found. {error}") from None
 
 
-async def read_inputs(backstage: Backstage, flight: Flight, redactor: Redactor) -> Inputs:
+async def read_inputs(
+    store: Store, catalog: Catalog, sources: Sources, flight: Flight, redactor: Redactor
+) -> Inputs:
     inputs, workflow = Inputs(), flight.definition.workflow
     if flight.request.event:
         table, reading = await _read_event(
-            backstage, flight, events.get(backstage.store.db, flight.request.event)
+            store, catalog, sources, flight, events.get(store.db, flight.request.event)
         )
         inputs = Inputs(
             reading.attachments, _as_json(table, reading.item), head=reading.head, files=reading.files
         )
     if workflow.gather and not flight.request.event:
-        parts = [await _gather(backstage, flight, table) for table in workflow.gather]
+        parts = [await _gather(store, sources, flight, table) for table in workflow.gather]
         attachments = tuple(each for part in parts for each in part.attachments)
         gathered = [item for part in parts for item in part.gathered or ()]
         files = {name: data for part in parts for name, data in part.files.items()}
@@ -105,33 +108,33 @@ def keep_what_was_gathered(db: Connection, flight: Flight, now: Instant) -> None
             watches.set_gathered(db, watch.id, None)
 
 
-async def _read_event(backstage: Backstage, flight: Flight, event: Event) -> tuple[SourceTable, Reading]:
+async def _read_event(
+    store: Store, catalog: Catalog, sources: Sources, flight: Flight, event: Event
+) -> tuple[SourceTable, Reading]:
     # An edit since the event may be what lets it be read, such as a new key or address.
-    current = backstage.sources.watched_for(flight.definition, event.subject)
+    current = sources.watched_for(flight.definition, event.subject)
     table: SourceTable = current or stored_table(event.source, "its event")
-    keys, workflow = Redactor(backstage.catalog.secrets()), flight.definition.workflow
+    keys, workflow = Redactor(catalog.secrets()), flight.definition.workflow
     item = item_as_found(from_json(event.item, Item, "its event"), keys)
     if workflow.command and isinstance(table, Forge):  # It has no use for the diff.
         return table, Reading(item, ())
     if workflow.command and isinstance(table, Webhook):  # In ROTA_EVENT, its fields share names with Rota's.
         return table, Reading(item, (), files={"body": item.body.encode()})
-    built_in = workflow.is_agent and not backstage.catalog.config.settings.outside_agent(workflow)
-    source = await backstage.sources.open(table, flight.definition.id, workflow)
+    built_in = workflow.is_agent and not catalog.config.settings.outside_agent(workflow)
+    source = await sources.open(table, flight.definition.id, workflow)
     reading = await source.read(item, check_out=built_in)
-    await backstage.store.soon(
-        lambda db: events.note_reading(db, event.id, table, item_to_store(reading.item, keys))
-    )
+    await store.soon(lambda db: events.note_reading(db, event.id, table, item_to_store(reading.item, keys)))
     return table, reading
 
 
-async def _gather(backstage: Backstage, flight: Flight, table: SourceTable) -> Inputs:
-    store, definition = backstage.store, flight.definition
-    name = backstage.sources.name_of(definition, table, gathers=True)
+async def _gather(store: Store, sources: Sources, flight: Flight, table: SourceTable) -> Inputs:
+    definition = flight.definition
+    name = sources.name_of(definition, table, gathers=True)
     watch = await store.soon(partial(watches.ensure, workflow=definition.id, source=name))
-    listing = await backstage.sources.check(table, definition, watch.position)
+    listing = await sources.check(table, definition, watch.position)
     filters = filters_for(definition.workflow, table)
     check_fields(table, filters, listing.items)
-    source = await backstage.sources.open(table, definition.id, definition.workflow)
+    source = await sources.open(table, definition.id, definition.workflow)
     # A place that an edit added had no first check, so what is old there cannot be told from the rest.
     everything = Listing(listing.items, listing.cursor)
     passed, marks, *_ = await sift(source, filters, everything, watch, first=watch.cursor is None)

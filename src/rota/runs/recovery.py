@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from rota.config.tables import Defined, Table, Workflow
+from rota.core.clock import Clock
 from rota.core.outcomes import Ending, Outcome, Reason
-from rota.definitions.catalog import Definition
+from rota.core.paths import Paths
+from rota.definitions.catalog import Catalog, Definition
 from rota.definitions.sourcing import marks_left
 from rota.process.logs import RunLogs
 from rota.process.survivors import end_survivors
@@ -13,30 +15,36 @@ from rota.runs.flight import Flight
 from rota.runs.following_up import offer_retry, take_note
 from rota.runs.history import History
 from rota.store import runs, tasks, turns, workflows
+from rota.store.database import Store
 from rota.store.rows import Unreadable
-from rota.turns.backstage import Backstage
 from rota.turns.briefing import pinned_keys
 from rota.turns.conductor import Conductor
-from rota.turns.stint import sweep
 from rota.worksite.surroundings import mark
 
 _CRASHED = Ending(Outcome.INTERRUPTED, Reason.CRASH)
 
 
-async def recover(backstage: Backstage, logs: RunLogs, history: History, conductor: Conductor) -> None:
+async def recover(
+    paths: Paths,
+    store: Store,
+    clock: Clock,
+    catalog: Catalog,
+    logs: RunLogs,
+    history: History,
+    conductor: Conductor,
+) -> None:
     """Processes first: until their runs are closed, a second crash leaves them findable."""
-    paths, store = backstage.paths, backstage.store
     left = [run for run in runs.still_open(store.db) if run.outcome is Outcome.RUNNING]
     cut_short = [turn for turn in turns.still_open(store.db) if turn.outcome is Outcome.RUNNING]
     await end_survivors(
-        backstage.clock,
+        clock,
         sessions={run.pid: run.spawned_at for run in left if run.pid and run.spawned_at},
         marks=[mark(paths, "run", run.id) for run in left]
         + [mark(paths, "task", turn.task) for turn in cut_short]
         + marks_left(paths),
     )
     for turn in cut_short:
-        await sweep(backstage, turn)
+        await conductor.sweep(turn)
     with store.transaction() as db:
         runs.never_reuse_up_to(db, logs.highest())
         for turn in cut_short:
@@ -44,22 +52,22 @@ async def recover(backstage: Backstage, logs: RunLogs, history: History, conduct
         for run in left:
             logs.note(run.id, "The daemon ended during this run, so how and when it ended is not known.")
             history.close(run.id, _CRASHED, None)
-            take_note(db, _who_hears(backstage, run), run.id, run.request, _CRASHED, backstage.clock.now())
+            take_note(db, _who_hears(store, catalog, run), run.id, run.request, _CRASHED, clock.now())
             offer_retry(db, run.id, run.request, _CRASHED)
 
 
-def _who_hears(backstage: Backstage, run: runs.Run) -> Workflow:
+def _who_hears(store: Store, catalog: Catalog, run: runs.Run) -> Workflow:
     """No file has been read yet, so this goes by the keys that were last in force."""
-    name = workflows.get(backstage.store.db, run.workflow).name
-    table = backstage.catalog.config.tables.get(("workflow", name))
+    name = workflows.get(store.db, run.workflow).name
+    table = catalog.config.tables.get(("workflow", name))
     if table is None:
         return Workflow(notify="never")
     return Workflow(**{key: table.keys[key] for key in ("notify", "ping") if key in table.keys})
 
 
-def waiting_flights(backstage: Backstage) -> Iterator[Flight]:
+def waiting_flights(store: Store) -> Iterator[Flight]:
     """The runs that were waiting for the person, under the keys that they started with."""
-    db = backstage.store.db
+    db = store.db
     for turn in turns.still_open(db):
         if turn.is_run and turn.run and (run := runs.get(db, turn.run)):
             name, keys = workflows.get(db, run.workflow).name, Workflow()

@@ -1,4 +1,4 @@
-"""What a task works with: its keys, and the spec that they come to now."""
+"""What a task works with: its keys, and what they come to now."""
 
 from contextlib import suppress
 
@@ -7,15 +7,14 @@ from msgspec import structs
 from rota.config.env_files import read_env_file
 from rota.config.tables import Workflow, named_files
 from rota.core.errors import Invalid, RotaError
-from rota.core.paths import Paths
 from rota.core.redaction import Redactor, secret_values
 from rota.core.text import listed
 from rota.definitions.catalog import Catalog
 from rota.guard import Policy
-from rota.protocol.spec import Head, Spec
+from rota.protocol.spec import Head
 from rota.store.rows import from_json
 from rota.store.tasks import Limits, Task
-from rota.worksite.specs import Assignment, spec_for
+from rota.worksite.specs import Assignment
 
 
 def pinned_keys(task: Task) -> Workflow:
@@ -41,8 +40,8 @@ def check_limits_hold(outside_agent: str, limits: Limits) -> None:
 
 
 class Briefer:
-    def __init__(self, paths: Paths, catalog: Catalog) -> None:
-        self._paths, self._catalog = paths, catalog
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
 
     def current_keys(self, task: Task) -> Workflow:
         """Allowances, limits and caps follow an edit at once, even within a turn."""
@@ -64,12 +63,9 @@ class Briefer:
                 secrets = [*secrets, *secret_values(read_env_file(env_file))]
         return Redactor(secrets)
 
-    def spec(self, task: Task, workflow: Workflow) -> Spec:
+    def assignment(self, task: Task, workflow: Workflow) -> Assignment:
         if outside := self._catalog.config.settings.outside_agent(workflow):
             check_limits_hold(outside, task.own_limits)
-        return spec_for(self._paths, self._catalog, self.assignment(task, workflow))
-
-    def assignment(self, task: Task, workflow: Workflow) -> Assignment:
         head, named = head_of(task), named_files(self._catalog.config)
         in_workflow, env_files = task.workflow is not None, tuple(sorted(self._catalog.config.env_files))
         return Assignment(task.id, workflow, in_workflow, task.outside_text, head, named, env_files)

@@ -4,33 +4,44 @@ from sqlite3 import Connection
 
 from rota.config.tables import Workflow
 from rota.core.actors import Actor, Level
-from rota.core.background import Background
+from rota.core.clock import Clock
 from rota.core.errors import Invalid, Refused
-from rota.core.halt import Halt
-from rota.core.outcomes import SHUTDOWN, Outcome, Reason
+from rota.core.outcomes import Outcome, Reason
 from rota.core.redaction import Redactor
 from rota.core.text import one_line
+from rota.definitions.catalog import Catalog
 from rota.protocol.entries import Message, Note
+from rota.spend.treasury import Treasury
 from rota.store import entries, runs, tasks, turns
+from rota.store.database import Store
 from rota.store.rows import NO_END
 from rota.store.tasks import Limits, Task
 from rota.store.turns import Turn
-from rota.turns.backstage import Backstage
+from rota.turns.active import ActiveWork, Work
+from rota.turns.briefing import Briefer
 from rota.turns.conductor import PARKED, Conductor
 from rota.turns.occasions import say_now
+from rota.worksite.backend import WorkId
 
 LONGEST_MESSAGE = 1024 * 1024
 
 
 class Conversations:
-    def __init__(self, backstage: Backstage, conductor: Conductor) -> None:
-        self._backstage, self._conductor = backstage, conductor
-        self._store, self._clock = backstage.store, backstage.clock
-        self._halts: set[Halt] = set()
-        self._background = Background()
+    def __init__(
+        self,
+        store: Store,
+        clock: Clock,
+        catalog: Catalog,
+        briefer: Briefer,
+        treasury: Treasury,
+        active: ActiveWork,
+        conductor: Conductor,
+    ) -> None:
+        self._store, self._clock, self._catalog, self._briefer = store, clock, catalog, briefer
+        self._treasury, self._active, self._conductor = treasury, active, conductor
 
     def ask(self, text: str, keys: Workflow, limits: Limits, actor: Actor) -> Turn:
-        title = one_line(Redactor(self._backstage.catalog.secrets()).text(text[:4000]), 60)
+        title = one_line(Redactor(self._catalog.secrets()).text(text[:4000]), 60)
         with self._store.transaction() as db:
             task = tasks.create(db, None, "", title, self._clock.now())
             tasks.set_keys(db, task, keys)
@@ -42,12 +53,12 @@ class Conversations:
         _check(text)
         with self._store.transaction() as db:
             refuse_if_busy(db, task)
-            keys = self._backstage.briefer.current_keys(task)
-            capped = self._backstage.treasury.reached(task.workflow or 0, None) is Reason.TOTAL_COST
-            if capped and not self._backstage.catalog.config.settings.outside_agent(keys):
-                raise Refused(self._backstage.treasury.say_overall_cap_reached())
+            keys = self._briefer.current_keys(task)
+            capped = self._treasury.reached(task.workflow or 0, None) is Reason.TOTAL_COST
+            if capped and not self._catalog.config.settings.outside_agent(keys):
+                raise Refused(self._treasury.say_overall_cap_reached())
             run = next(iter(turns.runs_with_turns(db, task.id, before=NO_END, limit=1)), None)
-            message = Message(text, actor.name, say_now(self._clock.now(), self._backstage.catalog.zone))
+            message = Message(text, actor.name, say_now(self._clock.now(), self._catalog.zone))
             turn = self._conductor.open(
                 db, task.id, keys, message, run, is_run=False, by_owner=actor.level is Level.OWNER
             )
@@ -61,22 +72,15 @@ class Conversations:
             if not turn.is_run:
                 self._take_up(turn)
 
-    async def close(self) -> None:
-        for halt in self._halts:
-            halt(SHUTDOWN)
-        await self._background.finish()
-
     def _take_up(self, turn: Turn) -> None:
-        halt = Halt()
-        self._halts.add(halt)
-        self._background.start(self._see_through(turn, halt))
+        work = Work(WorkId("turn", turn.id))
+        self._active.start(work, self._see_through(turn, work))
 
-    async def _see_through(self, turn: Turn, halt: Halt) -> None:
-        ending = await self._conductor.conduct(turn, halt)
+    async def _see_through(self, turn: Turn, work: Work) -> None:
+        ending = await self._conductor.conduct(turn, work)
         if ending is not PARKED:
             await self._store.soon(lambda db: self._conductor.close(db, turn, ending, self._clock.now()))
-        self._halts.discard(halt)
-        self._backstage.release(halt)
+        self._active.end(work)
 
 
 def refuse_if_busy(db: Connection, task: Task) -> None:

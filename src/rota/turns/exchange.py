@@ -1,11 +1,15 @@
 """Answering a runner. Each answer is sent only once what it rests on is committed."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from sqlite3 import Connection
 
 from msgspec import structs
 
 from rota.config.tables import Workflow
+from rota.core.clock import Clock
+from rota.definitions.catalog import Catalog
 from rota.protocol.entries import Decision, Entry, Reply, Told
 from rota.protocol.messages import (
     Ack,
@@ -22,31 +26,53 @@ from rota.protocol.messages import (
     Verdict,
 )
 from rota.questions.clearance import clear
+from rota.spend.treasury import Treasury
 from rota.store import deliveries, entries, ledger, tasks, turns
+from rota.store.database import Store
 from rota.store.deliveries import Notice
 from rota.store.ledger import Charge
 from rota.store.tasks import Task
 from rota.store.turns import Turn
-from rota.turns.backstage import Backstage
+from rota.turns.briefing import Briefer
+from rota.turns.drafts import Drafts
 from rota.turns.tally import Tally, limits_of
+from rota.worksite.stints import Answerer
 
 
 class Exchange:
-    def __init__(self, backstage: Backstage, turn: Turn, keys: Workflow) -> None:
-        self._backstage, self._turn, settings = backstage, turn, backstage.catalog.config.settings
+    def __init__(
+        self,
+        store: Store,
+        clock: Clock,
+        catalog: Catalog,
+        briefer: Briefer,
+        treasury: Treasury,
+        drafts: Drafts,
+        turn: Turn,
+        keys: Workflow,
+    ) -> None:
+        self._turn, self._treasury, self._drafts, settings = turn, treasury, drafts, catalog.config.settings
         self._is_outside, self._has_judge = bool(settings.outside_agent(keys)), bool(settings.judge_of(keys))
-        self._store, self._clock, self._briefer = backstage.store, backstage.clock, backstage.briefer
+        self._store, self._clock, self._briefer = store, clock, briefer
         self._tally = Tally(each.entry for each in entries.of_turn(self._store.db, turn))
+
+    @contextmanager
+    def answering(self) -> Iterator[Answerer]:
+        try:
+            yield self.answer
+        finally:
+            self._drafts.clear(self._turn.id)
+            self._treasury.release(self._turn)
 
     async def answer(self, asked: ToDaemon) -> ToRunner | None:
         assert not isinstance(asked, Ended)
         if isinstance(asked, Delta):
-            self._backstage.drafts.extend(self._turn.id, asked)
+            self._drafts.extend(self._turn.id, asked)
             return None
         if isinstance(asked, Reserve):
             return await self._reserve(asked)
         answer = await self._store.soon(partial(self._answer, asked))
-        self._backstage.treasury.release(self._turn)
+        self._treasury.release(self._turn)
         return answer
 
     def _answer(self, asked: Record | MayCall | Settle | Spent, db: Connection) -> ToRunner:
@@ -58,7 +84,7 @@ class Exchange:
             case Settle():
                 ledger.settle(db, self._turn, asked.reservation, asked.usage, asked.cost)
             case Spent():
-                today, turn = self._backstage.treasury.today(), self._turn
+                today, turn = self._treasury.today(), self._turn
                 charge = Charge(today, self._task().workflow, turn.run, turn.task, turn.id, asked.cost)
                 ledger.note_spent(db, charge, asked, self._clock.now())
         return Ack()
@@ -67,7 +93,7 @@ class Exchange:
         entries.append(db, self._turn, entry, self._clock.now())
         self._store.after_commit(partial(self._tally.add, entry))
         if isinstance(entry, Reply):
-            self._backstage.drafts.clear(self._turn.id)
+            self._drafts.clear(self._turn.id)
         elif isinstance(entry, Told):
             self._notify(db, Notice.SAYS, unless=("never", "needs_you"))
 
@@ -94,7 +120,7 @@ class Exchange:
             return Grant(0, 0, why)
         if limits.tokens:
             asked = structs.replace(asked, max_tokens=min(asked.max_tokens, limits.tokens - tokens))
-        grant = await self._backstage.treasury.reserve(self._turn, keys, asked)
+        grant = await self._treasury.reserve(self._turn, keys, asked)
         return structs.replace(grant, capped=True) if limits.tokens else grant
 
     def _notify(self, db: Connection, notice: Notice, *, unless: tuple[str, ...]) -> None:

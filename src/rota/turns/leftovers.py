@@ -6,32 +6,42 @@ from collections import defaultdict
 from pathlib import Path
 from sqlite3 import Connection
 
+from rota.core.clock import Clock
+from rota.core.paths import Paths
 from rota.core.retention import MOST_BYTES, RECENT, USUALLY_KEPT
+from rota.definitions.catalog import Catalog
 from rota.store import leftovers, tasks, turns, undo
+from rota.store.database import Store
 from rota.store.rows import NO_END
-from rota.turns.backstage import Backstage
 from rota.workspace import disk
 from rota.workspace.disk import Meter, Removal
 
 log = logging.getLogger(__name__)
 
 
-async def prune_after_turn(backstage: Backstage, task: int) -> None:
+async def prune_after_turn(paths: Paths, store: Store, clock: Clock, catalog: Catalog, task: int) -> None:
     try:
-        await prune_leftovers(backstage, task, Removal(), only_by_count_or_size=True)
+        await prune_leftovers(paths, store, clock, catalog, task, Removal(), only_by_count_or_size=True)
     except OSError as error:  # The turn itself went no worse for it.
         log.warning("Could not prune the files of task %d: %s", task, error)
 
 
 async def prune_leftovers(
-    backstage: Backstage, number: int, removal: Removal, *, only_by_count_or_size: bool = False
+    paths: Paths,
+    store: Store,
+    clock: Clock,
+    catalog: Catalog,
+    number: int,
+    removal: Removal,
+    *,
+    only_by_count_or_size: bool = False,
 ) -> None:
     """No agent may be at work in the task meanwhile."""
-    db, folder = backstage.store.db, backstage.paths.task_folder(number)
+    db, folder = store.db, paths.task_folder(number)
 
     def look() -> tuple[list[Path], list[Path], dict[str, int]]:
         copies, outputs = (
-            disk.undo_copies(backstage.paths.task_keep(number)),
+            disk.undo_copies(paths.task_keep(number)),
             disk.saved_output(folder / "scratch"),
         )
         return copies, outputs, {path.name: Meter().size(path) for path in (*copies, *outputs)}
@@ -39,7 +49,7 @@ async def prune_leftovers(
     copies, outputs, sizes = await asyncio.to_thread(look)
     if not sizes or not (task := tasks.get(db, number)):
         return
-    definition = backstage.catalog.by_id.get(task.workflow or 0)
+    definition = catalog.by_id.get(task.workflow or 0)
     if task.workflow and not definition:  # It may only have slipped out of its file, with its `keep_runs`.
         return
     keep = definition.workflow.keep_runs if definition else None
@@ -47,7 +57,7 @@ async def prune_leftovers(
         return  # Reading a week of a busy task's entries is too much to do after every turn.
     turn = turns.open_in(db, number)
     latest = min(leftovers.first_of_latest(db, task, keep or USUALLY_KEPT), turn.id if turn else NO_END)
-    recent = None if keep else leftovers.first_since(db, number, backstage.clock.now() - RECENT)
+    recent = None if keep else leftovers.first_since(db, number, clock.now() - RECENT)
     first = min(latest, recent or latest)
 
     kept: set[str] = set()
@@ -60,10 +70,10 @@ async def prune_leftovers(
         kept |= names
     if kept.issuperset(sizes):
         return
-    for what, paths in (("Undo copies", copies), ("Saved output", outputs)):
-        await asyncio.to_thread(removal.remove, what, *(path for path in paths if path.name not in kept))
+    for what, files in (("Undo copies", copies), ("Saved output", outputs)):
+        await asyncio.to_thread(removal.remove, what, *(path for path in files if path.name not in kept))
     if not removal.dry_run:  # Last, since on a full disk it waits for room.
-        await backstage.store.soon(lambda db: undo.make_final(db, number, before_turn=first))
+        await store.soon(lambda db: undo.make_final(db, number, before_turn=first))
 
 
 def _names_by_turn(db: Connection, task: int, since_turn: int) -> dict[int, set[str]]:

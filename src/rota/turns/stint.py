@@ -1,60 +1,77 @@
-"""One stretch of a turn at work: from a `Begin` until it ends or has to wait for the person."""
+"""The daemon's side of one segment of a turn: from a `Begin` until it ends or has to wait for the person."""
 
-import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 
 from rota.config.tables import Workflow
+from rota.core.clock import Clock
+from rota.core.errors import RotaError
 from rota.core.halt import Halt
-from rota.core.outcomes import Ending
 from rota.core.redaction import Redactor
-from rota.protocol.entries import Note
-from rota.protocol.messages import Begin
+from rota.core.tail import Tail
+from rota.protocol.entries import Entry, Note
 from rota.protocol.spec import Spec
-from rota.store import deliveries, entries, tasks
+from rota.store import deliveries, entries, questions, tasks
+from rota.store.database import Store
 from rota.store.deliveries import Notice
 from rota.store.turns import Turn
-from rota.turns.backstage import Backstage
+from rota.turns.briefing import Briefer, head_of, pinned_keys
 from rota.turns.exchange import Exchange
-from rota.worksite import input_folders, stints
+from rota.turns.worktrees import Worktrees
+from rota.worksite.stints import Answerer
+
+_SETUP_SHOWN = 2000
 
 
-async def stint(backstage: Backstage, turn: Turn, keys: Workflow, spec: Spec, halt: Halt) -> Ending:
-    begin = Begin(spec, entries.window(backstage.store.db, turn.task))
-    with _exchange(backstage, turn, keys) as exchange:
-        ending = await stints.lead(
-            backstage.runners, turn.task, begin, backstage.catalog.key_variables(), exchange.answer, halt
-        )
-    await sweep(backstage, turn, late=False)
-    return ending
+@dataclass(frozen=True, slots=True)
+class Segment:
+    """The daemon's `TurnHost`."""
 
+    store: Store
+    clock: Clock
+    briefer: Briefer
+    worktrees: Worktrees
+    new_exchange: Callable[[Turn, Workflow], Exchange]
+    turn: Turn
+    halt: Halt
 
-async def stint_on_worker(backstage: Backstage, turn: Turn, keys: Workflow, halt: Halt) -> Ending:
-    db, errand = backstage.store.db, backstage.fleet.errand_of(halt)
-    assignment = backstage.briefer.assignment(tasks.existing(db, turn.task), keys)
-    await note(backstage, turn, f"Working on {errand.worker}.")
-    inputs = await asyncio.to_thread(input_folders.read, backstage.paths.task_inputs(turn.task))
-    with _exchange(backstage, turn, keys) as exchange:
-        return await errand.converse(assignment, entries.window(db, turn.task), inputs, exchange.answer, halt)
+    async def check_out(self, spec: Spec) -> Spec:
+        turn, task = self.turn, tasks.existing(self.store.db, self.turn.task)
+        keys, head = pinned_keys(task), head_of(task)
+        if not (keys.worktree or head):
+            return spec
+        printed, stream = Tail(_SETUP_SHOWN), Redactor(spec.secrets).stream()
 
+        def keep_the_end(chunk: bytes) -> None:
+            printed.add(stream.feed(chunk))
 
-async def sweep(backstage: Backstage, turn: Turn, *, late: bool = True) -> None:
-    if found := await stints.sweep(backstage.paths, turn.task, late=late):
-        await note(backstage, turn, found)
-        task, now = tasks.existing(backstage.store.db, turn.task), backstage.clock.now()
-        if backstage.briefer.current_keys(task).notify != "never":
-            await backstage.store.soon(lambda db: deliveries.notify(db, task.workflow, Notice.SET_ASIDE, now))
+        advance = turn.is_run and questions.latest_of(self.store.db, turn) is None
+        try:
+            spec, notes = await self.worktrees.prepare(
+                turn.task, keys, spec, log=keep_the_end, halt=self.halt, advance=advance, head=head
+            )
+        except RotaError:
+            if printed.text:
+                await self.note(f"The end of what setup printed:\n{printed.text}")
+            raise
+        for text in notes:
+            await self.note(text, spec.secrets)
+        return spec
 
+    def window(self) -> list[Entry]:
+        return entries.window(self.store.db, self.turn.task)
 
-async def note(backstage: Backstage, turn: Turn, text: str, secrets: tuple[str, ...] = ()) -> None:
-    entry = Note(Redactor(secrets).text(text))
-    await backstage.store.soon(lambda db: entries.append(db, turn, entry, backstage.clock.now()))
+    def exchange(self) -> AbstractContextManager[Answerer]:
+        keys = pinned_keys(tasks.existing(self.store.db, self.turn.task))
+        return self.new_exchange(self.turn, keys).answering()
 
+    async def note(self, text: str, secrets: tuple[str, ...] = ()) -> None:
+        entry = Note(Redactor(secrets).text(text))
+        await self.store.soon(lambda db: entries.append(db, self.turn, entry, self.clock.now()))
 
-@contextmanager
-def _exchange(backstage: Backstage, turn: Turn, keys: Workflow) -> Iterator[Exchange]:
-    try:
-        yield Exchange(backstage, turn, keys)
-    finally:
-        backstage.drafts.clear(turn.id)
-        backstage.treasury.release(turn)
+    async def report_set_aside(self, text: str) -> None:
+        await self.note(text)
+        task, now = tasks.existing(self.store.db, self.turn.task), self.clock.now()
+        if self.briefer.current_keys(task).notify != "never":
+            await self.store.soon(lambda db: deliveries.notify(db, task.workflow, Notice.SET_ASIDE, now))

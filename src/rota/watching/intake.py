@@ -7,29 +7,33 @@ from msgspec.structs import replace
 
 from rota.config.sources import SourceTable
 from rota.core.actors import ROTA, Actor
+from rota.core.clock import Clock
 from rota.core.errors import NotFound
 from rota.core.outcomes import Ending, Outcome, Reason, Trigger
 from rota.core.redaction import Redactor
 from rota.core.text import count, one_line
-from rota.definitions.catalog import Definition
+from rota.definitions.catalog import Catalog, Definition
 from rota.definitions.sifting import newest_of_each
+from rota.definitions.sourcing import Sources
 from rota.runs.dispatcher import Dispatcher
 from rota.runs.inputs import item_to_store, request_for
 from rota.sources.source import Item
 from rota.store import deliveries, events
+from rota.store.database import Store
 from rota.store.deliveries import Notice
 from rota.store.events import Event
 from rota.store.runs import Request
-from rota.turns.backstage import Backstage
 
 _SUPERSEDED = Ending(Outcome.REPLACED, Reason.NEWER)
 _REPEATED = Ending(Outcome.SKIPPED, detail="it repeats an earlier delivery")
 
 
 class Intake:
-    def __init__(self, backstage: Backstage, dispatcher: Dispatcher) -> None:
-        self._store, self._clock, self._catalog = backstage.store, backstage.clock, backstage.catalog
-        self._sources, self._dispatcher = backstage.sources, dispatcher
+    def __init__(
+        self, store: Store, clock: Clock, catalog: Catalog, sources: Sources, dispatcher: Dispatcher
+    ) -> None:
+        self._store, self._clock, self._catalog = store, clock, catalog
+        self._sources, self._dispatcher = sources, dispatcher
 
     def take(
         self,

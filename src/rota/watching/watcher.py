@@ -11,20 +11,22 @@ from typing import Any, NamedTuple
 
 from rota.config.sources import Chain, SourceTable, Webhook
 from rota.core.background import Background
+from rota.core.clock import Clock
 from rota.core.durations import HOUR
 from rota.core.errors import RotaError
 from rota.core.outcomes import surprise
 from rota.core.pacing import Pacer
 from rota.core.redaction import Redactor
 from rota.core.text import one_line
-from rota.definitions.catalog import Definition
+from rota.definitions.catalog import Catalog, Definition
 from rota.definitions.sifting import Sifted, check_fields, filters_for, newest_of_each, sift
+from rota.definitions.sourcing import Sources
 from rota.keys import Locked
 from rota.runs.dispatcher import Dispatcher
 from rota.sources.source import Item, Listing, Throttled
 from rota.store import watches, workflows
+from rota.store.database import Store
 from rota.store.deliveries import Notice
-from rota.turns.backstage import Backstage
 from rota.watching.intake import Intake
 
 log = logging.getLogger(__name__)
@@ -64,10 +66,12 @@ class Found(NamedTuple):
 
 
 class Watcher:
-    def __init__(self, backstage: Backstage, dispatcher: Dispatcher) -> None:
-        self._store, self._clock, self._catalog = backstage.store, backstage.clock, backstage.catalog
-        self._sources = backstage.sources
-        self.intake = Intake(backstage, dispatcher)
+    def __init__(
+        self, store: Store, clock: Clock, catalog: Catalog, sources: Sources, dispatcher: Dispatcher
+    ) -> None:
+        self._store, self._clock, self._catalog = store, clock, catalog
+        self._sources = sources
+        self.intake = Intake(store, clock, catalog, sources, dispatcher)
         self._feeds: dict[tuple[int, str], _Feed] = {}
         self._feeds_from: object = None
         self._waits: dict[tuple[int, str], _Wait] = {}

@@ -2,13 +2,13 @@
 
 import asyncio
 import os
-from contextlib import AbstractAsyncContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from msgspec import structs
 
-from rota.config.tables import Config, Workflow, argv
+from rota.config.tables import Config, Workflow
 from rota.core import programs
 from rota.core.clock import Clock
 from rota.core.errors import RotaError
@@ -16,24 +16,23 @@ from rota.core.halt import Halt
 from rota.core.outcomes import Outcome
 from rota.core.paths import Paths
 from rota.core.redaction import Redactor
-from rota.guard.allowances import PRECHECK
 from rota.keys import Keychain
-from rota.process.spawning import Launch, Listener, Spawner
-from rota.process.survivors import MARK_VARIABLE
-from rota.protocol.entries import Note
-from rota.protocol.messages import Ack, Begin, Delta, Grant, Record, ToDaemon, ToRunner, Verdict
+from rota.process.spawning import Child, Listener, Spawner
+from rota.protocol.entries import Entry, Note
+from rota.protocol.messages import Ack, Delta, Grant, Record, ToDaemon, ToRunner, Verdict
 from rota.protocol.spec import Head, Spec
 from rota.workers.line import Line
 from rota.workers.premises import Premises
 from rota.worksite import input_folders, stints
+from rota.worksite.backend import Backend, CommandContext
 from rota.worksite.checkouts import Checkouts
-from rota.worksite.checks import Check, Errors, launching, sweep_interrupted
+from rota.worksite.checks import sweep_interrupted
 from rota.worksite.equipment import Equipment
 from rota.worksite.errands import Converse, Finished, LacksHead, Order, Parcel, Printed, Spawn
+from rota.worksite.local import LocalBackend
 from rota.worksite.printout import PRECHECK_VARIABLE, Printout
 from rota.worksite.runners import Runners
-from rota.worksite.specs import spec_for
-from rota.worksite.surroundings import file_for_run, mark, surroundings
+from rota.worksite.surroundings import mark
 from rota.workspace.visit import Visit
 
 
@@ -53,120 +52,113 @@ class Workshop:
         tables = order.tables
         config = Config(settings=tables.settings, models=tables.models, mcp=tables.mcp)
         equipment = Equipment(self._home, self._keychain, config)
+        backend = LocalBackend(self._paths, equipment, self._spawner, self.runners)
         try:
             if isinstance(order.work, Spawn):
-                return await self._spawn(order.work, equipment, line, halt)
+                return await self._spawn(order.work, backend, line, halt)
             inputs = self._paths.task_inputs(order.work.assignment.task)
             try:
                 await asyncio.to_thread(input_folders.fill, inputs, order.work.inputs)
-                return await self._converse(order.work, equipment, line, halt)
+                return await self._converse(order.work, backend, line, halt)
             finally:
                 input_folders.remove(inputs)
         except (RotaError, OSError) as error:
             return Finished(Outcome.FAILED, Redactor(equipment.secrets()).text(str(error)))
 
-    async def _spawn(self, spawn: Spawn, equipment: Equipment, line: Line, halt: Halt) -> Finished:
-        around = surroundings(self._paths, equipment, _here(spawn.workflow), spawn.task)
-        its_mark = mark(self._paths, "run", spawn.run)
+    async def _spawn(self, spawn: Spawn, backend: Backend, line: Line, halt: Halt) -> Finished:
+        spawn = structs.replace(
+            spawn, workflow=_here(spawn.workflow), named_files=_files_here(spawn.named_files)
+        )
+        around = backend.surroundings(spawn.workflow, spawn.task)
+        started: list[Child] = []
         streams = {is_error: Redactor(around.secrets).stream() for is_error in (False, True)}
 
         def relay(is_error: bool) -> Listener:
             def on_output(chunk: bytes) -> None:
-                if not line.send(Printed(streams[is_error].feed(chunk), is_error)):
-                    child.mute(True)
-                    line.when_drained(lambda: child.mute(False))
+                if not line.send(Printed(streams[is_error].feed(chunk), is_error)) and started:
+                    started[0].mute(True)
+                    line.when_drained(lambda: started[0].mute(False))
 
             return on_output
 
-        printout, given = Printout(), dict(spawn.files)
+        printout = Printout()
         on_output, on_errors = relay(False), relay(True)
         if spawn.is_precheck:
             on_output, on_errors = printout.listening_to(on_output, on_errors)
         if line in self._prechecked:
-            given[PRECHECK_VARIABLE] = self._prechecked.pop(line)
-        with self._premises.marked(its_mark), ExitStack() as afterwards:
-            files = {
-                name: file_for_run(self._paths, spawn.run, name, data, afterwards)
-                for name, data in given.items()
-            }
-            variables = around.variables | spawn.variables | files | {MARK_VARIABLE: its_mark}
-            errors = Errors(on_errors)
-            async with self._launching(spawn, around.folder, variables, files, line, errors) as launch:
-                child = self._spawner.start(launch, on_output, errors.hear if spawn.errors_apart else None)
-                with halt.through(child.stop):
-                    code = await child.wait()
+            spawn.files[PRECHECK_VARIABLE] = self._prechecked.pop(line)
+        with self._premises.marked(mark(self._paths, "run", spawn.run)), ExitStack() as cleanup:
+            context = CommandContext(around, cleanup, started.append)
+            code, ended_by_itself = await backend.run_command(
+                spawn, context, on_output, on_errors if spawn.errors_apart else None, halt
+            )
         if spawn.is_precheck:
             self._prechecked[line] = printout.for_a_command(code)
         for is_error, stream in streams.items():
             line.send(Printed(stream.finish(), is_error))
         outcome = Outcome.FAILED if code else Outcome.SUCCESS
-        return Finished(outcome, exit_code=code, ended_by_itself=not child.was_stopped)
+        return Finished(outcome, exit_code=code, ended_by_itself=ended_by_itself)
 
-    def _launching(
-        self,
-        spawn: Spawn,
-        folder: str,
-        variables: dict[str, str],
-        files: dict[str, str],
-        line: Line,
-        errors: Errors,
-    ) -> AbstractAsyncContextManager[Launch]:
-        workflow, named = _here(spawn.workflow), _files_here(spawn.named_files)
-        if spawn.is_precheck:
-            given = tuple(files.values())
-            check = Check(
-                PRECHECK,
-                workflow,
-                spawn.command,
-                folder,
-                os.environ,
-                variables,
-                named,
-                spawn.env_files,
-                spawn.outside_text,
-                given,
-            )
-            return launching(
-                self._paths, check, lambda words: line.send(Printed(words, True)), errors.explain
-            )
-        return nullcontext(Launch(argv(spawn.command), folder, os.environ | variables, spawn.tty))
-
-    async def _converse(self, work: Converse, equipment: Equipment, line: Line, halt: Halt) -> Finished:
+    async def _converse(self, work: Converse, backend: Backend, line: Line, halt: Halt) -> Finished:
         assignment = structs.replace(
             work.assignment,
             workflow=_here(work.assignment.workflow),
             named_files=_files_here(work.assignment.named_files),
         )
-        task, spec = assignment.task, spec_for(self._paths, equipment, assignment)
-        spec = structs.replace(spec, on_worker=True)
-
-        async def ask(message: ToDaemon) -> ToRunner | None:
-            line.send(message)
-            return None if isinstance(message, Delta) else await line.answer(Ack, Grant, Verdict)
-
-        async def note(text: str | None) -> None:
-            if text:
-                line.send(Record(Note(text)))
-                await halt.cancelling(line.answer(Ack))
-
+        task, host = assignment.task, _Relay(self._premises, self._checkouts, work, line, halt)
         # A turn that was cut off may still be seeing its processes out.
         async with self._at_work.setdefault(task, asyncio.Lock()):
-            os.utime(self._paths.task_folder(task))
-            await asyncio.to_thread(self._premises.prune_leftovers, task, work.window)
             with self._premises.marked(mark(self._paths, "task", task)):
-                await note(await stints.sweep(self._paths, task, late=True))
-                if assignment.head:
-                    spec, notes = await self._visit(task, assignment.head, spec, line, halt)
-                    for text in notes:
-                        await note(text)
-                begin, withheld = Begin(spec, work.window), equipment.key_variables()
-                ending = await stints.lead(self.runners, task, begin, withheld, ask, halt)
-                await note(await stints.sweep(self._paths, task, late=False))
+                ending = await backend.run_agent(assignment, host, halt)
         return Finished(ending.outcome, ending.detail)
 
-    async def _visit(
-        self, task: int, head: Head, spec: Spec, line: Line, halt: Halt
-    ) -> tuple[Spec, list[str]]:
+    async def _tidy(self, task: int) -> None:
+        async with self._at_work.setdefault(task, asyncio.Lock()):
+            await asyncio.to_thread(Visit(self._paths.task_folder(task)).remove)
+        await asyncio.to_thread(self._premises.prune, self._clock.now())
+
+
+class _Relay:
+    """A worker's `TurnHost`, which passes everything on to the daemon."""
+
+    def __init__(
+        self, premises: Premises, checkouts: Checkouts, work: Converse, line: Line, halt: Halt
+    ) -> None:
+        self._premises, self._checkouts, self._work = premises, checkouts, work
+        self._line, self._halt = line, halt
+
+    async def check_out(self, spec: Spec) -> Spec:
+        paths, task, head = self._premises.paths, self._work.assignment.task, self._work.assignment.head
+        os.utime(paths.task_folder(task))
+        await asyncio.to_thread(self._premises.prune_leftovers, task, self._work.window)
+        if found := await stints.sweep(paths, task, late=True):
+            await self.report_set_aside(found)
+        spec = structs.replace(spec, on_worker=True)
+        if head:
+            spec, notes = await self._visit(task, head, spec)
+            for text in filter(None, notes):
+                await self.note(text)
+        return spec
+
+    def window(self) -> list[Entry]:
+        return self._work.window
+
+    def exchange(self) -> AbstractContextManager[stints.Answerer]:
+        return nullcontext(self._ask)
+
+    async def note(self, text: str) -> None:
+        self._line.send(Record(Note(text)))
+        await self._halt.cancelling(self._line.answer(Ack))
+
+    async def report_set_aside(self, text: str) -> None:
+        await self.note(text)
+
+    async def _ask(self, message: ToDaemon) -> ToRunner | None:
+        self._line.send(message)
+        return None if isinstance(message, Delta) else await self._line.answer(Ack, Grant, Verdict)
+
+    async def _visit(self, task: int, head: Head, spec: Spec) -> tuple[Spec, list[str]]:
+        line, halt = self._line, self._halt
         mirror = self._premises.mirror(head.repository)
         if await asyncio.to_thread(mirror.lacks, head.commit, head.base):
             line.send(LacksHead(await asyncio.to_thread(mirror.latest_base)))
@@ -179,11 +171,6 @@ class Workshop:
                 bundle.unlink(missing_ok=True)
         ours = structs.replace(head, repository=str(mirror.folder))
         return await self._checkouts.visit(task, ours, (), spec, lambda _: None, halt)
-
-    async def _tidy(self, task: int) -> None:
-        async with self._at_work.setdefault(task, asyncio.Lock()):
-            await asyncio.to_thread(Visit(self._paths.task_folder(task)).remove)
-        await asyncio.to_thread(self._premises.prune, self._clock.now())
 
 
 async def _receive(line: Line, file: Path) -> None:
