@@ -16,8 +16,8 @@ from rota.cli import manual
 from rota.config import schema
 from rota.config.documents import MOST_WORKFLOWS
 from rota.config.text_files import LARGEST_CONFIG, LARGEST_PROMPT, MIB
-from rota.config.values import LONGEST_NAME
 from rota.core.nesting import DEEPEST
+from rota.core.values import LONGEST_NAME
 from rota.screens.screen import Frame
 from rota.views.actions import Actions
 

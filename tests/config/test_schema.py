@@ -3,9 +3,9 @@ import json
 import pytest
 
 from rota.config.schema import json_schema, reference
-from rota.config.sources import SOURCES
 from rota.config.tables import KINDS, header
 from rota.core.fields import fields_of
+from rota.sources.registry import SOURCES
 
 EVERY_KEY = [(kind, key) for kind in KINDS for key in fields_of(KINDS[kind].struct)]
 PULLS = {"watch": '{ source = "github", repo = "acme/app", key = "github" }'}

@@ -13,7 +13,6 @@ from rota.config.advice import advice
 from rota.config.env_files import read_env_file
 from rota.config.filters import parse_filters, why_not
 from rota.config.loading import Loader
-from rota.config.sources import Lines
 from rota.config.tables import Config
 from rota.config.text_files import BadFile, decode
 from rota.core.durations import DAY, parse_duration, write_duration
@@ -24,7 +23,7 @@ from rota.definitions.catalog import sentence_of
 from rota.importing.crontab import read_crontab
 from rota.importing.harness import read_harness
 from rota.importing.planning import is_harness, plan
-from rota.sources.command import Command
+from rota.sources.command import Command, Lines
 from rota.sources.source import Item, as_text
 from rota.sources.webhook import delivered
 from rota.timetable import TimetableError, parse

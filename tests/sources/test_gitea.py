@@ -5,9 +5,9 @@ from base64 import b64encode
 
 import pytest
 
-from rota.config import sources
 from rota.core.errors import Forbidden, Refused
 from rota.protocol.spec import Head
+from rota.sources.forge import connector
 from rota.sources.source import Letter
 from tests.support.daemon import Rota, until
 from tests.support.forges.gitea import PAGE, eventually, running_gitea
@@ -31,7 +31,7 @@ def repo(gitea, tmp_path):
 async def source(world, gitea, repo):
     await world.start("")
     await give_key(world, gitea.address, gitea.tokens["bot"])
-    return await opened(world, sources.Gitea(repo.name, "forge", url=gitea.url))
+    return await opened(world, connector.Gitea(repo.name, "forge", url=gitea.url))
 
 
 @pytest.fixture
@@ -64,7 +64,7 @@ async def test_every_page_of_an_owners_pull_requests_is_listed(world, gitea, rep
     for number in range(PAGE + 1):
         repo.open_pull(f"fix{number}", f"git mv README README{number}", title="WIP: Move it")
     gitea.call("POST", "/user/repos", name="empty", private=False)
-    everything = await opened(world, sources.Gitea("alice/*", "forge", url=gitea.url))
+    everything = await opened(world, connector.Gitea("alice/*", "forge", url=gitea.url))
     items = [each for each in (await everything.check(None)).items if each.fields["repo"] == repo.name]
     assert [each.id for each in items] == [f"{repo.name}#{number + 1}" for number in range(PAGE + 1)]
     assert (items[0].fields["draft"], items[0].fields["fork"]) == (True, False)

@@ -1,9 +1,9 @@
 import pytest
 
-from rota.config import sources
 from rota.core.errors import Forbidden, NotFound, Refused, RotaError
 from rota.protocol.spec import Head
-from rota.sources.forge import LARGEST_DIFF
+from rota.sources.forge import connector
+from rota.sources.forge.pulls import LARGEST_DIFF
 from rota.sources.source import Letter, Throttled, Unclear
 from rota.workspace.mirror import Mirror
 from tests.support.forges.github import TOKEN, GitHub, shaped
@@ -22,7 +22,7 @@ def github():
 async def watch(world, github):
     await world.start("")
     await give_key(world, github.address, TOKEN)
-    return lambda repo="acme/app", key="forge": opened(world, sources.GitHub(repo, key, github.url))
+    return lambda repo="acme/app", key="forge": opened(world, connector.GitHub(repo, key, github.url))
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ async def test_a_pull_request_is_named_after_its_repository(item):
         "alice",
         False,
     )
-    assert {*item.fields, "paths"} == set(sources.GitHub.fields)
+    assert {*item.fields, "paths"} == set(connector.GitHub.fields)
 
 
 async def test_all_of_130_open_pull_requests_are_seen_oldest_first(github, source):
@@ -203,7 +203,7 @@ async def test_a_key_bound_to_the_api_alone_is_kept_from_git(world, github, sour
     ],
 )
 async def test_git_is_sent_to_the_site_behind_the_api(world, watch, url, site):
-    assert (await opened(world, sources.GitHub("acme/app", url=url))).site() == site
+    assert (await opened(world, connector.GitHub("acme/app", url=url))).site() == site
 
 
 async def test_a_review_is_a_comment_on_the_commit_that_was_read(github, source, review):

@@ -102,7 +102,7 @@ class CounterSource(Source):
         return await asyncio.to_thread(ask)
 
 
-STAND_IN = "rota.sources.gitea", SimpleNamespace(SOURCE=CounterSource, __spec__=None)
+STAND_IN = "rota.sources.forge.gitea", SimpleNamespace(GiteaSource=CounterSource, __spec__=None)
 
 if __name__ == "__main__":
     sys.modules.update([STAND_IN])

@@ -3,8 +3,8 @@
 import pytest
 from msgspec import structs
 
-from rota.config import sources
 from rota.definitions.source_names import Use
+from rota.sources.forge import connector
 from tests.support.forges.github import GitHub, shaped
 from tests.support.model_server import says
 from tests.support.repository import commit, make_repository
@@ -75,10 +75,10 @@ async def test_a_source_that_is_taken_out_and_put_back_goes_on_where_it_was(worl
 
 
 def test_a_key_that_a_later_rota_adds_changes_no_sources_name():
-    class Later(sources.GitHub, frozen=True, tag="github"):
+    class Later(connector.GitHub, frozen=True, tag="github"):
         on: str = "pull_request"
 
-    today = sources.GitHub("acme/app")
+    today = connector.GitHub("acme/app")
     assert Use(Later(**structs.asdict(today))).first_name == Use(today).first_name
 
 

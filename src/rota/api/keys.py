@@ -4,8 +4,8 @@ from msgspec import Struct
 
 from rota.api.routing import Call, Routes
 from rota.config.key_uses import uses_of
-from rota.config.values import check_key_name
 from rota.core.actors import Level
+from rota.core.values import check_key_name
 from rota.keys import Binding
 from rota.views import keys
 from rota.views.keys import KeyView

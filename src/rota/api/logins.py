@@ -4,13 +4,13 @@ from msgspec import Struct
 
 from rota.api.routing import Call, Routes
 from rota.config.key_uses import sources_of
-from rota.config.sources import Gmail
-from rota.config.values import check_key_name
 from rota.core.actors import Level
 from rota.core.errors import Forbidden, Invalid
 from rota.core.text import listed
+from rota.core.values import check_key_name
 from rota.definitions.catalog import Catalog
 from rota.keys import google, oauth
+from rota.sources.mail.connector import Gmail
 from rota.views import keys
 from rota.views.shapes import Done
 

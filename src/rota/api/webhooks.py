@@ -8,14 +8,12 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from rota.api.routing import error_response, read_body
-from rota.config.sources import Forge, Webhook
 from rota.config.tables import Workflow
 from rota.core.deadlines import within
 from rota.core.errors import RotaError
 from rota.core.nesting import TooDeep
 from rota.engine.engine import Engine
-from rota.sources.source import Item
-from rota.sources.webhook import delivered, is_signed
+from rota.sources.webhook import Webhook, delivered, is_signed
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +53,7 @@ async def _take(request: Request) -> Response:
         if not is_signed(body, request.headers, engine.catalog.keychain.secret(table.key)):
             return error_response(401, "X-Hub-Signature-256 must hold the HMAC-SHA256 of the body, in hex.")
         item = delivered(body)
-        if _is_from_a_watched_forge(request, item, definition.workflow):
+        if any(each.is_announced_by(request.headers, item) for each in definition.workflow.watch):
             engine.watcher.check_soon(definition.id)
         elif not item.fields.keys() >= {"zen", "hook_id"}:  # GitHub's greeting to a new webhook.
             await engine.watcher.receive(definition, table, item)
@@ -65,11 +63,3 @@ async def _take(request: Request) -> Response:
         log.warning("A webhook for %s was turned away. %s", definition.name, error)
         return error_response(503, "Rota cannot take it now; its log says why. Send it again later.")
     return JSONResponse({"id": item.id}, 202)
-
-
-def _is_from_a_watched_forge(request: Request, item: Item, workflow: Workflow) -> bool:
-    """The body is asked too, so that one replayed without its headers still starts nothing."""
-    watched = {source.kind for source in workflow.watch if isinstance(source, Forge)}
-    # Gitea sends GitHub's headers as well as its own.
-    claimed = next((kind for kind in ("gitea", "github") if f"x-{kind}-event" in request.headers), None)
-    return claimed in watched or (bool(watched) and item.fields.keys() >= {"repository", "sender"})

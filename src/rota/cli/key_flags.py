@@ -11,10 +11,10 @@ from typing import Any
 from msgspec import ValidationError, convert, structs
 
 from rota.cli.command import UsageError, count_limit, dollars
-from rota.config.sources import SOURCE_KEYS
-from rota.config.values import check_command, is_git_url
-from rota.config.workflow import SCOPES, Where, Workflow
+from rota.config.workflow import SCOPES, SOURCE_KEYS, Where, Workflow
 from rota.core.fields import fields_of
+from rota.core.values import check_command
+from rota.sources.registry import SOURCES
 
 _MORE_HELP = {
     "model": "A local server's URL works too.",
@@ -97,9 +97,8 @@ def _sources(flag: str, text: str) -> list[Any]:
         except ValueError:
             raise UsageError(f"{flag} has a quote that is not closed.") from None
     for source in sources:
-        repo = source.get("repo") if isinstance(source, dict) and source.get("source") == "git" else None
-        if isinstance(repo, str) and not is_git_url(repo):
-            source["repo"] = _absolute(repo)
+        if isinstance(source, dict) and (connector := SOURCES.get(str(source.get("source")))):
+            source |= {key: _absolute(source[key]) for key in connector.path_fields(source)}
     return sources
 
 

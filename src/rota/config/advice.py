@@ -13,10 +13,8 @@ from rota.config.agents import check_installed, own_variables, resolve_agent
 from rota.config.checking import BadTable
 from rota.config.documents import Fault, Locator
 from rota.config.env_files import read_env_file
-from rota.config.sources import Git, Lines
 from rota.config.tables import Config, Problem, Workflow, reads_outside_text
 from rota.config.text_files import BadFile, read_prompt
-from rota.config.values import is_git_url
 from rota.config.watching import keyed_sources
 from rota.core.agent_folders import AgentFolders
 from rota.core.errors import Invalid
@@ -111,7 +109,7 @@ class _Inspector:
         return None
 
     def _missing_programs(self, workflow: Workflow, search_path: str | None) -> Iterator[Finding]:
-        listers = [(key, each.command) for key, each in keyed_sources(workflow) if isinstance(each, Lines)]
+        listers = [(key, each.program) for key, each in keyed_sources(workflow)]
         for key, command in (("precheck", workflow.precheck), ("command", workflow.command), *listers):
             if isinstance(command, tuple):
                 program = command[0]
@@ -128,8 +126,8 @@ def _missing_folders(workflow: Workflow) -> Iterator[Finding]:
         if not os.path.exists(path):
             yield "read_paths", f"There is nothing at {path}. Correct the path, or remove it."
     for key, source in keyed_sources(workflow):
-        if isinstance(source, Git) and not is_git_url(source.repo) and not os.path.isdir(source.repo):
-            yield key, f"There is no repository at {source.repo}. Correct the path."
+        if warning := source.warning():
+            yield key, warning
 
 
 def _no_program(program: str) -> str:

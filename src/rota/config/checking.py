@@ -9,15 +9,15 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct, ValidationError, convert, structs, to_builtins
 
 from rota.config.service import Service
-from rota.config.sources import SOURCE_KEYS, SOURCES, Git
 from rota.config.tables import BUILT_IN, DESKTOP, KINDS, Defined, Settings, Table, TableKey, Workflow, title
-from rota.config.values import check_model, check_name, check_not_blank, is_git_url, lone_table
-from rota.config.workflow import SCOPES, Where, inapplicable
+from rota.config.workflow import SCOPES, SOURCE_KEYS, Where, inapplicable
 from rota.core.errors import Invalid
 from rota.core.fields import fields_of
 from rota.core.providers import PROVIDERS
 from rota.core.text import did_you_mean, listed
+from rota.core.values import check_model, check_name, check_not_blank, lone_table
 from rota.guard.allowances import MCP
+from rota.sources.registry import FORGES, SOURCES
 from rota.timetable import Timetable, TimetableError, parse
 
 
@@ -177,7 +177,7 @@ def _sources(table: Table) -> dict[str, Any]:
         sources = []
         for number, source in enumerate(several, start=1):
             try:
-                sources.append(_source(table, source, ("github", "gitea") if key == "forge" else SOURCES))
+                sources.append(_source(table, source, FORGES if key == "forge" else SOURCES))
             except BadTable as error:
                 which = f"source {number}" if len(several) > 1 else "its source"
                 outer = BadTable(table, key, f"In {which}, key {str(error.key)[:60]!r}: {error.reason}")
@@ -196,9 +196,9 @@ def _source(table: Table, written: Any, kinds: Collection[str]) -> Any:
         raise BadTable(table, "source", f"It must be {listed(kinds, 'or')}.{near}")
     _check_declared(table, SOURCES[kind], keys)
     source = _checked(table, SOURCES[kind], keys)
-    if isinstance(source, Git) and not is_git_url(source.repo):
-        source = structs.replace(source, repo=_absolute(source.repo, os.path.dirname(table.file)))
-    return to_builtins(source)
+    folder = os.path.dirname(table.file)
+    paths = {key: _absolute(getattr(source, key), folder) for key in SOURCES[kind].path_fields(keys)}
+    return to_builtins(structs.replace(source, **paths))
 
 
 def _checked(table: Table, struct: type[Struct], keys: dict[str, Any]) -> Struct:

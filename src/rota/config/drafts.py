@@ -14,11 +14,11 @@ from rota.config.editing import Editor, Rehearsal
 from rota.config.naming import name_for, name_for_prompt, slug
 from rota.config.rewriting import table_text
 from rota.config.tables import Config, Defined, Table, Workflow
-from rota.config.values import lone_item
 from rota.config.watching import check_watching
 from rota.core.errors import Invalid, NotFound, Refused
 from rota.core.fields import fields_of
 from rota.core.paths import Paths
+from rota.core.values import lone_item
 
 Tables: TypeAlias = dict[str, dict[str, dict[str, Any]]]
 """Keys, by a table's kind and then its name."""

@@ -20,12 +20,12 @@ from rota.config.loading import Assembly
 from rota.config.saving import Original, create, digest
 from rota.config.tables import KINDS, Config, Defined, Problem, Table, TableKey, header, title
 from rota.config.text_files import BadFile, check_size, decode
-from rota.config.values import check_name, lone_table
 from rota.config.watching import leaders_of, misfits, unknown_leaders
 from rota.core.errors import Invalid, NotFound, Refused
 from rota.core.fields import fields_of
 from rota.core.paths import Paths
 from rota.core.text import did_you_mean, listed, some
+from rota.core.values import check_name, lone_table
 
 __all__ = ["Editor", "digest"]
 

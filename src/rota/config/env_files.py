@@ -5,7 +5,7 @@ import os
 import re
 
 from rota.config.text_files import MIB, BadFile, read_text
-from rota.config.values import VARIABLE_NAME
+from rota.core.values import VARIABLE_NAME
 
 LARGEST_ENV_FILE = MIB
 

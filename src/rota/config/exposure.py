@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 
 from rota.config.scripts import command_line, folders_of, paths_of, scripts_of, with_scripts
-from rota.config.sources import Lines
 from rota.config.tables import Command, Config, Workflow
 from rota.config.watching import keyed_sources
 from rota.core.agent_folders import AgentFolders, why_not_for_agents
@@ -118,9 +117,9 @@ def findings(config: Config, workflow: Workflow, folders: AgentFolders) -> Itera
 def _checks(workflow: Workflow, folders: AgentFolders) -> Iterator[tuple[str, str]]:
     home, variables = os.path.expanduser("~"), workflow.env
     for key, source in keyed_sources(workflow):
-        if isinstance(source, Lines) and not is_allowed(workflow, source.command, SOURCES):
+        if source.program and not is_allowed(workflow, source.program, SOURCES):
             start = home if workflow.run_on else workflow.workdir or home
-            if folder := sandboxed_for(source.command, start, variables, folders):
+            if folder := sandboxed_for(source.program, start, variables, folders):
                 yield key, in_sandbox(workflow, folder, SOURCES)
     if not workflow.precheck or is_allowed(workflow, workflow.precheck, PRECHECK):
         return

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from rota.config.models import company, provider_url
-from rota.config.sources import Gitea, GitHub, Gmail, Imap, SourceTable
 from rota.config.tables import Config
 from rota.core.providers import PROVIDERS
+from rota.sources.registry import SourceTable
 
 
 def uses_of(name: str, config: Config, environ: Mapping[str, str]) -> list[tuple[str, str]]:
@@ -15,14 +15,14 @@ def uses_of(name: str, config: Config, environ: Mapping[str, str]) -> list[tuple
     ]
     models += [table.base_url for table in config.models.values() if table.key == name]
     servers = [table.url for table in config.mcp.values() if table.key == name and table.url]
-    sources = [table for table in sources_of(config) if isinstance(table, GitHub | Gitea | Gmail | Imap)]
+    sources = [table for table in sources_of(config) if table.credential and table.credential.key == name]
     return [
         *((url, "POST") for url in models),
         *([(config.temporal.url, "POST")] if config.temporal and config.temporal.key == name else []),
         # An MCP client also listens with GET, and ends its session with DELETE.
         *((url, method) for url in servers for method in ("GET", "POST", "DELETE")),
         # Writing to a forge or a mailbox is never granted unasked.
-        *((server_of(table), "GET") for table in sources if table.key == name),
+        *((table.server, "GET") for table in sources if table.server),
     ]
 
 
@@ -33,7 +33,11 @@ def users_of_keys(config: Config) -> dict[str, list[str]]:
         named = {table.keys.get("key")}
         if kind == "workflow":
             workflow = config.workflows[name].workflow
-            named = {getattr(source, "key", None) for source in (*workflow.sources, workflow.forge)}
+            named = {
+                each.credential.key
+                for each in (*workflow.sources, workflow.forge)
+                if each and each.credential
+            }
         for key in filter(None, named):
             users.setdefault(key, []).append(f"{kind} {name}")
     return users
@@ -43,10 +47,3 @@ def sources_of(config: Config) -> Iterator[SourceTable]:
     for defined in config.workflows.values():
         workflow = defined.workflow
         yield from filter(None, (*workflow.watch, *workflow.gather, workflow.forge))
-
-
-def server_of(table: GitHub | Gitea | Gmail | Imap) -> str:
-    if not isinstance(table, Imap):
-        return table.url
-    host = f"[{table.host}]" if ":" in table.host else table.host
-    return f"imaps://{host}:{table.port}"

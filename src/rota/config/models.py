@@ -5,12 +5,12 @@ from typing import Protocol
 from urllib.parse import urlsplit
 
 from rota.config.tables import Config, ModelTable
-from rota.config.values import check_model, check_url
 from rota.core.durations import parse_duration
 from rota.core.errors import Forbidden, Invalid
 from rota.core.hosts import is_loopback
 from rota.core.providers import PROVIDERS, Provider
 from rota.core.text import did_you_mean, listed
+from rota.core.values import check_model, check_url
 from rota.protocol.spec import ModelSpec
 
 

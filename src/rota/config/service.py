@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from rota.config import values
 from rota.config.workflow import Command
+from rota.core import values
 from rota.core.durations import parse_duration
 from rota.core.fields import Field
 

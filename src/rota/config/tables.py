@@ -3,6 +3,7 @@
 To add a key, add a field. To add a kind of table, add a struct and a row of `KINDS`.
 """
 
+import math
 import os
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
@@ -10,15 +11,15 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
-from rota.config import values
 from rota.config.scripts import scripts_of
 from rota.config.service import Service as Service
-from rota.config.sources import Chain, Lines
 from rota.config.workflow import Command as Command
 from rota.config.workflow import Count, Dollars
 from rota.config.workflow import TurnLimits as TurnLimits
 from rota.config.workflow import Workflow as Workflow
 from rota.config.workflow import argv as argv
+from rota.core import values
+from rota.core.errors import Invalid
 from rota.core.fields import Field
 from rota.core.hosts import is_loopback
 from rota.core.providers import Api
@@ -118,6 +119,12 @@ class Settings(Struct, frozen=True):
         return None if self.outside_agent(workflow) else workflow.judge or self.judge
 
 
+def _check_price(price: Price) -> None:
+    rates = price.input, price.output, price.cache_read or 0, price.cache_write or 0
+    if not all(0 <= rate < math.inf for rate in rates):
+        raise Invalid("A price cannot be negative, inf or nan.")
+
+
 class ModelTable(Struct, frozen=True, kw_only=True):
     """A model on a server of your choice."""
 
@@ -134,7 +141,7 @@ class ModelTable(Struct, frozen=True, kw_only=True):
         Field(
             "USD per million tokens of input and output, and optionally of cache_read and cache_write.",
             "{ input = 3.0, output = 15.0 }",
-            check=values.check_price,
+            check=_check_price,
         ).meta,
     ] = None
     key: Annotated[
@@ -352,7 +359,7 @@ class Config(Struct, frozen=True, dict=True):
         commands |= {(service.command, service.workdir or home) for service in services}
         for workflow in workflows:
             its_servers = [self.mcp[name].command for name in workflow.mcp if name in self.mcp]
-            listers = [source.command for source in workflow.sources if isinstance(source, Lines)]
+            listers = [source.program for source in workflow.sources]
             for command in (workflow.command, workflow.precheck, *its_servers, *listers):
                 commands.add((command, os.path.expanduser(workflow.workdir or "~")))
         # A dotfile manager keeps the config files themselves in some project's folder.
@@ -368,12 +375,12 @@ def reads_outside_text(workflow: Workflow, others: Mapping[str, Defined]) -> boo
     """A workflow that it follows and that is not among the others counts as outside."""
     seen, sources = set(), list(workflow.sources)
     while sources:
-        source = sources.pop()
-        if not isinstance(source, Chain) or source.name not in others:
+        leader = sources.pop().follows
+        if leader is None or leader not in others:
             return True
-        if source.name not in seen:
-            seen.add(source.name)
-            sources += others[source.name].workflow.sources
+        if leader not in seen:
+            seen.add(leader)
+            sources += others[leader].workflow.sources
     return False
 
 

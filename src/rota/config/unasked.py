@@ -15,7 +15,7 @@ def private_text(workflow: Workflow, settings: Settings) -> str | None:
         return None
     if workflow.env_file:
         return "A value in env_file, which redaction misses once it is encoded,"
-    if workflow.then == "draft":  # It goes no further than the person's own mailbox.
+    if workflow.action and workflow.action.is_private:
         return None
     if workflow.workdir and not workflow.worktree:
         return "Without worktree = true, any file in workdir"

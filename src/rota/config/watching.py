@@ -8,10 +8,10 @@ from itertools import pairwise
 from rota.config.checking import BadTable
 from rota.config.filters import parse_filters
 from rota.config.known_agents import KNOWN_AGENTS
-from rota.config.sources import Chain, Forge, Mail, SourceTable, Webhook
 from rota.config.tables import BUILT_IN, AgentTable, Defined, Settings, Table, Workflow, reads_outside_text
 from rota.config.unasked import private_text
 from rota.core.text import MOST_SUGGESTIONS, did_you_mean, listed
+from rota.sources.registry import ACTIONS, SourceTable
 
 _STRANGER = "A stranger can write what this workflow reads"
 
@@ -22,7 +22,7 @@ def keyed_sources(workflow: Workflow) -> list[tuple[str, SourceTable]]:
 
 def leaders_of(workflow: Workflow) -> dict[str, str]:
     """Each workflow that it follows, and the key that names it."""
-    return {source.name: key for key, source in keyed_sources(workflow) if isinstance(source, Chain)}
+    return {source.follows: key for key, source in keyed_sources(workflow) if source.follows}
 
 
 def check_watching(table: Table, workflow: Workflow) -> None:
@@ -115,7 +115,7 @@ def _too_trusting(
             f'{_STRANGER}, and {agent} works outside Rota\'s sandbox. Set agent = "{BUILT_IN}", '
             "or trust_events = true if you trust everyone who can write there."
         )
-    if workflow.worktree and any(isinstance(source, Forge) for source in workflow.watch):
+    if workflow.worktree and any(source.checks_out for source in workflow.watch):
         return "worktree", (
             f"{agent} would obey the settings and hooks in a stranger's pull request. "
             f'Remove it to give {agent} the diff alone, or set agent = "{BUILT_IN}".'
@@ -126,8 +126,8 @@ def _too_trusting(
 def _check_sources(table: Table, workflow: Workflow) -> None:
     seen: list[tuple[str, SourceTable]] = []
     for key, source in keyed_sources(workflow):
-        if key == "gather" and isinstance(source, Webhook):
-            raise BadTable(table, key, "A webhook has nothing to list. Put it in watch.")
+        if key == "gather" and source.is_pushed:
+            raise BadTable(table, key, f"A {source.kind} has nothing to list. Put it in watch.")
         if any(key == other_key and source.reads_the_same_as(other) for other_key, other in seen):
             raise BadTable(table, key, f"It has the same {source.kind} source twice. Remove one.")
         seen.append((key, source))
@@ -148,30 +148,15 @@ def _check_filters(table: Table, workflow: Workflow) -> None:
 
 
 def _check_then(table: Table, workflow: Workflow) -> None:
-    then, forge = workflow.then, workflow.forge
-    forges = [source for source in workflow.watch if isinstance(source, Forge)]
-    if then == "review" and not forges:
-        raise BadTable(table, "then", "A review answers a pull request. Watch a github or gitea source.")
-    if then == "review" and not all(source.key for source in forges):
-        raise BadTable(table, "watch", "Posting a review needs a token. Name one as the source's key.")
-    if then == "draft" and not any(isinstance(source, Mail) for source in workflow.watch):
-        raise BadTable(table, "then", "A draft answers a mail. Watch a gmail or imap source.")
-    if then != "pull_request":
-        if forge:
-            raise BadTable(
-                table, "forge", 'It applies only with then = "pull_request". Remove it, or set that.'
-            )
-    elif not workflow.worktree:
-        raise BadTable(table, "then", "A pull request holds a worktree's changes. Set worktree = true.")
-    elif not forge:
-        example = 'forge = { source = "github", repo = "acme/app", key = "github" }'
-        raise BadTable(
-            table, "then", f"A pull request needs somewhere to be opened. Add, for example: {example}"
-        )
-    elif len(forge.repos) > 1 or forge.repos[0].endswith("*"):
-        raise BadTable(table, "forge", "A pull request goes to one repository. Name it as OWNER/NAME.")
-    elif not forge.key:
-        raise BadTable(table, "forge", "Opening a pull request needs a token. Name one as its key.")
+    if action := workflow.action:
+        if action.sends_changes and not workflow.worktree:
+            raise BadTable(table, "then", f"A {action.noun} holds a worktree's changes. Set worktree = true.")
+        tables = (workflow.forge,) if action.sends_changes else workflow.watch
+        if error := action.config_error([each for each in tables if each and action in each.actions]):
+            raise BadTable(table, *error)
+    if workflow.forge and not workflow.sends_changes:
+        names = listed((f'"{name}"' for name, each in ACTIONS.items() if each.sends_changes), "or")
+        raise BadTable(table, "forge", f"It applies only with then = {names}. Remove it, or set that.")
 
 
 def _check_unasked(table: Table, workflow: Workflow) -> None:

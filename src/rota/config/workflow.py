@@ -11,18 +11,21 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
 from msgspec import Meta, Struct, structs
 
-from rota.config import values
 from rota.config.filters import parse_filters
 from rota.config.known_agents import KNOWN_AGENTS
-from rota.config.sources import Forge, SourceTable
+from rota.core import values
 from rota.core.durations import parse_duration
 from rota.core.fields import Field
-from rota.guard.allowances import EDITS
+from rota.guard.allowances import EDITS, check_allow
+from rota.sources.connector import Action
+from rota.sources.registry import ACTIONS, ForgeTable, SourceTable, Then
 
 Command: TypeAlias = str | tuple[str, ...]
 Count: TypeAlias = Annotated[int, Meta(ge=1, le=1_000_000_000)]
 
 Dollars: TypeAlias = Annotated[float, Meta(gt=0, le=1_000_000_000)]
+
+SOURCE_KEYS = ("watch", "gather", "forge")
 
 
 class Where(Flag):
@@ -347,7 +350,7 @@ class Workflow(Struct, frozen=True, omit_defaults=True):
             "It also lets a precheck or command source out of the sandbox, "
             "as do unsandboxed:precheck and unsandboxed:sources.",
             '["gh pr list"]',
-            check=values.check_allow,
+            check=check_allow,
             needs=f"{_AGENT} or precheck or watch or gather",
             forgive=values.lone_item,
         ),
@@ -495,14 +498,14 @@ class Workflow(Struct, frozen=True, omit_defaults=True):
         _field(_WORKFLOWS, "More events than this at one check are held for your yes.", "50", needs="watch"),
     ] = 20
     then: Annotated[
-        Literal["keep", "review", "draft", "pull_request"],
+        Then,
         _field(_WORKFLOWS, "What becomes of the answer. All but keep go through the outbox.", '"review"'),
     ] = "keep"
     without_asking: Annotated[
         bool, _field(_WORKFLOWS, "Whether it goes out without your yes.", "true", needs="then")
     ] = False
     forge: Annotated[
-        Forge | None,
+        ForgeTable | None,
         _field(
             _WORKFLOWS,
             "Where a pull request is opened.",
@@ -541,6 +544,15 @@ class Workflow(Struct, frozen=True, omit_defaults=True):
     @property
     def sources(self) -> tuple[SourceTable, ...]:
         return self.watch + self.gather
+
+    @property
+    def action(self) -> Action[Any] | None:
+        """None when the answer is only kept."""
+        return ACTIONS.get(self.then)
+
+    @property
+    def sends_changes(self) -> bool:
+        return self.action is not None and self.action.sends_changes
 
     @property
     def timeout_seconds(self) -> int:

@@ -16,10 +16,10 @@ from rota.access.doorkeeper import Credential, Doorkeeper
 from rota.access.passkeys import Passkeys, Signed
 from rota.access.peers import is_another_account
 from rota.api.routing import decoded, error_response, status_of
-from rota.config.values import check_name
 from rota.core.durations import DAY
 from rota.core.errors import Forbidden, Invalid, RotaError
 from rota.core.nesting import check_nesting
+from rota.core.values import check_name
 from rota.store.devices import Device, Kind
 
 PATH = "/sign-in"

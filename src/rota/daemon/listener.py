@@ -12,9 +12,9 @@ from typing import NamedTuple
 from rota.api import webhooks
 from rota.api.state import ServerState
 from rota.config.tables import USUAL_ADDRESS
-from rota.config.values import split_address
 from rota.core.background import Background, first_to_end
 from rota.core.hosts import is_loopback
+from rota.core.values import split_address
 from rota.daemon.port import answering
 from rota.store import watches
 from rota.store.deliveries import Notice

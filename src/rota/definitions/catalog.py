@@ -10,7 +10,6 @@ from sqlite3 import Connection
 from rota.config.caps import PriceNotLookedUp
 from rota.config.exposure import agents_workdirs
 from rota.config.loading import Loader
-from rota.config.sources import say_source
 from rota.config.tables import Config, Defined, Problem, Table, TableKey, Workflow
 from rota.config.zones import LocalZone
 from rota.core import agent_folders, programs
@@ -55,7 +54,7 @@ class Definition:
 
 
 def sentence_of(defined: Defined) -> str:
-    watched = listed(map(say_source, defined.workflow.watch))
+    watched = listed(table.describe() for table in defined.workflow.watch)
     if defined.timetable:
         return defined.timetable.sentence + (f"; and on {watched}" if watched else "")
     return f"On {watched}" if watched else "By hand"

@@ -5,13 +5,12 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from rota.config.key_uses import server_of
-from rota.config.sources import Forge, GitHub, Gmail, Imap, Mail, SourceTable, Webhook
 from rota.config.tables import Workflow
 from rota.core.errors import NotFound, RotaError
 from rota.core.text import did_you_mean
 from rota.keys.bindings import Binding, Destination
 from rota.keys.keychain import Keychain
+from rota.sources.registry import SourceTable
 
 
 class MissingKey(Struct):
@@ -34,32 +33,29 @@ def say_missing_keys(keychain: Keychain, workflow: Workflow) -> Iterator[str]:
 
 def require_key(keychain: Keychain, workflow: Workflow, source: SourceTable) -> None:
     """The request that missed it knows only of reading, while the workflow may also post with it."""
+    credential = source.credential
+    if not (credential and credential.is_pasted and source.server) or keychain.has(credential.key):
+        return
     for key in sorted(source_keys(workflow), key=lambda key: not key.posts):
-        if isinstance(source, Forge | Imap) and key.name == source.key and not keychain.has(key.name):
+        if key.name == credential.key:
             raise NotFound(key.words + did_you_mean(key.name, keychain.bindings()) + key.advice)
 
 
 def reads_with_a_key(workflow: Workflow, *, for_event: bool) -> bool:
     """Whether a run needs a key to read its event, or else what it gathers."""
     sources = workflow.watch if for_event else workflow.gather
-    return any(isinstance(each, Forge | Mail) and each.key for each in sources)
+    return any(each.credential and each.server for each in sources)
 
 
 def source_keys(workflow: Workflow) -> Iterator[MissingKey]:
     for source in filter(None, (*workflow.sources, workflow.forge)):
-        if isinstance(source, Gmail):
-            words = f"Gmail needs you to sign in: run `rota key login {source.key}`."
-            yield MissingKey(source.key, words, is_pasted=False)
-        elif isinstance(source, Webhook):
-            yield MissingKey(source.key, f"There is no signing secret called {source.key} yet.")
-        elif isinstance(source, Forge | Imap) and source.key:
-            hosts = []
+        if not (credential := source.credential):
+            continue
+        key = MissingKey(credential.key, credential.missing, is_pasted=credential.is_pasted)
+        if source.server and credential.is_pasted:
             with suppress(RotaError):  # The person names the host instead.
-                hosts = [Destination.of(server_of(source)).address]
-            if isinstance(source, GitHub) and source.url == GitHub("").url:
-                hosts.append("github.com")  # Where its repositories are fetched from.
-            if isinstance(source, Imap):
-                what, posts = "password", workflow.then == "draft"
-            else:
-                what, posts = "token", workflow.then == "review" or source is workflow.forge
-            yield MissingKey(source.key, f"There is no {what} called {source.key} yet.", hosts, posts)
+                key.hosts = [Destination.of(source.server).address, *credential.other_hosts]
+            key.posts = (
+                source is workflow.forge if workflow.sends_changes else workflow.action in source.actions
+            )
+        yield key

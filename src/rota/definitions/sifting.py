@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from msgspec import json
 
 from rota.config.filters import Filter, parse_filters, why_not
-from rota.config.sources import SourceTable
 from rota.config.tables import Workflow
 from rota.core.errors import Invalid
 from rota.core.redaction import Redactor
 from rota.core.text import did_you_mean, listed, one_line
+from rota.sources.registry import SourceTable
 from rota.sources.source import Item, Listing, Source
 from rota.store import watches
 from rota.store.rows import to_json

@@ -9,28 +9,17 @@ from difflib import SequenceMatcher
 from hashlib import sha256
 from itertools import count
 from sqlite3 import Connection
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from msgspec import json
 
-from rota.config.sources import SourceTable
 from rota.config.tables import Workflow
+from rota.sources.registry import SourceTable
 from rota.store import watches
 from rota.store.rows import Unreadable, from_json, to_json
 from rota.store.watches import Watch
 
 _GATHERED = "gather-"
-
-# A name is a digest of these keys. Never add one: a source stored without its settings is found by its name.
-_NAMED_AFTER = {
-    "github": ("repo", "url"),
-    "gitea": ("repo", "url"),
-    "gmail": ("search", "url"),
-    "imap": ("search", "host", "user", "port", "folder"),
-    "command": ("command",),
-    "git": ("repo", "branch"),
-    "workflow": ("name", "on"),
-}
 
 
 class Use(NamedTuple):
@@ -45,7 +34,7 @@ class Use(NamedTuple):
 
     @property
     def first_name(self) -> str:
-        keys = {key: getattr(self.table, key) for key in _NAMED_AFTER.get(self.table.kind, ())}
+        keys = {key: getattr(self.table, key) for key in self.table.named_after}
         return self.prefix + sha256(json.encode(keys, order="sorted")).hexdigest()[:10]
 
 
@@ -69,7 +58,7 @@ def name_sources(db: Connection, workflow: int, keys: Workflow) -> dict[Use, str
 
 
 def stored_table(text: str, what: str) -> SourceTable:
-    return from_json(text, cast("type[SourceTable]", SourceTable), what)
+    return from_json(text, SourceTable, what)  # type: ignore[type-abstract]
 
 
 def _likeness(use: Use, watch: Watch) -> tuple[float, bool, float] | None:

@@ -1,5 +1,6 @@
 """Opening a workflow's sources."""
 
+import asyncio
 import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -9,7 +10,6 @@ from typing import Any
 
 from msgspec import structs
 
-from rota.config.sources import Lines, SourceTable, say_source
 from rota.config.tables import Workflow, named_files
 from rota.core.clock import Clock
 from rota.core.deadlines import within
@@ -22,7 +22,7 @@ from rota.definitions.source_names import Use, name_sources
 from rota.guard.allowances import SOURCES
 from rota.process.spawning import Launch, Listener, Spawner
 from rota.process.survivors import MARK_VARIABLE
-from rota.sources import open_source
+from rota.sources.registry import SourceTable
 from rota.sources.source import Item, Listing, Means, Source
 from rota.store import watches
 from rota.store.database import Store, StoreError
@@ -91,15 +91,15 @@ class Sources:
         means = Means(
             self._catalog.keychain, self._clock, self._spawner, self._store, workflow, cache, for_a_program
         )
-        return await open_source(table, means)
+        return await asyncio.to_thread(table.open, means)
 
     async def check(
         self, table: SourceTable, definition: Definition, cursor: dict[str, Any] | None
     ) -> Listing:
-        if isinstance(table, Lines):  # The only kind that works in the workflow's folder.
+        if table.program:
             await wait_for_disks(definition.workflow)
         source = await self.open(table, definition.id, definition.workflow)
-        too_slow = RotaError(f"Checking {say_source(table)} took more than {say_duration(LONGEST_CHECK)}.")
+        too_slow = RotaError(f"Checking {table.describe()} took more than {say_duration(LONGEST_CHECK)}.")
         try:
             async with within(self._clock, LONGEST_CHECK, too_slow):
                 return await source.check(cursor)

@@ -9,7 +9,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rota.config.sources import Forge, Mail, SourceTable
 from rota.config.tables import Workflow
 from rota.core.actors import ROTA
 from rota.core.clock import Clock
@@ -25,6 +24,7 @@ from rota.keys import Locked
 from rota.runs import inert
 from rota.runs.inputs import item_as_found
 from rota.runs.outgoing import Envelope, envelope_of
+from rota.sources.registry import SourceTable
 from rota.sources.source import Letter, Source, Throttled, Unclear
 from rota.store import deliveries, outbox, workflows
 from rota.store.database import Store
@@ -99,7 +99,7 @@ async def _post(source: Source[Any], letter: Letter) -> str:
 
 
 def _letter(envelope: Envelope, workflow: str, body: str) -> Letter:
-    if envelope.kind == "draft":  # Plain text, which the person reads again before sending it.
+    if envelope.action.is_private:
         return Letter(envelope.kind, body, envelope.marker, envelope.item)
     title = inert.as_plain_text(title_of(workflow, body)) if envelope.change else ""
     return Letter(
@@ -133,13 +133,7 @@ def _current_table(catalog: Catalog, sources: Sources, delivery: Delivery, envel
     current: SourceTable | None = definition.workflow.forge
     if envelope.item:
         current = sources.watched_for(definition, envelope.subject)
-    if isinstance(current, Forge | Mail) and _server(current) == _server(table):
-        return replace(table, key=current.key)
-    return table
-
-
-def _server(table: SourceTable) -> list[object]:
-    return [table.kind, *(getattr(table, key, None) for key in ("url", "host", "port"))]
+    return table.with_key_of(current) if current else table
 
 
 def _fail(clock: Clock, catalog: Catalog, delivery: Delivery, words: str, db: Connection) -> None:

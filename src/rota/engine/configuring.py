@@ -8,9 +8,9 @@ from typing import Any
 from msgspec import structs
 
 from rota.config.key_uses import users_of_keys
-from rota.config.values import check_key_name, check_name, check_url
 from rota.core.errors import Invalid, Refused
 from rota.core.providers import PROVIDERS
+from rota.core.values import check_key_name, check_name, check_url
 from rota.definitions.catalog import Catalog
 from rota.engine.authoring import Author
 from rota.engine.local_servers import served_model

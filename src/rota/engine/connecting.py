@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from rota.config.key_uses import uses_of
 from rota.config.models import company
 from rota.config.tables import BUILT_IN
-from rota.config.values import check_url
 from rota.core.clock import Clock
 from rota.core.errors import Invalid, Refused, RotaError
 from rota.core.outcomes import OPEN, TIMED_OUT, Ending, Outcome
 from rota.core.providers import PROVIDERS
 from rota.core.text import listed
+from rota.core.values import check_url
 from rota.definitions.catalog import Catalog
 from rota.engine.authoring import Author
 from rota.engine.configuring import Configurer, key_on_trial

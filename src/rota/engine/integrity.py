@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from rota.config.sources import SourceTable
 from rota.config.tables import Workflow
 from rota.core.text import listed
 from rota.protocol.entries import Call, Entry
 from rota.protocol.messages import Facts
 from rota.protocol.spec import Head
 from rota.runs.outgoing import Envelope
+from rota.sources.registry import SourceTable
 from rota.sources.source import Item
 from rota.store import integrity, services, worktrees
 from rota.store.database import is_damage

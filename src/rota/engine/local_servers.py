@@ -5,9 +5,9 @@ from urllib.parse import urldefrag, urlsplit
 
 from msgspec import MsgspecError, Struct, json
 
-from rota.config.values import check_url
 from rota.core.errors import Invalid
 from rota.core.text import listed, one_line
+from rota.core.values import check_url
 from rota.core.web import web_client
 
 

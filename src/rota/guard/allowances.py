@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from ipaddress import ip_address
 from urllib.parse import SplitResult, urlsplit
 
+from rota.core.errors import Invalid
 from rota.protocol.messages import Facts
 
 MCP = "mcp:"
@@ -14,6 +15,20 @@ PRECHECK, SOURCES = "unsandboxed:precheck", "unsandboxed:sources"
 
 # Even inside quotes: what matches must read the same to every shell and to the person.
 _METACHARACTER = r"[;&|<>()$`\\*?\[\]{}~#!\x00-\x08\x0a-\x1f\x7f]"
+
+
+def check_allow(entries: tuple[str, ...]) -> None:
+    for entry in entries:
+        if entry.startswith(MCP):
+            if not re.fullmatch(r"[\w-]+(\.[^\s*]+)?", entry.removeprefix(MCP)):
+                raise Invalid(
+                    f"{entry[:80]!r} could never match. Use mcp:SERVER or mcp:SERVER.TOOL, with no wildcard."
+                )
+        elif not plain_words(entry):
+            raise Invalid(
+                f"{entry[:80]!r} could never match. An entry is a command's first words, like 'gh pr list', "
+                "with no wildcard, ~, $, pipe or other shell syntax. Put anything longer in a script."
+            )
 
 
 def covers(facts: Facts, allow: Iterable[str], allow_hosts: Iterable[str]) -> str | None:

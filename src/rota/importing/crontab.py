@@ -10,9 +10,9 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from rota.config.naming import name_for
-from rota.config.values import VARIABLE_NAME
 from rota.core.errors import Invalid
 from rota.core.text import one_line
+from rota.core.values import VARIABLE_NAME
 from rota.importing.reading import Entry, Place, Reading, fingerprint
 from rota.importing.secrets import note_secret_command, note_secret_variable
 

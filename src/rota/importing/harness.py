@@ -7,9 +7,9 @@ from typing import Any
 from rota.config.documents import parse_toml
 from rota.config.naming import slug
 from rota.config.outline import Lines
-from rota.config.values import LONGEST_NAME, check_name
 from rota.core.errors import Invalid
 from rota.core.text import MOST_SUGGESTIONS, did_you_mean, listed
+from rota.core.values import LONGEST_NAME, check_name
 from rota.importing.reading import Entry, Place, Reading, fingerprint
 from rota.importing.secrets import note_secret_command, note_secret_variable
 

@@ -11,8 +11,8 @@ from rota.config.checking import BadTable, check_references, check_table
 from rota.config.fitting import Fitting
 from rota.config.rewriting import with_keys
 from rota.config.tables import Config, Defined, Problem, Table, title
-from rota.config.values import LONGEST_NAME
 from rota.core.paths import Paths
+from rota.core.values import LONGEST_NAME
 from rota.importing.present import already_present, differs, marked
 from rota.importing.reading import Entry, Reading
 

@@ -108,11 +108,7 @@ class Executor:
                 else:
                     await flight.halt.cancelling(wait_for_disks(flight.definition.workflow))
                     ending = flight.halt.ending or await self._execute(self._stage(flight, afterwards))
-            if (
-                flight.task
-                and flight.definition.workflow.then == "pull_request"
-                and ending.outcome is Outcome.SUCCESS
-            ):
+            if flight.task and flight.definition.workflow.sends_changes and ending.outcome is Outcome.SUCCESS:
                 flight.change = await self._worktrees.snapshot(flight.task)
             return ending
         except RotaError as error:

@@ -9,7 +9,6 @@ from urllib.parse import quote
 
 from msgspec import Struct, convert, json, to_builtins
 
-from rota.config.sources import Forge, SourceTable, Webhook, say_source
 from rota.core.actors import Actor, Level
 from rota.core.clock import Instant
 from rota.core.errors import Refused
@@ -23,6 +22,7 @@ from rota.definitions.sourcing import Sources
 from rota.protocol.entries import Attachment
 from rota.protocol.spec import Head
 from rota.runs.flight import Flight
+from rota.sources.registry import SourceTable
 from rota.sources.source import Item, Listing, Reading
 from rota.store import events, watches
 from rota.store.database import Store
@@ -116,10 +116,8 @@ async def _read_event(
     table: SourceTable = current or stored_table(event.source, "its event")
     keys, workflow = Redactor(catalog.secrets()), flight.definition.workflow
     item = item_as_found(from_json(event.item, Item, "its event"), keys)
-    if workflow.command and isinstance(table, Forge):  # It has no use for the diff.
-        return table, Reading(item, ())
-    if workflow.command and isinstance(table, Webhook):  # In ROTA_EVENT, its fields share names with Rota's.
-        return table, Reading(item, (), files={"body": item.body.encode()})
+    if workflow.command and (reading := table.reading_for_command(item)):
+        return table, reading
     built_in = workflow.is_agent and not catalog.config.settings.outside_agent(workflow)
     source = await sources.open(table, flight.definition.id, workflow)
     reading = await source.read(item, check_out=built_in)
@@ -163,7 +161,7 @@ async def _gather(store: Store, sources: Sources, flight: Flight, table: SourceT
         )
     items = [*older, *(each.item for each in readings)]
     return Inputs(
-        (_clipped(Attachment(say_source(table), heading), GATHERED_CHARACTERS // 10), *attachments),
+        (_clipped(Attachment(table.describe(), heading), GATHERED_CHARACTERS // 10), *attachments),
         gathered=[_as_json(table, item) for item in items],
         files=files,
     )

@@ -4,11 +4,10 @@ import re
 import secrets
 from contextlib import suppress
 from sqlite3 import Connection
-from typing import Literal
+from typing import Any
 
 from msgspec import Struct, json
 
-from rota.config.sources import SourceTable
 from rota.core.actors import ROTA
 from rota.core.clock import Instant
 from rota.core.colouring import LINE_CODE
@@ -18,6 +17,8 @@ from rota.protocol.entries import Note, Reply, Told
 from rota.protocol.spec import Head
 from rota.runs.flight import Flight
 from rota.runs.inert import clipped, without_links
+from rota.sources.connector import Action
+from rota.sources.registry import ACTIONS, ActionName, SourceTable
 from rota.sources.source import Item
 from rota.store import deliveries, entries, events, outbox, tasks
 from rota.store.deliveries import Delivery, Notice
@@ -25,13 +26,12 @@ from rota.store.rows import Unreadable, from_json
 from rota.store.turns import Turn
 
 LONGEST_ANSWER = 60_000  # GitHub takes 65,536 characters, and making a text inert adds some.
-NOUNS = {"review": "review", "draft": "draft", "pull_request": "pull request"}
 
 
 class Envelope(Struct, frozen=True, omit_defaults=True):
     """All of a letter but its body. This is stored: add fields with defaults, and never repurpose one."""
 
-    kind: Literal["review", "draft", "pull_request"]
+    kind: ActionName
     table: SourceTable
     marker: str
     task: int | None = None
@@ -45,6 +45,10 @@ class Envelope(Struct, frozen=True, omit_defaults=True):
     edited_by: str | None = None
     edited_at: Instant | None = None
     url: str | None = None  # Where it can be seen, once it is posted.
+
+    @property
+    def action(self) -> Action[Any]:
+        return ACTIONS[self.kind]
 
 
 def envelope_of(letter: Delivery) -> Envelope:
@@ -96,25 +100,25 @@ def _send(db: Connection, flight: Flight, text: str, now: Instant) -> None:
 def _queue_letter(db: Connection, flight: Flight, answer: str, now: Instant) -> str:
     """Return what became of it, for the transcript."""
     definition, event = flight.definition, flight.request.event
-    workflow = definition.workflow
+    workflow, noun = definition.workflow, ACTIONS[definition.workflow.then].noun
     envelope = _envelope(db, flight)
     if envelope is None:
         no_item = f"had no item to answer; `rota trigger {definition.name} --item ID` gives it one"
-        lacking = "made no changes" if workflow.then == "pull_request" else no_item
-        return f"There is no {NOUNS[workflow.then]}, because the run {lacking}."
+        lacking = "made no changes" if workflow.sends_changes else no_item
+        return f"There is no {noun}, because the run {lacking}."
     letter = outbox.hold(db, definition.id, flight.run, envelope.subject, answer, envelope, now)
     if workflow.without_asking and not (event and outbox.is_trial(db, event)):
         outbox.approve(db, letter, ROTA.name, now)
-        return f"The {NOUNS[workflow.then]} goes out without asking, as o{letter}."
+        return f"The {noun} goes out without asking, as o{letter}."
     if workflow.notify != "never":
         deliveries.notify(db, definition.id, Notice.HELD, now)
-    return f"The {NOUNS[workflow.then]} was put in the outbox as o{letter}."
+    return f"The {noun} was put in the outbox as o{letter}."
 
 
 def _envelope(db: Connection, flight: Flight) -> Envelope | None:
     workflow = flight.definition.workflow
     marker, turn = f"rota{secrets.token_hex(12)}", flight.turn.id if flight.turn else None
-    if workflow.then == "pull_request" and workflow.forge and flight.change:
+    if workflow.sends_changes and workflow.forge and flight.change:
         subject, (change, summary) = f"task {flight.task}", flight.change
         return Envelope(
             workflow.then,
@@ -127,7 +131,7 @@ def _envelope(db: Connection, flight: Flight) -> Envelope | None:
             change=change,
             summary=summary,
         )
-    if workflow.then in ("review", "draft") and flight.request.event:
+    if not workflow.sends_changes and flight.request.event:
         event = events.get(db, flight.request.event)
         table, item = json.decode(event.source, type=SourceTable), json.decode(event.item, type=Item)
         return Envelope(workflow.then, table, marker, flight.task, turn, event.id, event.subject, item)

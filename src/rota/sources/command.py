@@ -1,19 +1,20 @@
 """Items that a program prints, one JSON object on each line."""
 
-import asyncio
 import os
-from typing import Any
+import shlex
+from typing import Annotated, Any
 
-from rota.config.sources import Lines
+from rota.core import values
 from rota.core.durations import MINUTE
 from rota.core.errors import Invalid, RotaError
-from rota.core.halt import Halt
+from rota.core.fields import Field
 from rota.core.outcomes import TIMED_OUT, Ending, Outcome
 from rota.core.redaction import Redactor
 from rota.core.tail import Tail
 from rota.core.text import one_line
+from rota.sources.connector import Connector
 from rota.sources.objects import as_words, decode_object
-from rota.sources.source import Item, Listing, Source
+from rota.sources.source import Item, Listing, Means, Source
 
 LARGEST_OUTPUT = 16 * 1024 * 1024
 MOST_ITEMS = 50_000
@@ -22,8 +23,51 @@ _OWN_FIELDS = ("id", "version", "title", "body", "url")
 _TOO_MUCH = Ending(Outcome.LIMITED)
 
 
+def _check_fixed_program(command: tuple[str, ...]) -> None:
+    values.check_command(command)
+    if "/" in command[0] and not os.path.isabs(command[0]):
+        raise Invalid(
+            f"{command[0][:80]!r} is a relative path, so whatever lands in the folder would be run. "
+            "Give the program's full path, or a name on the PATH."
+        )
+
+
+def _program_at_home(value: Any) -> Any:
+    if isinstance(value, list) and value and isinstance(value[0], str) and value[0].startswith("~/"):
+        return [os.path.expanduser(value[0]), *value[1:]]
+    return value
+
+
+class Lines(Connector, frozen=True, tag="command"):
+    """The JSON lines that a program prints."""
+
+    named_after = ("command",)
+
+    command: Annotated[
+        tuple[str, ...],
+        Field(
+            "A program and its arguments, run in workdir with no shell.",
+            '["list-tickets", "--open"]',
+            forgive=_program_at_home,
+            check=_check_fixed_program,
+        ).meta,
+    ]
+
+    def open(self, means: Means) -> Source[Any]:
+        return Command(self, means)
+
+    def describe(self) -> str:
+        return f"items from `{one_line(shlex.join(self.command), 80)}`"
+
+    @property
+    def program(self) -> tuple[str, ...]:
+        return self.command
+
+
 class Command(Source[Lines]):
     async def check(self, cursor: dict[str, Any] | None) -> Listing:
+        import asyncio
+
         return Listing(await asyncio.to_thread(self._items, await self._run()), {})
 
     @property
@@ -31,6 +75,8 @@ class Command(Source[Lines]):
         return os.path.basename(self.settings.command[0])
 
     async def _run(self) -> bytes:
+        from rota.core.halt import Halt
+
         halt, output, errors = Halt(), bytearray(), Tail(64 * 1024)
 
         def hear(chunk: bytes) -> None:
@@ -86,6 +132,3 @@ def _item(printed: dict[str, Any]) -> Item:
     own = {name: as_words(printed.get(name)) for name in _OWN_FIELDS}
     fields = {name: value for name, value in printed.items() if name not in _OWN_FIELDS[:-1]}
     return Item(own["id"], own["version"], own["title"], fields, own["body"], own["url"])
-
-
-SOURCE = Command

@@ -1,22 +1,28 @@
-"""What a source is. Everything that one returns is a stranger's text."""
+"""An opened connector, and what passes through it. Everything that one returns is a stranger's text."""
+
+from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
-from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from rota.core.clock import Clock
 from rota.core.errors import Refused, RotaError
-from rota.keys import Keychain
-from rota.process.spawning import Launch, Listener, Spawner
 from rota.protocol.entries import Attachment
 from rota.protocol.spec import Head
-from rota.store.database import Store
 
-Settings = TypeVar("Settings")
+if TYPE_CHECKING:  # Reading the config imports this module, and must stay light.
+    from contextlib import AbstractAsyncContextManager
+    from pathlib import Path
+
+    from rota.core.clock import Clock
+    from rota.keys import Keychain
+    from rota.process.spawning import Launch, Listener, Spawner
+    from rota.sources.connector import Connector
+    from rota.store.database import Store
+
+Settings = TypeVar("Settings", bound="Connector")
 
 LONGEST_POST = 65_000  # Characters: GitHub's limit, less room for the marker.
 
@@ -58,7 +64,7 @@ class Reading(NamedTuple):
 class Letter(NamedTuple):
     """A run's answer, as the person let it go."""
 
-    kind: Literal["review", "draft", "pull_request"]
+    kind: str  # Its action's name.
     body: str
     marker: str  # Letters and digits, the same at every attempt.
     item: Item | None = None  # What it answers, as it was read.
@@ -117,11 +123,15 @@ class Source(ABC, Generic[Settings]):
         return Reading(item, (Attachment(item.title or item.id, as_text(item)),))
 
     async def post(self, letter: Letter) -> str:
-        """Return where it can be seen. Raise `Unclear` unless it surely did or did not arrive."""
+        for action in self.settings.actions:
+            if action.name == letter.kind:
+                return await action.post(self, letter)
         raise Refused(f"This source takes no {letter.kind}.")
 
     async def find(self, letter: Letter) -> str | None:
-        """Where an earlier attempt left it, if one did. Only our own account's marker counts."""
+        for action in self.settings.actions:
+            if action.name == letter.kind:
+                return await action.find(self, letter)
         return None
 
 

@@ -4,17 +4,39 @@ import hmac
 from collections.abc import Mapping
 from contextlib import suppress
 from hashlib import sha256
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import unquote_plus
 
-from rota.config.sources import Webhook
 from rota.core.errors import Invalid
 from rota.core.nesting import check_nesting
 from rota.protocol.entries import Attachment
+from rota.sources.connector import Connector, Credential, key_field
 from rota.sources.objects import as_words, decode_object
-from rota.sources.source import Item, Listing, Reading, Source
+from rota.sources.source import Item, Listing, Means, Reading, Source
 
 SIGNATURE_HEADERS = ("x-hub-signature-256", "x-gitea-signature")
+
+
+class Webhook(Connector, frozen=True, tag="webhook"):
+    """Signed requests to /hooks/NAME."""
+
+    is_pushed = True
+
+    key: Annotated[str, key_field("The name of the signing secret, from `rota key add`.", '"hook"')]
+
+    def open(self, means: Means) -> Source[Any]:
+        return Deliveries(self, means)
+
+    def describe(self) -> str:
+        return "webhook deliveries"
+
+    @property
+    def credential(self) -> Credential:
+        return Credential(self.key, f"There is no signing secret called {self.key} yet.")
+
+    def reading_for_command(self, item: Item) -> Reading:
+        """In ROTA_EVENT, its fields share names with Rota's."""
+        return Reading(item, (), files={"body": item.body.encode()})
 
 
 class Deliveries(Source[Webhook]):
@@ -43,6 +65,3 @@ def delivered(body: bytes) -> Item:
     return Item(
         digest, title=as_words(fields.get("title")) or f"Delivery {digest[:8]}", fields=fields, body=text
     )
-
-
-SOURCE = Deliveries

@@ -1,23 +1,24 @@
 """Another workflow's runs, as they end."""
 
-import asyncio
 from contextlib import suppress
-from sqlite3 import Connection
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import structs
 
-from rota.config.sources import Chain
+from rota.core import values
 from rota.core.errors import NotFound
+from rota.core.fields import Field
 from rota.core.outcomes import FAILURES, Outcome, Trigger
 from rota.core.paths import Paths
 from rota.core.text import count
-from rota.process.logs import RunLogs
 from rota.protocol.entries import Reply
-from rota.sources.source import Item, Listing, Reading, Source
-from rota.store import entries, runs, turns, workflows
-from rota.store.rows import NO_END
-from rota.store.runs import Run
+from rota.sources.connector import Connector
+from rota.sources.source import Item, Listing, Means, Reading, Source
+
+if TYPE_CHECKING:
+    from sqlite3 import Connection
+
+    from rota.store.runs import Run
 
 PAGE = 20
 LONGEST_OUTPUT = 64 * 1024
@@ -28,8 +29,33 @@ _WANTED = {
 }
 
 
+class Chain(Connector, frozen=True, tag="workflow"):
+    """Another workflow's runs, as they end."""
+
+    named_after = ("name", "on")
+    fields = ("outcome",)
+
+    name: Annotated[str, Field("The workflow to follow.", '"backup"', check=values.check_name).meta]
+    on: Annotated[
+        Literal["success", "failure"], Field("A failure counts once no retry is left.", '"failure"').meta
+    ] = "success"
+
+    def open(self, means: Means) -> Source[Any]:
+        return Follower(self, means)
+
+    def describe(self) -> str:
+        return f"{'successes' if self.on == 'success' else 'failures'} of {self.name}"
+
+    @property
+    def follows(self) -> str:
+        return self.name
+
+
 class Follower(Source[Chain]):
     async def check(self, cursor: dict[str, Any] | None) -> Listing:
+        from rota.store import runs, workflows
+        from rota.store.rows import NO_END
+
         db, name = self.means.store.db, self.settings.name
         leader = workflows.named(db, name)
         if leader is None:
@@ -50,6 +76,10 @@ class Follower(Source[Chain]):
         return Listing(items, position, frozenset(item.id for item in items if is_another))
 
     async def read(self, item: Item, *, check_out: bool) -> Reading:
+        import asyncio
+
+        from rota.store import runs
+
         files: dict[str, bytes] = {}
         if (run := runs.get(self.means.store.db, int(item.id))) is None:
             body = f"{item.body}\n[What this run said has been pruned.]".lstrip()
@@ -63,13 +93,17 @@ class Follower(Source[Chain]):
         reading = await super().read(structs.replace(item, body=body or item.body), check_out=check_out)
         return reading._replace(files=files)
 
-    def _item(self, run: Run) -> Item:
+    def _item(self, run: "Run") -> Item:
         name, outcome = self.settings.name, run.outcome.value
         fields = {"workflow": name, "outcome": outcome, "exit_code": run.exit_code, "detail": run.detail}
         return Item(str(run.id), title=f"Run {run.id} of {name}: {outcome}", fields=fields, body=run.detail)
 
-    async def _output(self, run: Run) -> dict[str, bytes]:
+    async def _output(self, run: "Run") -> dict[str, bytes]:
         """The log has standard error too, which is where a failure's cause is."""
+        import asyncio
+
+        from rota.process.logs import RunLogs
+
         state = self.means.cache.parents[1]
         logs, files = RunLogs(Paths(state, state).run_logs), dict[str, bytes]()
         with suppress(FileNotFoundError):
@@ -91,7 +125,7 @@ def _excerpt(output: bytes, file: str) -> str:
     return "\n".join([head.decode(errors="replace"), mark, tail.decode(errors="replace")])
 
 
-def _last_attempts(newest_first: list[Run]) -> list[Run]:
+def _last_attempts(newest_first: list["Run"]) -> list["Run"]:
     """Oldest first. A retry is recorded together with the failure that it follows, so none is missed."""
     kept = []
     retried: set[tuple[object, int]] = set()
@@ -106,10 +140,9 @@ def _last_attempts(newest_first: list[Run]) -> list[Run]:
     return kept[::-1]
 
 
-def _answer(db: Connection, run: Run) -> str:
+def _answer(db: "Connection", run: "Run") -> str:
+    from rota.store import entries, turns
+
     own_turn = turns.of_run(db, run.task or 0, run.id)[:1]
     last = (entry for turn in own_turn for entry in entries.since_last_reply(db, turn))
     return next((entry.text for entry in last if isinstance(entry, Reply)), "")
-
-
-SOURCE = Follower

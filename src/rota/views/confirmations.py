@@ -5,7 +5,6 @@ import asyncio
 from msgspec import structs
 
 from rota.config.advice import advice
-from rota.config.sources import Webhook
 from rota.core.text import count, listed
 from rota.definitions.catalog import Catalog
 from rota.definitions.missing_keys import say_missing_keys
@@ -40,7 +39,7 @@ async def saved(context: ViewContext, verb: str, name: str) -> Saved:
 
 async def renamed(context: ViewContext, old: str, new: str) -> Saved:
     done, definition = await saved(context, f"Renamed {old} to", new), context.catalog.by_name.get(new)
-    if definition and any(isinstance(table, Webhook) for table in definition.workflow.watch):
+    if definition and any(table.is_pushed for table in definition.workflow.watch):
         moved = f"Point its senders at /hooks/{new}, since /hooks/{old} now answers 404."
         return structs.replace(done, words=f"{done.words} {moved}")
     return done

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import Any, Protocol
 
-from rota.config.sources import SourceTable
 from rota.config.tables import Problem
 from rota.core.clock import Instant
 from rota.core.outcomes import Reason
@@ -17,6 +16,7 @@ from rota.process.logs import Log
 from rota.process.terminals import Terminal
 from rota.sandbox.aside import Item
 from rota.services.resident import Resident
+from rota.sources.registry import SourceTable
 from rota.store.devices import Device, Passkey
 from rota.timetable import Timetable
 from rota.turns.briefing import Briefer

@@ -12,7 +12,6 @@ from rota.config import exposure
 from rota.config.advice import READ_ONLY, commands_only_read
 from rota.config.editing import digest
 from rota.config.scripts import command_line
-from rota.config.sources import say_source
 from rota.config.tables import Workflow
 from rota.core.agent_folders import AgentFolders
 from rota.core.clock import Instant
@@ -124,12 +123,12 @@ def _events(context: ViewContext, definition: Definition, moment: Moment) -> Fac
         pace = f"{workflow.max_runs} at once; more than {workflow.max_events} at one check are held for you"
         yield "Runs go to", f"{where}, {pace}." if workflow.is_agent else f"{pace}."
     if workflow.gather:
-        yield "Gathers", listed(map(say_source, workflow.gather))
+        yield "Gathers", listed(table.describe() for table in workflow.gather)
     if workflow.only_if:
         yield "Filters", "; ".join(workflow.only_if)
-    if workflow.then != "keep":
+    if workflow.action:
         when = "without asking" if workflow.without_asking else "once you say yes"
-        yield "Then", f"A {workflow.then.replace('_', ' ')}, {when}"
+        yield "Then", f"A {workflow.action.noun}, {when}"
     if workflow.send_to:
         yield "Sends to", listed(workflow.send_to)
 

@@ -5,12 +5,12 @@ from functools import partial
 from itertools import groupby
 from sqlite3 import Connection
 
-from rota.config.sources import SourceTable, Webhook, say_source
 from rota.core.durations import say_duration
 from rota.core.redaction import Redactor
 from rota.core.text import count, listed
 from rota.core.versions import version_of
 from rota.definitions.catalog import Catalog, Definition
+from rota.sources.registry import SourceTable
 from rota.store import events, runs, watches
 from rota.store.events import Event
 from rota.store.watches import Watch
@@ -70,7 +70,7 @@ def say_held(items: int) -> str:
 def source_troubles(context: ViewContext) -> dict[int, str]:
     """For each workflow that has one, a source whose latest check failed."""
     return {
-        definition.id: f"{definition.name} cannot check {say_source(table)}: {watch.error}"
+        definition.id: f"{definition.name} cannot check {table.describe()}: {watch.error}"
         for watch, definition, table in _failing(context)
     }
 
@@ -90,7 +90,7 @@ def source_needs(context: ViewContext) -> Iterator[Need]:
                 f"source-{watch.id}",
                 "invalid",
                 definition.name,
-                f"The last {watch.failures:,} checks of {say_source(table)} failed.",
+                f"The last {watch.failures:,} checks of {table.describe()} failed.",
                 why=watch.error or "",
                 hint=f"rota poll {definition.name}",
             )
@@ -142,8 +142,8 @@ def say_sources(context: ViewContext, definition: Definition, moment: Moment) ->
     if held := _count_held(context.db, definition):
         yield say_held(held)
     for table in definition.workflow.watch:
-        watch, what = watches.find(db, definition.id, name_of(table)), say_source(table)
-        if isinstance(table, Webhook):
+        watch, what = watches.find(db, definition.id, name_of(table)), table.describe()
+        if table.is_pushed:
             yield f"It takes {what} at /hooks/{definition.name}."
         elif watch and watch.error:
             again = moment.say(max(watch.next_at, moment.now))
@@ -157,4 +157,4 @@ def say_sources(context: ViewContext, definition: Definition, moment: Moment) ->
             yield f"{capital(moment.say(at))}: {why}"
     for table in definition.workflow.gather:
         if (watch := watches.find(db, definition.id, name_of(table, gathers=True))) and watch.error:
-            yield f"It could not check {say_source(table)}: {watch.error}"
+            yield f"It could not check {table.describe()}: {watch.error}"

@@ -8,11 +8,12 @@ from msgspec import Struct, structs
 
 from rota.config.known_agents import ACP_AGENTS
 from rota.config.schema import properties_of
-from rota.config.sources import SOURCE_KEYS, SOURCES
 from rota.config.tables import BUILT_IN, KINDS, Workflow
-from rota.config.values import check_command
+from rota.config.workflow import SOURCE_KEYS
 from rota.core.fields import fields_of
 from rota.core.providers import PROVIDERS
+from rota.core.values import check_command
+from rota.sources import registry
 from rota.views.context import ViewContext
 from rota.views.moment import capital
 from rota.views.queues import queue_names
@@ -58,9 +59,7 @@ _CHOICES = {
     "subject": "A task for each subject",
     "task": "One task for all",
     "keep": "Stays in Rota",
-    "review": "Is posted as a review",
-    "draft": "Is saved as a draft reply",
-    "pull_request": "Opens a pull request",
+    **{name: action.label for name, action in registry.ACTIONS.items()},
     "needs_you": "When it needs me",
     "run_says": "When the run says so",
     "always": "After every run",
@@ -97,6 +96,7 @@ class FieldGroup(Struct):
 class SourceForm(Struct):
     words: str
     filter_fields: tuple[str, ...]  # Empty when its items decide.
+    is_forge: bool
     common: list[Field]
     folded: list[Field]
 
@@ -115,13 +115,15 @@ def field_groups() -> list[FieldGroup]:
 @cache
 def source_forms() -> dict[str, SourceForm]:
     forms = {}
-    for kind, struct in SOURCES.items():
+    for kind, struct in registry.SOURCES.items():
         fields = sorted(_fields(struct).values(), key=lambda field: not field.required)
         folded = [
             field for field in fields if (field.default and field.key != "on") or field.shape == "switch"
         ]
         common = [field for field in fields if field not in folded]
-        forms[kind] = SourceForm(str(struct.__doc__).rstrip("."), struct.fields or (), common, folded)
+        forms[kind] = SourceForm(
+            str(struct.__doc__).rstrip("."), struct.fields or (), kind in registry.FORGES, common, folded
+        )
     return forms
 
 

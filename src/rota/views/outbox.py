@@ -11,7 +11,7 @@ from rota.core.text import one_line
 from rota.core.versions import version_of
 from rota.delivery.decisions import later_turn, obstacle
 from rota.delivery.posting import title_of
-from rota.runs.outgoing import NOUNS, Envelope, envelope_of
+from rota.runs.outgoing import Envelope, envelope_of
 from rota.store import deliveries, outbox, workflows
 from rota.store.deliveries import Delivery, Kind
 from rota.store.rows import readable
@@ -32,10 +32,6 @@ _STATES: dict[str, State] = {
     "superseded": "superseded",
 }
 _TROUBLED: dict[State, State] = {"held": "failed", "posting": "waiting"}
-_MOVED_ON = {
-    "review": "The pull request has moved on. This review attaches to the commit that was read.",
-    "draft": "The thread has a newer message than the one that this answers.",
-}
 
 
 class Card(Struct):
@@ -114,7 +110,7 @@ def _card(db: Connection, moment: Moment, letter: Delivery, envelope: Envelope, 
     is_open = letter.state == "held"
     title = one_line(item.title) if item else title_of(workflow, letter.body)
     subject = one_line(item.id) if item else envelope.branch
-    remarks = [_MOVED_ON[envelope.kind]] if moved_on and is_open else []
+    remarks = [envelope.action.moved_on] if moved_on and is_open else []
     if envelope.change and is_open:
         remarks.append(f"It pushes {envelope.summary}; see `rota diff {envelope.task}`.")
     if is_open and later_turn(db, letter, envelope):
@@ -155,17 +151,13 @@ def _card(db: Connection, moment: Moment, letter: Delivery, envelope: Envelope, 
 
 
 def _name(envelope: Envelope, subject: str, title: str) -> str:
-    """A thread's id tells the person nothing, while whom a draft goes to is what they must check."""
-    if envelope.item and (sender := envelope.item.reference.get("sender")):
-        what = f"draft to {one_line(sender)}"
-    else:
-        what = f"{NOUNS[envelope.kind]} {'for' if envelope.item else 'from'} {subject}"
+    what = envelope.action.describe(envelope.item, subject)
     title = title.removeprefix(f"{subject} ")
     return f"{what} ({title})" if title else what
 
 
 def _say(state: State, what: str, envelope: Envelope, actor: str | None) -> str:
-    done = "saved" if envelope.kind == "draft" else "posted"
+    done = envelope.action.done
     by = f"by {say_actor(actor or '')}"
     fate = {
         "held": "waits for your yes",

@@ -5,7 +5,6 @@ from sqlite3 import Connection
 
 from msgspec.structs import replace
 
-from rota.config.sources import SourceTable
 from rota.core.actors import ROTA, Actor
 from rota.core.clock import Clock
 from rota.core.errors import NotFound
@@ -17,6 +16,7 @@ from rota.definitions.sifting import newest_of_each
 from rota.definitions.sourcing import Sources
 from rota.runs.dispatcher import Dispatcher
 from rota.runs.inputs import item_to_store, request_for
+from rota.sources.registry import SourceTable
 from rota.sources.source import Item
 from rota.store import deliveries, events
 from rota.store.database import Store

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from rota.config.sources import SourceTable
 from rota.core.errors import NotFound, Refused
 from rota.core.text import did_you_mean, listed, one_line
 from rota.definitions.catalog import Definition
 from rota.definitions.sifting import apply_filters, check_fields, filters_for, newest_of_each
 from rota.definitions.sourcing import Sources
+from rota.sources.registry import SourceTable
 from rota.sources.source import Item
 
 

@@ -9,7 +9,6 @@ from functools import partial
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
-from rota.config.sources import Chain, SourceTable, Webhook
 from rota.core.background import Background
 from rota.core.clock import Clock
 from rota.core.durations import HOUR
@@ -23,6 +22,7 @@ from rota.definitions.sifting import Sifted, check_fields, filters_for, newest_o
 from rota.definitions.sourcing import Sources
 from rota.keys import Locked
 from rota.runs.dispatcher import Dispatcher
+from rota.sources.registry import SourceTable
 from rota.sources.source import Item, Listing, Throttled
 from rota.store import watches, workflows
 from rota.store.database import Store
@@ -130,7 +130,7 @@ class Watcher:
 
     def _feeds_of(self, definition: Definition) -> Iterator[_Feed]:
         watch, gather = definition.workflow.watch, definition.workflow.gather
-        yield from (self._feed(definition, table) for table in watch if not isinstance(table, Webhook))
+        yield from (self._feed(definition, table) for table in watch if not table.is_pushed)
         yield from (self._feed(definition, table, gathers=True) for table in gather if not table.existing)
 
     def _follow_catalog(self) -> None:
@@ -150,7 +150,7 @@ class Watcher:
 
     def _check_chains(self) -> None:
         for key in self._waits:
-            if isinstance(self._feeds[key].table, Chain):
+            if self._feeds[key].table.follows:
                 self._start(key)
 
     def _check_failing(self) -> None:

@@ -3,8 +3,7 @@ import json
 import pytest
 from msgspec import convert
 
-from rota.config.sources import SourceTable
-from rota.sources import open_source
+from rota.sources.registry import SourceTable
 from rota.sources.source import Means
 from tests.support.mail.dovecot import PASSWORD, Dovecot
 from tests.support.mail.gmail import CLIENT_ID, CLIENT_SECRET, Gmail
@@ -50,7 +49,7 @@ class Desk:
 
     async def source(self, **keys):
         means = Means(self.keychain, self.world.clock, None, None, 1, self.world.folder, None)
-        return await open_source(convert(self.box.table(**keys), SourceTable), means)
+        return convert(self.box.table(**keys), SourceTable).open(means)
 
     async def check(self, **keys):
         """What is there at first, and afterwards what is new."""

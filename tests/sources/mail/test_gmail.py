@@ -4,7 +4,7 @@ import pytest
 
 from rota.core.errors import Forbidden
 from rota.keys import send
-from rota.sources import gmail as gmail_module
+from rota.sources.mail import gmail as gmail_module
 from rota.sources.source import Letter, Throttled, Unclear
 from tests.support.mail import mail
 from tests.support.mail.gmail import Refusal

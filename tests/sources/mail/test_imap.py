@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from rota.core.errors import Forbidden, Invalid, NotFound, Refused
-from rota.sources import imap as imap_module
+from rota.sources.mail import imap as imap_module
 from rota.sources.mail import mailbox
 from rota.sources.source import Letter, Unclear
 from tests.support.mail import mail

@@ -4,8 +4,6 @@
 import { SHAPES } from "./builder-shapes.js";
 import { byId } from "./dom.js";
 
-const FORGES = ["github", "gitea"];
-
 const copyOf = (id) => byId(id).content.cloneNode(true);
 const own = (field, selector) => field.querySelector(`:scope > :is(${selector})`);
 const announce = (element) => element.dispatchEvent(new Event("input", { bubbles: true }));
@@ -56,7 +54,7 @@ const GROUPS = {
 
   sources(field, value, put) {
     const isForge = field.dataset.key === "forge";
-    const rows = bindRows(field, value, (source) => sourceRow(source ?? { source: "github" }, isForge));
+    const rows = bindRows(field, value, (source) => sourceRow(source, isForge));
     const limit = () => (own(field, ".buttons").hidden = isForge && rows.length > 0);
     limit();
     field.oninput = () => {
@@ -99,7 +97,8 @@ function sourceRow(source, isForge) {
   const row = copyOf("source").firstElementChild;
   const kind = row.querySelector("select");
   const keys = own(row, ".keys");
-  if (isForge) kind.replaceChildren(...[...kind.options].filter(({ value }) => FORGES.includes(value)));
+  if (isForge) kind.replaceChildren(...kind.querySelectorAll("[data-forge]"));
+  source ??= { source: kind.options[0].value };
   const typed = { [source.source]: structuredClone(source) }; // Trying another kind loses nothing.
   kind.value = source.source;
   kind.oninput = () => {

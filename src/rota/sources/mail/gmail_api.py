@@ -9,12 +9,12 @@ from urllib.parse import urlencode
 import httpx2
 from msgspec import MsgspecError, Struct, json
 
-from rota.config.sources import Gmail
 from rota.core.errors import Forbidden, NotFound, Refused, RotaError
 from rota.core.text import one_line
 from rota.keys import Keychain, send
 from rota.keys.google import DRAFTING, MAILBOX, READING, Grant
 from rota.sources.mail.bodies import NEWEST
+from rota.sources.mail.connector import Gmail
 from rota.sources.source import Throttled, Unclear
 
 T = TypeVar("T")

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple, TypeVar
 from imapclient import IMAPClient  # type: ignore[import-untyped]
 from imapclient.exceptions import IMAPClientError, LoginError  # type: ignore[import-untyped]
 
-from rota.config.sources import Imap
 from rota.core.errors import Forbidden, Invalid, NotFound, Refused, RotaError
 from rota.core.text import did_you_mean, one_line
+from rota.sources.mail.connector import Imap
 from rota.sources.mail.headers import NAMES, Headers
 from rota.sources.source import Throttled, Unclear
 

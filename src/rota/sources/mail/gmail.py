@@ -10,10 +10,10 @@ from urllib.parse import quote
 
 from msgspec import Struct, convert, to_builtins
 
-from rota.config.sources import Gmail
 from rota.core.durations import HOUR
 from rota.keys.google import DRAFTING
 from rota.sources.mail import bodies, replies
+from rota.sources.mail.connector import Gmail
 from rota.sources.mail.gmail_api import GmailApi, Gone, Labels, Message, Page, Profile
 from rota.sources.mail.headers import NAMES, Headers
 from rota.sources.source import Item, Letter, Listing, Reading, Source, Throttled
@@ -72,14 +72,14 @@ class GmailSource(Source[Gmail]):
             [await self._content(each, bodies.EARLIER) for each in earlier[-bodies.MOST_EARLIER :]],
         )
 
-    async def post(self, letter: Letter) -> str:
+    async def save_draft(self, letter: Letter) -> str:
         item, draft = replies.answered(letter), replies.draft(letter, "", self.means.clock.now())
         self._api.require(DRAFTING)
-        if not await self.find(letter):
+        if not await self.find_draft(letter):
             await self._api.save_draft(urlsafe_b64encode(draft).decode(), item.id)
         return item.url
 
-    async def find(self, letter: Letter) -> str | None:
+    async def find_draft(self, letter: Letter) -> str | None:
         """In its thread, which is up to date when the search is not. Gmail may replace a Message-ID."""
         item = replies.answered(letter)
         for message in await self._thread(item):
@@ -171,6 +171,3 @@ def _is_from_others(message: Message) -> bool:
     if "DRAFT" in message.label_ids:
         return False
     return "SENT" not in message.label_ids or Headers.of(message.lines).is_note_to_self()
-
-
-SOURCE = GmailSource

@@ -1,8 +1,8 @@
 """Pull requests on GitHub, or on a server of GitHub Enterprise."""
 
-from rota.sources.forge import ForgeSource
-from rota.sources.forge_api import Api
-from rota.sources.forge_shapes import Repo, User
+from rota.sources.forge.api import Api
+from rota.sources.forge.pulls import ForgeSource
+from rota.sources.forge.shapes import Repo, User
 
 
 class GitHubSource(ForgeSource):
@@ -21,6 +21,3 @@ class GitHubSource(ForgeSource):
         if self.settings.key and (await self.api.get("/user", User)).login.lower() == owner.lower():
             return await self.api.every("/user/repos", list[Repo], affiliation="owner")
         return await super().repos_of_person(owner)
-
-
-SOURCE = GitHubSource

@@ -1,19 +1,15 @@
 """Checks on single values, and the other ways in which people write them."""
 
-import math
-import os
 import re
 from typing import Any
 from urllib.parse import urlsplit
 
-from rota.core.durations import HOUR, MINUTE, parse_duration
+from rota.core.durations import parse_duration
 from rota.core.errors import Invalid
 from rota.core.hosts import split_host
 from rota.core.providers import PROVIDERS
 from rota.core.redaction import Redactor
 from rota.core.text import did_you_mean, listed
-from rota.guard.allowances import MCP, plain_words
-from rota.protocol.spec import Price
 
 LONGEST_NAME = 64
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
@@ -73,20 +69,6 @@ def check_key_name(name: str) -> None:
         )
 
 
-def check_allow(entries: tuple[str, ...]) -> None:
-    for entry in entries:
-        if entry.startswith(MCP):
-            if not re.fullmatch(r"[\w-]+(\.[^\s*]+)?", entry.removeprefix(MCP)):
-                raise Invalid(
-                    f"{entry[:80]!r} could never match. Use mcp:SERVER or mcp:SERVER.TOOL, with no wildcard."
-                )
-        elif not plain_words(entry):
-            raise Invalid(
-                f"{entry[:80]!r} could never match. An entry is a command's first words, like 'gh pr list', "
-                "with no wildcard, ~, $, pipe or other shell syntax. Put anything longer in a script."
-            )
-
-
 def check_allow_hosts(entries: tuple[str, ...]) -> None:
     for entry in entries:
         if not split_host(entry.removeprefix("*.")) or (entry.startswith("*.") and ":" in entry):
@@ -134,67 +116,10 @@ def check_model(model: str) -> None:
         raise Invalid(f"The model's name must follow {provider + ':'!r}, with no spaces.")
 
 
-def check_price(price: Price) -> None:
-    rates = price.input, price.output, price.cache_read or 0, price.cache_write or 0
-    if not all(0 <= rate < math.inf for rate in rates):
-        raise Invalid("A price cannot be negative, inf or nan.")
-
-
-def check_every(duration: str) -> None:
-    if not MINUTE <= parse_duration(duration) <= 24 * HOUR:
-        raise Invalid("It must be from 1m to 24h. `rota poll` checks at once, and a webhook needs no wait.")
-
-
 def check_one_line(text: str) -> None:
     check_not_blank(text)
     if not text.isprintable():
         raise Invalid("It holds a line break or an invisible character. Retype it.")
-
-
-def check_host(host: str) -> None:
-    if not re.fullmatch(r"[\w.-]+|[0-9A-Fa-f.]*(:[0-9A-Fa-f.]*){2,7}", host):
-        raise Invalid("It must be a name alone, like imap.example.com. A port goes in port.")
-
-
-def check_repos(repos: str | tuple[str, ...]) -> None:
-    for repo in [repos] if isinstance(repos, str) else repos or [""]:
-        if not re.fullmatch(r"\w[\w.-]*/(\*|(?!\.+$)[\w.-]+)", repo, re.ASCII):
-            raise Invalid(
-                "A repository is OWNER/NAME or OWNER/*, like acme/app. A server's address goes in url."
-            )
-
-
-def is_git_url(repo: str) -> bool:
-    """As git decides it: `host:path` is one too."""
-    return ":" in repo.partition("/")[0]
-
-
-def check_git_repo(repo: str) -> None:
-    check_one_line(repo)
-    if re.match(r"https?://[^/]*:[^/]*@", repo):
-        raise Invalid("It holds a password. Take that out, and let git's credential helper or ssh give it.")
-    if is_git_url(repo) and not re.match(r"(https?|ssh|git|file)://|\w[\w.@-]*:(?!:|//)", repo):
-        raise Invalid("A URL begins with https://, http://, ssh://, git:// or file://, or is USER@HOST:PATH.")
-
-
-def check_branch(branch: str) -> None:
-    if not branch or not branch.isprintable() or re.search(r"^-|[ ~^:?*\[\\]|\.\.|@\{", branch):
-        raise Invalid("It must be one branch's name, like main, with no wildcard.")
-
-
-def check_fixed_program(command: tuple[str, ...]) -> None:
-    check_command(command)
-    if "/" in command[0] and not os.path.isabs(command[0]):
-        raise Invalid(
-            f"{command[0][:80]!r} is a relative path, so whatever lands in the folder would be run. "
-            "Give the program's full path, or a name on the PATH."
-        )
-
-
-def program_at_home(value: Any) -> Any:
-    if isinstance(value, list) and value and isinstance(value[0], str) and value[0].startswith("~/"):
-        return [os.path.expanduser(value[0]), *value[1:]]
-    return value
 
 
 def split_address(address: str) -> tuple[str, int]:

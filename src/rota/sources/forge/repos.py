@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from msgspec import Struct, convert
 
-from rota.sources.forge_api import Stamp
+from rota.sources.forge.api import Stamp
 
 UNKNOWN, GONE = 0, -1
 

@@ -1,9 +1,9 @@
 """Pull requests on a Gitea server."""
 
 from rota.core.errors import Refused
-from rota.sources.forge import ForgeSource
-from rota.sources.forge_api import Api
-from rota.sources.forge_shapes import Remark
+from rota.sources.forge.api import Api
+from rota.sources.forge.pulls import ForgeSource
+from rota.sources.forge.shapes import Remark
 
 
 class GiteaSource(ForgeSource):
@@ -24,6 +24,3 @@ class GiteaSource(ForgeSource):
                 "The key's account has an unfinished review there. Submit or delete it, and post again."
             )
         return await super().review(pull, commit, body)
-
-
-SOURCE = GiteaSource

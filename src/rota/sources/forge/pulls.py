@@ -13,15 +13,15 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from rota.config.sources import Forge
 from rota.core.errors import Forbidden, NotFound, Refused, RotaError
 from rota.core.text import cut_short, one_line
 from rota.keys.sending import TooLarge
 from rota.protocol.entries import Attachment
 from rota.protocol.spec import Head
-from rota.sources.forge_api import Api, Renamed, Stamp
-from rota.sources.forge_repos import GONE, UNKNOWN, Cursor
-from rota.sources.forge_shapes import File, Pull, Remark, Repo, User
+from rota.sources.forge.api import Api, Renamed, Stamp
+from rota.sources.forge.connector import Gitea, GitHub
+from rota.sources.forge.repos import GONE, UNKNOWN, Cursor
+from rota.sources.forge.shapes import File, Pull, Remark, Repo, User
 from rota.sources.source import LONGEST_POST, Item, Letter, Listing, Reading, Source, as_text
 from rota.workspace.git import GitError
 from rota.workspace.mirror import Mirror, Remote
@@ -31,7 +31,7 @@ LARGEST_DIFF = 200_000
 _MOST_PASSES = 4
 
 
-class ForgeSource(Source[Forge]):
+class ForgeSource(Source[GitHub | Gitea]):
     @abstractmethod
     def connect(self) -> Api: ...
 
@@ -48,7 +48,7 @@ class ForgeSource(Source[Forge]):
         return self.connect()
 
     async def check(self, cursor: dict[str, Any] | None) -> Listing:
-        last, repos = Cursor.load(cursor, self.site(), self._named), await self._repos()
+        last, repos = Cursor.load(cursor, self.site(), self.settings.repos), await self._repos()
         stamps = {repo: last.pages.get(repo, {}) for repo in repos}
         found: list[tuple[Pull, Item]] = []
         there_already: set[str] = set()
@@ -64,11 +64,11 @@ class ForgeSource(Source[Forge]):
                 there_already.update(item.id for item in items)
             known.name = repo
         found.sort(key=lambda pair: (datetime.fromisoformat(pair[0].created_at), pair[0].number))
-        position = to_builtins(Cursor(self.site(), self._named, stamps, last.known))
+        position = to_builtins(Cursor(self.site(), self.settings.repos, stamps, last.known))
         return Listing([item for _, item in found], position, frozenset(there_already))
 
     def rewound(self, cursor: dict[str, Any]) -> dict[str, Any] | None:
-        position: dict[str, Any] = to_builtins(Cursor.load(cursor, self.site(), self._named))
+        position: dict[str, Any] = to_builtins(Cursor.load(cursor, self.site(), self.settings.repos))
         return position | {"pages": {}}
 
     async def complete(self, item: Item, fields: Collection[str]) -> Item:
@@ -101,29 +101,44 @@ class ForgeSource(Source[Forge]):
             attachments.append(Attachment(f"{item.id} has no checkout", "\n".join(notes)))
         return Reading(item, tuple(attachments), head)
 
-    async def post(self, letter: Letter) -> str:
-        if self.settings.key is None:
-            raise Refused(f"Posting to {self.api.host} needs a token. Give the source a `key`.")
-        if len(letter.body) > LONGEST_POST:
-            raise Refused(
-                f"A forge takes about {LONGEST_POST:,} characters at most. Edit this to be shorter."
-            )
-        # At the start, no code block that the answer left open can make the marker show.
-        body = f"{_marker(letter)}\n\n{letter.body}"
-        if letter.kind == "review" and letter.item:
-            return await self._review_item(letter.item, body)
-        if letter.kind == "pull_request" and letter.change:
-            return await self._propose(letter, letter.change, body)
-        return await super().post(letter)
+    async def post_review(self, letter: Letter) -> str:
+        assert letter.item
+        item, body = letter.item, self._marked_body(letter)
+        try:
+            return await self.review(_path(item), item.version, body)
+        except Renamed as moved:
+            if not re.fullmatch(
+                rf"/repos/[\w.-]+/[\w.-]+/pulls/{item.reference['number']}/reviews", moved.path
+            ):
+                raise
+            return await self.review(moved.path.removesuffix("/reviews"), item.version, body)
 
-    async def find(self, letter: Letter) -> str | None:
-        remarks: list[Remark] = []
-        if letter.item and letter.kind == "review":
-            remarks += await self.api.every(f"{_path(letter.item)}/reviews", list[Remark])
-        elif pull := await self._own_pull(letter.branch):
-            remarks += [pull, *await self.api.every(self._comments(pull), list[Remark])]
-        marked = [each for each in remarks if (each.body or "").startswith(_marker(letter))]
-        return next((each.html_url for each in await self.ours(marked) if each.state != "PENDING"), None)
+    async def find_review(self, letter: Letter) -> str | None:
+        assert letter.item
+        return await self._find(letter, await self.api.every(f"{_path(letter.item)}/reviews", list[Remark]))
+
+    async def propose(self, letter: Letter) -> str:
+        assert letter.change
+        change, body = letter.change, self._marked_body(letter)
+        repo, key = self.settings.repos[0], self.settings.key or ""
+        if len(self.settings.repos) > 1 or repo.endswith("/*"):
+            raise Refused("A pull request goes to one repository. Name just that in `forge`.")
+        pulls, url = f"/repos/{repo}/pulls", f"{self.site()}/{repo}.git"
+        # Refuse before anything is pushed.
+        self.means.keychain.secret_for(key, self.api.root + pulls, "POST")
+        remote = Remote(url, await self.means.keychain.fresh_secret(key, url, "POST"))
+        pull = await self._own_pull(letter.branch)
+        push = self._mirror(repo).push
+        await asyncio.to_thread(push, remote, change.repository, change.commit, change.base, letter.branch)
+        if pull:  # A comment leaves alone what people have made of the title and description.
+            return (await self.api.post(self._comments(pull), {"body": body}, Remark)).html_url
+        opening = {"title": one_line(letter.title), "head": letter.branch, "base": change.base, "body": body}
+        return (await self.api.post(pulls, opening, Remark)).html_url
+
+    async def find_proposal(self, letter: Letter) -> str | None:
+        if (pull := await self._own_pull(letter.branch)) is None:
+            return None
+        return await self._find(letter, [pull, *await self.api.every(self._comments(pull), list[Remark])])
 
     async def review(self, pull: str, commit: str, body: str) -> str:
         review = {"event": "COMMENT", "commit_id": commit, "body": body}
@@ -141,14 +156,10 @@ class ForgeSource(Source[Forge]):
     async def repos_of_person(self, owner: str) -> list[Repo]:
         return await self.api.every(f"/users/{owner}/repos", list[Repo])
 
-    @property
-    def _named(self) -> tuple[str, ...]:
-        return (self.settings.repo,) if isinstance(self.settings.repo, str) else self.settings.repo
-
     async def _repos(self) -> dict[str, int]:
         """Each one's name, and its id if an owner's listing gave it."""
         found: dict[str, tuple[str, int]] = {}
-        for named in self._named:
+        for named in self.settings.repos:
             repos = await self.repos_of(named[:-2]) if named.endswith("/*") else [Repo(named)]
             for repo in repos:
                 if repo.takes_pulls:
@@ -174,15 +185,19 @@ class ForgeSource(Source[Forge]):
                 break
         return list(found.values())
 
-    async def _review_item(self, item: Item, body: str) -> str:
-        try:
-            return await self.review(_path(item), item.version, body)
-        except Renamed as moved:
-            if not re.fullmatch(
-                rf"/repos/[\w.-]+/[\w.-]+/pulls/{item.reference['number']}/reviews", moved.path
-            ):
-                raise
-            return await self.review(moved.path.removesuffix("/reviews"), item.version, body)
+    def _marked_body(self, letter: Letter) -> str:
+        if self.settings.key is None:
+            raise Refused(f"Posting to {self.api.host} needs a token. Give the source a `key`.")
+        if len(letter.body) > LONGEST_POST:
+            raise Refused(
+                f"A forge takes about {LONGEST_POST:,} characters at most. Edit this to be shorter."
+            )
+        # At the start, no code block that the answer left open can make the marker show.
+        return f"{_marker(letter)}\n\n{letter.body}"
+
+    async def _find(self, letter: Letter, remarks: list[Remark]) -> str | None:
+        marked = [each for each in remarks if (each.body or "").startswith(_marker(letter))]
+        return next((each.html_url for each in await self.ours(marked) if each.state != "PENDING"), None)
 
     async def _served_diff(self, item: Item) -> tuple[bytes, bool]:
         try:
@@ -191,29 +206,13 @@ class ForgeSource(Source[Forge]):
             return error.start, True
         return response.content, False
 
-    async def _propose(self, letter: Letter, change: Head, body: str) -> str:
-        repo, key = self._named[0], self.settings.key or ""
-        if len(self._named) > 1 or repo.endswith("/*"):
-            raise Refused("A pull request goes to one repository. Name just that in `forge`.")
-        pulls, url = f"/repos/{repo}/pulls", f"{self.site()}/{repo}.git"
-        # Refuse before anything is pushed.
-        self.means.keychain.secret_for(key, self.api.root + pulls, "POST")
-        remote = Remote(url, await self.means.keychain.fresh_secret(key, url, "POST"))
-        pull = await self._own_pull(letter.branch)
-        push = self._mirror(repo).push
-        await asyncio.to_thread(push, remote, change.repository, change.commit, change.base, letter.branch)
-        if pull:  # A comment leaves alone what people have made of the title and description.
-            return (await self.api.post(self._comments(pull), {"body": body}, Remark)).html_url
-        opening = {"title": one_line(letter.title), "head": letter.branch, "base": change.base, "body": body}
-        return (await self.api.post(pulls, opening, Remark)).html_url
-
     async def _own_pull(self, branch: str) -> Pull | None:
         """A stranger's fork may have a branch of the same name."""
-        pulls = await self._open_pulls(self._named[0], {})
+        pulls = await self._open_pulls(self.settings.repos[0], {})
         return next((each for each in pulls if each.head.ref == branch and not each.is_from_fork), None)
 
     def _comments(self, pull: Pull) -> str:
-        return f"/repos/{self._named[0]}/issues/{pull.number}/comments"
+        return f"/repos/{self.settings.repos[0]}/issues/{pull.number}/comments"
 
     async def _remote_for_reading(self, repo: str) -> tuple[Remote, Forbidden | None]:
         """A key that may go only to the API stays behind, which is enough for a public repository."""

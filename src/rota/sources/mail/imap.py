@@ -7,10 +7,9 @@ from typing import Any, TypeVar
 
 from msgspec import Struct, convert, to_builtins
 
-from rota.config.key_uses import server_of
-from rota.config.sources import Imap
 from rota.core.errors import NotFound, Refused
 from rota.sources.mail import bodies, replies
+from rota.sources.mail.connector import Imap
 from rota.sources.mail.mailbox import DRAFTS, SENT, Mail, Mailbox
 from rota.sources.source import Item, Letter, Listing, Reading, Source
 
@@ -37,15 +36,15 @@ class ImapSource(Source[Imap]):
     async def read(self, item: Item, *, check_out: bool) -> Reading:
         return await self._in_mailbox("GET", partial(self._read, item))
 
-    async def post(self, letter: Letter) -> str:
+    async def save_draft(self, letter: Letter) -> str:
         draft = replies.draft(letter, self.settings.user, self.means.clock.now())
         return await self._in_mailbox("POST", partial(self._post, letter, draft))
 
-    async def find(self, letter: Letter) -> str | None:
+    async def find_draft(self, letter: Letter) -> str | None:
         return await self._in_mailbox("GET", partial(self._find, letter))
 
     async def _in_mailbox(self, grant: str, work: Callable[[Mailbox], T]) -> T:
-        password = self.means.keychain.secret_for(self.settings.key, server_of(self.settings), grant)
+        password = self.means.keychain.secret_for(self.settings.key, self.settings.server, grant)
         return await Mailbox(self.settings).use(password, work)
 
     def _check(self, last: _Cursor | None, box: Mailbox) -> Listing:
@@ -170,6 +169,3 @@ def _is_live(mail: Mail) -> bool:
 def _item(mail: Mail) -> Item:
     labels = [flag.lstrip("\\") for flag in mail.flags if flag != "\\Recent"]
     return mail.headers.item(mail.thread, mail.fingerprint, labels, uid=mail.uid)
-
-
-SOURCE = ImapSource

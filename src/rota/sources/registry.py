@@ -1,0 +1,47 @@
+"""Every connector. The config's types, its checks, the reference and the builder all follow from this."""
+
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Union
+
+from rota.sources.command import Lines
+from rota.sources.connector import Action, Connector
+from rota.sources.forge.connector import Gitea, GitHub
+from rota.sources.git import Commits
+from rota.sources.mail.connector import Gmail, Imap
+from rota.sources.webhook import Webhook
+from rota.sources.workflow import Chain
+
+
+def _by_kind(*connectors: type[Connector]) -> dict[str, type[Connector]]:
+    """As an argument, a class that lacks an abstract method is an error to mypy."""
+    return {str(each.__struct_config__.tag): each for each in connectors}
+
+
+SOURCES = _by_kind(
+    GitHub,
+    Gitea,
+    Gmail,
+    Imap,
+    Lines,
+    Commits,
+    Webhook,
+    Chain,
+)
+
+ACTIONS: dict[str, Action[Any]] = {
+    action.name: action for each in SOURCES.values() for action in each.actions
+}
+FORGES = {
+    kind: each for kind, each in SOURCES.items() if any(action.sends_changes for action in each.actions)
+}
+
+# msgspec needs every choice spelled out in order to decode one, and mypy cannot follow a computed type.
+if TYPE_CHECKING:
+    SourceTable: TypeAlias = Connector
+    ForgeTable: TypeAlias = Connector
+    ActionName: TypeAlias = str
+    Then: TypeAlias = str
+else:
+    SourceTable = Union[*SOURCES.values()]
+    ForgeTable = Union[*FORGES.values()]
+    ActionName = Literal[*ACTIONS]
+    Then = Literal["keep", *ACTIONS]
