@@ -4,16 +4,14 @@ import math
 from datetime import datetime
 from sqlite3 import Connection
 
-from rota.core.actors import ROTA
 from rota.core.clock import Instant
-from rota.core.outcomes import Ending, Outcome, Trigger
+from rota.core.outcomes import Ending, Outcome
 from rota.definitions.catalog import Catalog
 from rota.definitions.sourcing import Sources
 from rota.runs.dispatcher import Dispatcher
-from rota.scheduling.deciding import decide, decided_until, zone_name
+from rota.scheduling.deciding import decide, decided_until, scheduled_request, zone_name
 from rota.store import ledger, positions, restoring
 from rota.store.database import Store
-from rota.store.runs import Request
 
 
 def resume_after_restore(store: Store, catalog: Catalog, sources: Sources, dispatcher: Dispatcher) -> None:
@@ -37,14 +35,7 @@ def _skip_due_times(db: Connection, catalog: Catalog, dispatcher: Dispatcher, un
         timetable = timetable.armed_at(position.armed_at)
         _, times = decide(timetable, decided_until(timetable, position), now=until, lateness=math.inf)
         if times:
-            request = Request(
-                position.workflow,
-                Trigger.SCHEDULE,
-                ROTA.name,
-                first_due=times.first,
-                due=times.last,
-                stands_for=times.how_many,
-            )
+            request = scheduled_request(position.workflow, times)
             dispatcher.record(request, Ending(Outcome.SKIPPED, detail=restoring.DOUBT))
             positions.advance(db, [(times.last, zone_name(timetable), position.workflow)])
     for workflow in positions.every(db):  # Also of those whose files are not in place yet.

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from sqlite3 import Connection
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from rota.core.actors import ROTA, Actor
-from rota.core.clock import Clock
+from rota.core.clock import Clock, Instant
 from rota.core.errors import Refused
 from rota.core.outcomes import Ending, Outcome, Reason, Trigger, surprise
 from rota.core.signal import Signal
@@ -24,6 +24,7 @@ from rota.runs.execution import Executor
 from rota.runs.flight import Flight
 from rota.runs.following_up import follow_up
 from rota.runs.history import History
+from rota.scheduling.deciding import decide, decided_until, lateness_allowed, scheduled_request, zone_name
 from rota.spend.treasury import Treasury, day_cap
 from rota.store import deliveries, events, positions, runs, tasks, turns, workflows
 from rota.store.database import Store, StoreError
@@ -67,7 +68,6 @@ class Dispatcher:
         self._stirred: set[int] | None = set()  # The workflows to reconsider. None is all of them.
         self._closing = False
         self.run_ended = Signal()
-        self.before_pause: Callable[[int, Ending], None] = lambda workflow, ending: None
         self._active.slot_freed.listen(self.reconsider_soon)
         self._fleet.changed.listen(self._reconsider_claimed)
         self._catalog.keychain.changed.listen(self.reconsider_soon)
@@ -97,6 +97,25 @@ class Dispatcher:
                 self._history.prune(definition)
         return run
 
+    def take_due(self, definitions: Mapping[int, Definition], now: Instant) -> list[Request]:
+        """Record what was missed, and return what is to run, which the caller's transaction must take up."""
+        db, requests, decided = self._store.db, [], []
+        for position in positions.unpaused(db, definitions):
+            workflow, defined = position.workflow, definitions[position.workflow].defined
+            if defined.timetable is None or defined.timetable.normal != position.timing:
+                continue
+            timetable = defined.timetable.armed_at(position.armed_at)
+            lateness = lateness_allowed(timetable, defined.workflow.catch_up_within)
+            missed, to_run = decide(timetable, decided_until(timetable, position), now=now, lateness=lateness)
+            if missed:
+                self.record(scheduled_request(workflow, missed), Ending(Outcome.MISSED, Reason.LATE))
+            if to_run:
+                requests.append(scheduled_request(workflow, to_run))
+            if latest := to_run or missed:
+                decided.append((latest.last, zone_name(timetable), workflow))
+        positions.advance(db, decided)
+        return requests
+
     def reconsider_soon(self, only: set[int] | None = None) -> None:
         """Something that a queued run may be waiting for has changed, perhaps `only` for these workflows."""
         self._stirred = None if only is None or self._stirred is None else self._stirred | only
@@ -122,7 +141,10 @@ class Dispatcher:
         """Return False when it was paused already. A run that is going is left to finish."""
         ending = Ending(Outcome.CANCELLED, Reason.PAUSED, actor.name)
         with self._store.transaction() as db:
-            self.before_pause(workflow, ending)
+            if definition := self._catalog.by_id.get(workflow):
+                # Times that came before a pause were due, even if no tick has seen them yet.
+                for request in self.take_due({workflow: definition}, self._clock.now()):
+                    self.record(request, ending)
             for run in self.cancelled_by_a_pause(workflow):
                 self.record(run.request, ending)
             return workflows.pause(db, workflow, actor.name, self._clock.now())

@@ -5,9 +5,12 @@ from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
+from rota.core.actors import ROTA
 from rota.core.clock import Instant
 from rota.core.durations import DAY, MINUTE
+from rota.core.outcomes import Trigger
 from rota.store.positions import Position
+from rota.store.runs import Request
 from rota.timetable import Timetable
 
 GRACE = MINUTE  # A time no later than this is on time.
@@ -46,6 +49,17 @@ def times_between(timetable: Timetable, after: Instant, until: Instant) -> Times
     if until - first < 1:
         return Times(first, first, 1)
     return Times(first, timetable.last_until(until) or first, timetable.count_between(after, until))
+
+
+def scheduled_request(workflow: int, times: Times) -> Request:
+    return Request(
+        workflow,
+        Trigger.SCHEDULE,
+        ROTA.name,
+        first_due=times.first,
+        due=times.last,
+        stands_for=times.how_many,
+    )
 
 
 def place(workflow: int, timetable: Timetable, known: Position | None, *, now: Instant) -> Position:

@@ -13,12 +13,10 @@ from rota.core.outcomes import Ending, Outcome, Reason, Trigger
 from rota.definitions.catalog import Catalog, Definition
 from rota.runs.dispatcher import Dispatcher
 from rota.scheduling.deciding import (
-    Times,
-    decide,
     decided_until,
     from_a_wrong_clock,
-    lateness_allowed,
     place,
+    scheduled_request,
     times_between,
     zone_name,
 )
@@ -51,7 +49,6 @@ class Scheduler:
         self._heap: list[tuple[Instant, int]] = []
         self._just_started = True
         self._last_look = clock.now()
-        dispatcher.before_pause = self._cancel_overdue
 
     @property
     def earliest(self) -> Instant | None:
@@ -132,15 +129,9 @@ class Scheduler:
         if not (times := times_between(timetable, decided_until(timetable, known), min(until, now))):
             return known
         reason = Reason.UNDEFINED if definition.returned_at else Reason.LATE
-        self._dispatcher.record(_request(definition.id, times), Ending(Outcome.MISSED, reason))
+        self._dispatcher.record(scheduled_request(definition.id, times), Ending(Outcome.MISSED, reason))
         positions.advance(db, [(times.last, zone_name(timetable), definition.id)])
         return replace(known, cursor=times.last, last_due=times.last, zone=zone_name(timetable))
-
-    def _cancel_overdue(self, workflow: int, ending: Ending) -> None:
-        """Times that came before a pause were due, even if no tick has seen them yet."""
-        if workflow in self._armed and workflow in self._catalog.by_id:
-            for request in self._decide([workflow], self._clock.now()):
-                self._dispatcher.record(request, ending)
 
     def _position(
         self,
@@ -181,29 +172,4 @@ class Scheduler:
                 heapq.heappush(self._heap, (armed.due, workflow))
 
     def _decide(self, ripe: list[int], now: Instant) -> list[Request]:
-        """Record what was missed, and return what is to run, which the caller's transaction must take up."""
-        db, requests, decided = self._store.db, [], []
-        for position in positions.unpaused(db, ripe):
-            workflow = position.workflow
-            timetable, definition = self._armed[workflow].timetable, self._armed[workflow].definition
-            lateness = lateness_allowed(timetable, definition.workflow.catch_up_within)
-            missed, to_run = decide(timetable, decided_until(timetable, position), now=now, lateness=lateness)
-            if missed:
-                self._dispatcher.record(_request(workflow, missed), Ending(Outcome.MISSED, Reason.LATE))
-            if to_run:
-                requests.append(_request(workflow, to_run))
-            if latest := to_run or missed:
-                decided.append((latest.last, zone_name(timetable), workflow))
-        positions.advance(db, decided)
-        return requests
-
-
-def _request(workflow: int, times: Times) -> Request:
-    return Request(
-        workflow,
-        Trigger.SCHEDULE,
-        ROTA.name,
-        first_due=times.first,
-        due=times.last,
-        stands_for=times.how_many,
-    )
+        return self._dispatcher.take_due({each: self._armed[each].definition for each in ripe}, now)
