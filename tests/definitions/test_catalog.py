@@ -80,6 +80,6 @@ async def test_a_judge_that_cannot_be_used_does_not_hide_that_the_helper_needs_t
         helper = "keyed"
     """)
     await world.post("/keys", name="work", secret="the-work-secret")
-    await world.engine.catalog.keychain.set_passphrase("open sesame")
+    await world.engine.keychain.set_passphrase("open sesame")
     await world.restart()
     assert (await world.job("job"))["state"] == "held"

@@ -114,7 +114,7 @@ async def test_a_channel_that_is_down_delays_no_other_and_later_hears_what_is_st
 
 async def test_a_locked_keychain_is_told_once_on_the_desktop_and_the_phone_catches_up(world, counter, home):
     await start(world, counter, f'{BACKUP}notify = "always"', to='["phone", "desktop"]')
-    await world.engine.catalog.keychain.set_passphrase("open sesame")
+    await world.engine.keychain.set_passphrase("open sesame")
     await world.restart()
     await world.run("backup")
     await waiting(world, "phone", "desktop")
@@ -126,7 +126,7 @@ async def test_a_locked_keychain_is_told_once_on_the_desktop_and_the_phone_catch
         await waiting(world, "phone", "desktop")
         await after(world, QUIET, down=["phone"])
     assert "".join(shown(home)).count("unlock the keychain") == 1
-    await world.engine.catalog.keychain.unlock("open sesame")
+    await world.engine.keychain.unlock("open sesame")
     await waiting(world)
     assert counter.bodies() == ["backup is failing."]
 

@@ -181,11 +181,11 @@ async def test_discarding_what_waits_makes_way_for_the_next_answer(world, counte
 async def test_a_yes_waits_for_the_keychain_to_be_unlocked(world, counter):
     await world.start(reviews(counter, key="forge"))
     await world.post("/keys", name="forge", secret="the-forge-secret")
-    await world.engine.catalog.keychain.set_passphrase("open sesame")
+    await world.engine.keychain.set_passphrase("open sesame")
     ref = (await push(world, counter))[0]["ref"]
     await world.restart()
     assert "locked" in (await world.post(f"/outbox/{ref}/post"))["error"]
-    await world.engine.catalog.keychain.unlock("open sesame")
+    await world.engine.keychain.unlock("open sesame")
     await all_delivered(world)
     assert len(counter.posted) == 1
 

@@ -157,7 +157,7 @@ class Laptop:
         await self.world.post("/resume")
 
     async def unlock(self):
-        if self.world.engine.catalog.keychain.locked:
+        if self.world.engine.keychain.locked:
             await self.world.post("/unlock", passphrase=PASSPHRASE)
 
     async def answer(self, choices=("allow", "deny", None)):

@@ -152,7 +152,7 @@ def test_without_the_extra_the_rest_works_and_run_on_says_what_to_install(rota, 
 
 async def test_a_worker_that_is_lost_just_after_asking_leaves_the_question_open(world):
     await world.start("")
-    errand, halt = Errand("home", world.engine.catalog), Halt()
+    errand, halt = Errand("home", world.engine.equipment), Halt()
     errand.worker, errand.halt = "ash", halt
 
     async def answer(_):

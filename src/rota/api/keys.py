@@ -40,27 +40,29 @@ async def add(call: Call) -> Done:
     new, catalog = call.body(_NewKey), call.engine.catalog
     check_key_name(new.name)
     await call.engine.reload()  # The table that names it may have been saved a moment ago.
-    uses = uses_of(new.name, catalog.config, catalog.environment)
-    replaced = catalog.keychain.has(new.name)
-    binding = catalog.keychain.bindings().get(new.name)
+    uses = uses_of(new.name, catalog.config, catalog.equipment.environment)
+    replaced = catalog.equipment.keychain.has(new.name)
+    binding = catalog.equipment.keychain.bindings().get(new.name)
     # A token that is renewed keeps its grants.
     if not (binding and binding.hosts) or new.hosts or new.methods or new.path or new.allow_http:
         binding = Binding.from_typed(new.hosts or (), new.methods or (), new.path, new.allow_http, uses=uses)
-    await catalog.keychain.add(new.name, new.secret, binding, replacing=call.may_replace(new.replace))
-    return keys.added(catalog.keychain, new.name, replaced=replaced)
+    await catalog.equipment.keychain.add(
+        new.name, new.secret, binding, replacing=call.may_replace(new.replace)
+    )
+    return keys.added(catalog.equipment.keychain, new.name, replaced=replaced)
 
 
 @route("DELETE", "/keys/{name}", Level.OWNER)
 async def remove(call: Call, name: str) -> Done:
     """Remove a key."""
-    await call.engine.catalog.keychain.remove(name)
+    await call.engine.keychain.remove(name)
     return keys.removed(name)
 
 
 @route("POST", "/unlock", Level.OWNER)
 async def unlock(call: Call) -> Done:
     """Unlock the keychain with its `passphrase`."""
-    keychain = call.engine.catalog.keychain
+    keychain = call.engine.keychain
     was_locked = keychain.locked
     await keychain.unlock(call.body(_Passphrase).passphrase)
     return keys.unlocked(keychain, was_locked=was_locked)
@@ -69,6 +71,6 @@ async def unlock(call: Call) -> Done:
 @route("POST", "/passphrase", Level.OWNER)
 async def set_passphrase(call: Call) -> Done:
     """Encrypt the key file with `passphrase`, or stop encrypting it if that is empty."""
-    keychain = call.engine.catalog.keychain
+    keychain = call.engine.keychain
     await keychain.set_passphrase(call.body(_Passphrase).passphrase)
     return keys.passphrase_changed(keychain)

@@ -58,7 +58,7 @@ async def begin(call: Call) -> Begun:
             f"and create a client of the type Desktop app. Then run `rota key login {name} --client-id ID`."
         )
     consents = [google.consent(api, grant, client_id, wish.redirect_uri) for grant in grants]
-    in_use = [grant.key(name) for grant in grants if catalog.keychain.has(grant.key(name))]
+    in_use = [grant.key(name) for grant in grants if catalog.equipment.keychain.has(grant.key(name))]
     return Begun(name, client_id, bool(wish.client_id), consents, in_use)
 
 
@@ -76,11 +76,11 @@ async def finish(call: Call) -> Done:
             f"Google did not let Rota {grant.purpose}. Run `{login.command}` again, and tick that box."
         )
     login, key = tokens.renewing(login, call.engine.clock.now()), grant.key(name)
-    replaced = catalog.keychain.has(key)
-    await catalog.keychain.add(
+    replaced = catalog.equipment.keychain.has(key)
+    await catalog.equipment.keychain.add(
         key, tokens.access_token, grant.binding(api), login, replacing=call.may_replace(answer.replace)
     )
-    return keys.added(catalog.keychain, key, replaced=replaced)
+    return keys.added(catalog.equipment.keychain, key, replaced=replaced)
 
 
 def _mailboxes(catalog: Catalog) -> list[Gmail]:
@@ -103,6 +103,6 @@ def _api_for(name: str, catalog: Catalog) -> str:
 
 def _earlier_login(name: str, catalog: Catalog) -> oauth.Login | None:
     """Its OAuth client need not be typed again."""
-    logins = (catalog.keychain.login(grant.key(name)) for grant in google.GRANTS)
+    logins = (catalog.equipment.keychain.login(grant.key(name)) for grant in google.GRANTS)
     token_url = google.token_url(_api_for(name, catalog))
     return next((login for login in logins if login and login.token_url == token_url), None)

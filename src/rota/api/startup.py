@@ -20,7 +20,7 @@ class _Switch(Struct, forbid_unknown_fields=True):
 async def read_startup(call: Call) -> StartupView:
     """Whether the daemon starts at login, and what would be amiss when it did."""
     catalog = call.engine.catalog
-    return startup_view(call.engine.paths, catalog.config, catalog.environment)
+    return startup_view(call.engine.paths, catalog.config, catalog.equipment.environment)
 
 
 @route("POST", "/startup", Level.OWNER)

@@ -50,7 +50,7 @@ async def _take(request: Request) -> Response:
     try:
         if engine.stop_asked.is_set():
             raise RotaError("The daemon is stopping.")
-        if not is_signed(body, request.headers, engine.catalog.keychain.secret(table.key)):
+        if not is_signed(body, request.headers, engine.keychain.secret(table.key)):
             return error_response(401, "X-Hub-Signature-256 must hold the HMAC-SHA256 of the body, in hex.")
         item = delivered(body)
         if any(each.is_announced_by(request.headers, item) for each in definition.workflow.watch):

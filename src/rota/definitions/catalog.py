@@ -15,12 +15,11 @@ from rota.config.zones import LocalZone
 from rota.core import agent_folders, programs
 from rota.core.actors import FILE, Actor
 from rota.core.clock import Clock, Instant
-from rota.core.errors import Invalid, NotFound, Refused
+from rota.core.errors import NotFound, Refused
 from rota.core.paths import Paths
 from rota.core.signal import Signal
 from rota.core.text import did_you_mean, listed
-from rota.keys import Keychain
-from rota.store import definitions, deliveries, tasks, workflows
+from rota.store import definitions, deliveries, workflows
 from rota.store.database import Store
 from rota.store.deliveries import Notice
 from rota.timetable import Timetable, TimetableError, parse
@@ -60,21 +59,19 @@ def sentence_of(defined: Defined) -> str:
     return f"On {watched}" if watched else "By hand"
 
 
-class Catalog(Equipment):
-    def __init__(self, paths: Paths, store: Store, clock: Clock) -> None:
+class Catalog:
+    def __init__(self, paths: Paths, store: Store, clock: Clock, equipment: Equipment) -> None:
         self._store, self._clock = store, clock
+        self.equipment = equipment  # It is given each config that comes into force.
         self._loader, self._local_zone = Loader(paths), LocalZone()
         self._revisions: dict[TableKey, int] = {}
         self._unrecorded = False
         self._looking_up: asyncio.Task[None] | None = None
-        with suppress(OSError, Invalid):  # Each is listed again before an agent next works there.
-            agent_folders.remember(tasks.workdirs(store.db))
-        programs.clean_own_environment()
         last_good = {}
         for kind, name, file, keys, revision in definitions.in_force(store.db):
             last_good[kind, name] = Table(kind, name, file, keys)
             self._revisions[kind, name] = revision
-        super().__init__(paths, Keychain(paths, clock), Config(tables=last_good))
+        self.config = Config(tables=last_good)
         self.zone = self._local_zone.current()
         self.by_name: dict[str, Definition] = {}
         self.by_id: dict[int, Definition] = {}
@@ -114,7 +111,7 @@ class Catalog(Equipment):
         self._unrecorded = False
         self.config, self.zone, self._revisions, self.by_name = config, zone, revisions, by_name
         self.by_id = {definition.id: definition for definition in by_name.values()}
-        self.take_variables({})
+        self.equipment.configure(config)
         self.reloaded.send()
 
     def find(self, name: str) -> Definition:

@@ -68,7 +68,7 @@ class Sources:
         async def for_a_program(command: Sequence[str], tell: Listener) -> AsyncIterator[Launch]:
             # Sources are checked here, and the folder of a workflow with run_on is somewhere else.
             here = structs.replace(keys, workdir=None, env_file=None) if keys.run_on else keys
-            around = surroundings(self._paths, self._catalog, here, None)
+            around = surroundings(self._paths, self._catalog.equipment, here, None)
             named = named_files(self._catalog.config)
             check = Check(
                 SOURCES,
@@ -89,7 +89,13 @@ class Sources:
 
         cache = self._paths.state / "sources" / str(workflow)
         means = Means(
-            self._catalog.keychain, self._clock, self._spawner, self._store, workflow, cache, for_a_program
+            self._catalog.equipment.keychain,
+            self._clock,
+            self._spawner,
+            self._store,
+            workflow,
+            cache,
+            for_a_program,
         )
         return await asyncio.to_thread(table.open, means)
 
@@ -104,7 +110,7 @@ class Sources:
             async with within(self._clock, LONGEST_CHECK, too_slow):
                 return await source.check(cursor)
         except NotFound:
-            require_key(self._catalog.keychain, definition.workflow, table)
+            require_key(self._catalog.equipment.keychain, definition.workflow, table)
             raise
 
     async def look(self, table: SourceTable, definition: Definition) -> list[Item]:

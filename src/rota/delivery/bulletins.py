@@ -77,7 +77,7 @@ class Present:
 
     def _holds(self, notice: Notice, workflow: int | None, *, was_failing: bool) -> bool:
         if notice is Notice.LOCKED:  # It stands for all that is held, whichever workflow came first.
-            return self._catalog.keychain.locked
+            return self._catalog.equipment.keychain.locked
         definition = self._catalog.by_id.get(workflow or 0)
         if workflow and (definition is None or definition.workflow.notify == "never"):
             return False

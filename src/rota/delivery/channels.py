@@ -31,7 +31,7 @@ def messages(store: Store, clock: Clock, catalog: Catalog) -> Carrier:
         except RotaError as error:
             raise Undelivered(str(error)) from None
 
-    return Carrier(send, 3 * DAY, catalog.keychain.changed)
+    return Carrier(send, 3 * DAY, catalog.equipment.keychain.changed)
 
 
 def is_desktop(config: Config, name: str) -> bool:
@@ -53,7 +53,7 @@ async def tell(
             "Define it in a [channel.NAME] table."
         )
     key = channels[channel].key
-    request = json.encode([catalog.keychain.secret(key), title, text, link])
+    request = json.encode([catalog.equipment.keychain.secret(key), title, text, link])
     code = await _run(clock, programs.python(apprising.__name__), request)
     if code == apprising.NO_ADDRESS:
         raise RotaError(

@@ -105,7 +105,7 @@ def _rewrite(
     envelope: Envelope,
     actor: Actor,
 ) -> None:
-    body = as_answer(Redactor(catalog.secrets()).text(body))
+    body = as_answer(Redactor(catalog.equipment.secrets()).text(body))
     with store.transaction() as db:
         letter = find(db, f"o{before.id}")
         if letter.state != "superseded":

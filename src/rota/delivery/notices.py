@@ -37,8 +37,8 @@ class Herald:
         self._has_told_of_lock = False
         sooner = Signal()
         self._catalog.reloaded.listen(sooner.send)
-        self._catalog.keychain.changed.listen(sooner.send)
-        self._catalog.keychain.changed.listen(self._note_unlocking)
+        self._catalog.equipment.keychain.changed.listen(sooner.send)
+        self._catalog.equipment.keychain.changed.listen(self._note_unlocking)
         self.notices = Carrier(self._spread, STALE_AFTER, keeps_records=True)
         self.alerts = Carrier(self._alert, STALE_AFTER, sooner, keeps_records=True)
 
@@ -57,7 +57,7 @@ class Herald:
         return [place for place in named if not (self._watchers and is_desktop(config, place))]
 
     def _note_unlocking(self) -> None:
-        self._has_told_of_lock &= self._catalog.keychain.locked
+        self._has_told_of_lock &= self._catalog.equipment.keychain.locked
 
     async def _spread(self, first: Delivery) -> None:
         await self._store.soon(partial(self._copy_to_places, first.target))
@@ -72,7 +72,7 @@ class Herald:
 
     def _note_told(self, news: list[Delivery]) -> None:
         if any(each.body == Notice.LOCKED for each in news):
-            self._has_told_of_lock = self._catalog.keychain.locked
+            self._has_told_of_lock = self._catalog.equipment.keychain.locked
         for line in Present(self._store.db, self._catalog).bulletin(news).words.splitlines():
             log.info("Notice: %s", line)
 

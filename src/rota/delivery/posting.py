@@ -40,14 +40,17 @@ _MAY_LACK_THE_EDIT = "An earlier attempt had arrived, and it stands. Check that 
 
 def letters(store: Store, clock: Clock, catalog: Catalog, sources: Sources) -> Carrier:
     return Carrier(
-        partial(_send, store, clock, catalog, sources), math.inf, catalog.keychain.changed, keeps_records=True
+        partial(_send, store, clock, catalog, sources),
+        math.inf,
+        catalog.equipment.keychain.changed,
+        keeps_records=True,
     )
 
 
 async def _send(store: Store, clock: Clock, catalog: Catalog, sources: Sources, delivery: Delivery) -> None:
     if not await store.soon(lambda db: outbox.begin_attempt(db, delivery.id)):
         return
-    hide = Redactor(catalog.secrets()).text
+    hide = Redactor(catalog.equipment.secrets()).text
     too_slow = RotaError(f"Posting took more than {say_duration(LONGEST_ATTEMPT)}. {_LOOKS_FIRST}")
     try:
         async with within(clock, LONGEST_ATTEMPT, too_slow):
@@ -74,7 +77,7 @@ async def _attempt(store: Store, catalog: Catalog, sources: Sources, delivery: D
     envelope, keys = envelope_of(delivery), _current_keys(catalog, delivery)
     source = await sources.open(_current_table(catalog, sources, delivery, envelope), delivery.workflow, keys)
     name = workflows.get(store.db, delivery.workflow).name
-    known = Redactor(catalog.secrets())
+    known = Redactor(catalog.equipment.secrets())
     body = known.text(delivery.body)
     envelope = replace(envelope, item=envelope.item and item_as_found(envelope.item, known))
     letter = await asyncio.to_thread(_letter, envelope, name, body)

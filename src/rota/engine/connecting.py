@@ -56,9 +56,11 @@ class Connector:
         catalog, key = self.catalog, company(provider)
         async with AsyncExitStack() as stack:
             if secret:
-                binding = Binding.from_typed((), (), uses=uses_of(key, catalog.config, catalog.environment))
+                binding = Binding.from_typed(
+                    (), (), uses=uses_of(key, catalog.config, catalog.equipment.environment)
+                )
                 await stack.enter_async_context(
-                    key_on_trial(catalog.keychain, key, secret, binding, replacing=replacing)
+                    key_on_trial(catalog.equipment.keychain, key, secret, binding, replacing=replacing)
                 )
             return await self._connect_model(f"{provider}:{name}")
 
@@ -80,7 +82,9 @@ class Connector:
         return trial
 
     async def try_model(self, name: str) -> Trial:
-        self.catalog.model(name)  # A locked keychain is refused now, where a turn would wait for it.
+        self.catalog.equipment.model(
+            name
+        )  # A locked keychain is refused now, where a turn would wait for it.
         return await self._try(name, {"agent": BUILT_IN, "model": name})
 
     async def _connect_model(self, name: str) -> Trial:

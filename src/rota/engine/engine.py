@@ -4,10 +4,14 @@ import asyncio
 import logging
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 
 from rota.computer.vigil import Vigil
+from rota.config.tables import Config
+from rota.core import agent_folders, programs
 from rota.core.clock import Clock, Timer
+from rota.core.errors import Invalid
 from rota.core.paths import Paths
 from rota.core.signal import Signal
 from rota.definitions.catalog import Catalog
@@ -21,6 +25,7 @@ from rota.engine.resuming import resume_after_restore
 from rota.fleet.absences import Absences
 from rota.fleet.fleet import Fleet
 from rota.fleet.remote import Backends
+from rota.keys import Keychain
 from rota.process.logs import RunLogs
 from rota.process.spawning import Spawner
 from rota.questions.waiting import Waits
@@ -34,7 +39,7 @@ from rota.screens.screen import Screens
 from rota.services.resident import Grounds
 from rota.services.supervisor import Supervisor
 from rota.spend.treasury import Treasury
-from rota.store import turns
+from rota.store import tasks, turns
 from rota.store.activity import is_working
 from rota.store.database import Store, StoreError
 from rota.turns.active import ActiveWork
@@ -46,6 +51,7 @@ from rota.turns.exchange import Exchange
 from rota.turns.worktrees import Worktrees
 from rota.watching.watcher import Watcher
 from rota.worksite.checks import sweep_interrupted
+from rota.worksite.equipment import Equipment
 from rota.worksite.local import LocalBackend
 from rota.worksite.runners import Runners
 
@@ -58,7 +64,12 @@ class Engine:
     def __init__(self, paths: Paths, clock: Clock, boot: Callable[[], str] = current_boot) -> None:
         self.paths, self.clock = paths, clock
         self.store = store = Store(paths.database)
-        self.catalog = catalog = Catalog(paths, store, clock)
+        with suppress(OSError, Invalid):  # Each is listed again before an agent next works there.
+            agent_folders.remember(tasks.workdirs(store.db))
+        programs.clean_own_environment()
+        self.keychain = Keychain(paths, clock)
+        self.equipment = equipment = Equipment(paths, self.keychain, Config())
+        self.catalog = catalog = Catalog(paths, store, clock, equipment)
         self.logs = RunLogs(paths.run_logs)
         self.spawner = spawner = Spawner(clock)
         boot = cache(boot)
@@ -70,8 +81,8 @@ class Engine:
         self.drafts, self.waits = Drafts(), Waits(store, clock)
 
         self.runners = runners = Runners(paths, clock, spawner, self._max_agents, worktrees.tidy)
-        self.fleet = fleet = Fleet(clock, catalog)
-        backends = Backends(LocalBackend(paths, catalog, spawner, runners), fleet, catalog)
+        self.fleet = fleet = Fleet(clock, equipment)
+        backends = Backends(LocalBackend(paths, equipment, spawner, runners), fleet, equipment)
         self.active = active = ActiveWork(self._max_agents, fleet)
         # An open turn is swept as it is recovered, once its processes have gone.
         sweep_interrupted(paths, {turn.task for turn in turns.still_open(store.db)})
@@ -113,7 +124,7 @@ class Engine:
             self.services.recover(),
         )
         shutil.rmtree(self.paths.scratch, ignore_errors=True)
-        await self.catalog.keychain.open()
+        await self.keychain.open()
         await self.catalog.reload()
         resume_after_restore(self.store, self.catalog, self.sources, self.dispatcher)
         self.catalog.reloaded.listen(self._look)

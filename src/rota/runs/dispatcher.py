@@ -70,7 +70,7 @@ class Dispatcher:
         self.run_ended = Signal()
         self._active.slot_freed.listen(self.reconsider_soon)
         self._fleet.changed.listen(self._reconsider_claimed)
-        self._catalog.keychain.changed.listen(self.reconsider_soon)
+        self._catalog.equipment.keychain.changed.listen(self.reconsider_soon)
 
     def submit(self, requests: list[Request], *, only: set[int] | None = None) -> list[int]:
         """Decide on these and on the queue, in the caller's transaction if any. Return their records."""
@@ -224,8 +224,8 @@ class Dispatcher:
     def _obstacle(self, definition: Definition, *, for_event: bool) -> Reason | None:
         workflow = definition.workflow
         reached = self._treasury.reached(definition.id, day_cap(workflow)) if workflow.is_agent else None
-        locked_out = self._catalog.keychain.locked and (
-            self._catalog.is_locked_out(workflow) or reads_with_a_key(workflow, for_event=for_event)
+        locked_out = self._catalog.equipment.keychain.locked and (
+            self._catalog.equipment.is_locked_out(workflow) or reads_with_a_key(workflow, for_event=for_event)
         )
         return Reason.LOCKED if locked_out and reached is not Reason.TOTAL_COST else reached
 

@@ -112,7 +112,7 @@ class Executor:
                 flight.change = await self._worktrees.snapshot(flight.task)
             return ending
         except RotaError as error:
-            words = Redactor(self._catalog.secrets()).text(str(error))
+            words = Redactor(self._catalog.equipment.secrets()).text(str(error))
             self._logs.note(flight.run, words)
             return Ending(Outcome.FAILED, detail=words)
 

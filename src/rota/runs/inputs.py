@@ -114,7 +114,7 @@ async def _read_event(
     # An edit since the event may be what lets it be read, such as a new key or address.
     current = sources.watched_for(flight.definition, event.subject)
     table: SourceTable = current or stored_table(event.source, "its event")
-    keys, workflow = Redactor(catalog.secrets()), flight.definition.workflow
+    keys, workflow = Redactor(catalog.equipment.secrets()), flight.definition.workflow
     item = item_as_found(from_json(event.item, Item, "its event"), keys)
     if workflow.command and (reading := table.reading_for_command(item)):
         return table, reading

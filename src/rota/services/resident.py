@@ -173,7 +173,7 @@ class Resident:
         config = grounds.catalog.config
         refuse_if_in_doubt(AsideStore(grounds.paths.aside), lambda: config.files_obeyed_by(service))
         from_file = read_env_file(service.env_file) if service.env_file else {}
-        log = self.journal.open(Redactor([*secret_values(from_file), *grounds.catalog.secrets()]))
+        log = self.journal.open(Redactor([*secret_values(from_file), *grounds.catalog.equipment.secrets()]))
         variables = {
             **os.environ,
             **from_file,

@@ -57,7 +57,7 @@ class Briefer:
 
     def redactor(self, task: Task) -> Redactor:
         """Knows the keys, and the secrets of its `env_file`."""
-        secrets = self._catalog.secrets()
+        secrets = self._catalog.equipment.secrets()
         if env_file := pinned_keys(task).env_file:
             with suppress(RotaError):  # A task outlives its workflow and that file.
                 secrets = [*secrets, *secret_values(read_env_file(env_file))]

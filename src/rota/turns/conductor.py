@@ -150,7 +150,9 @@ class Conductor:
             answer = await self._waits.until_answered(question, parse_duration(keys.answer_within), halt)
             if answer is Answer.EXPIRED:
                 return Ending(Outcome.BLOCKED, Reason.UNANSWERED)
-        await halt.wait(self._catalog.keychain.changed, lambda: not self._catalog.is_locked_out(keys))
+        await halt.wait(
+            self._catalog.equipment.keychain.changed, lambda: not self._catalog.equipment.is_locked_out(keys)
+        )
         backend = self._backends.of(work.id, pinned_keys(tasks.existing(db, turn.task)))
         if backend.wait_reason and turn.is_run and turn.run and question and not halt.ending:
             await self._store.soon(partial(runs.keep_waiting, run=turn.run, reason=backend.wait_reason))

@@ -41,7 +41,7 @@ class Conversations:
         self._treasury, self._active, self._conductor = treasury, active, conductor
 
     def ask(self, text: str, keys: Workflow, limits: Limits, actor: Actor) -> Turn:
-        title = one_line(Redactor(self._catalog.secrets()).text(text[:4000]), 60)
+        title = one_line(Redactor(self._catalog.equipment.secrets()).text(text[:4000]), 60)
         with self._store.transaction() as db:
             task = tasks.create(db, None, "", title, self._clock.now())
             tasks.set_keys(db, task, keys)

@@ -17,7 +17,7 @@ def agent_trouble(db: Connection, catalog: Catalog, definition: Definition) -> s
         return None
     try:
         if (name := config.settings.outside_agent(workflow)) is None:
-            catalog.model(workflow.model)
+            catalog.equipment.model(workflow.model)
             return None
         agent = resolve_agent(name, config.agents)
         from_file = read_env_file(workflow.env_file) if workflow.env_file else {}

@@ -40,7 +40,7 @@ def aside_needs(context: ViewContext) -> Iterator[Need]:
         if not item.path:
             why += " There is no record of where it was, so to have it back, move it yourself."
             hint = f"rota deny {reference} to {no}"
-        detail = Redactor(context.catalog.secrets()).text(_preview(item))
+        detail = Redactor(context.catalog.equipment.secrets()).text(_preview(item))
         yield Need(
             reference,
             "set_aside",

@@ -28,7 +28,7 @@ async def saved(context: ViewContext, verb: str, name: str) -> Saved:
         trouble = agent_trouble(context.db, context.catalog, definition)
         if trouble and not any(trouble in warning for warning in warnings):
             warnings.append(trouble)
-        warnings += say_missing_keys(context.catalog.keychain, definition.workflow)
+        warnings += say_missing_keys(context.catalog.equipment.keychain, definition.workflow)
         if own := say_own_limits(context, definition.id):
             warnings.append(own)
     if view.state == "completed":

@@ -206,7 +206,7 @@ def _powers(context: ViewContext, definition: Definition) -> Facts:
 
 def say_model(catalog: Catalog, name: str | None) -> str:
     try:
-        model = catalog.model(name)
+        model = catalog.equipment.model(name)
     except RotaError as error:
         return str(error)
     return model.label if model.provider else f"{model.label} ({model.name} at {_origin(model.base_url)})"

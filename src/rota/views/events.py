@@ -27,7 +27,7 @@ _TITLES_SHOWN = 20
 
 
 def trial_views(catalog: Catalog, trials: list[Trial]) -> list[TrialView]:
-    hide = Redactor(catalog.secrets()).text
+    hide = Redactor(catalog.equipment.secrets()).text
     return [
         TrialView(item.id, item.version, hide(item.title), why is None, hide(why or _say_passing(absent)))
         for _, item, why, absent in trials

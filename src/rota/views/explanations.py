@@ -68,7 +68,7 @@ def _ahead(context: ViewContext, definition: Definition, view: WorkflowView, mom
         yield f"Its file has a mistake: {view.error}"
     if context.store.trouble:
         yield context.store.trouble
-    if context.catalog.is_locked_out(workflow):
+    if context.catalog.equipment.is_locked_out(workflow):
         fate = "events wait, and run" if only_events else "times are held, and run once"
         yield f"The keychain is locked, so its {fate} after `rota unlock`."
     if workflow.is_agent and (cap := context.treasury.reached(definition.id, day_cap(workflow))):

@@ -133,7 +133,7 @@ def suggestions(context: ViewContext) -> dict[str, list[str]]:
     usual = [f"{name}:{each.usual_model}" for name, each in PROVIDERS.items() if each.usual_model]
     return {key: [*config.models, *usual] for key in ("model", "judge", "helper")} | {
         "agent": list(dict.fromkeys([BUILT_IN, *ACP_AGENTS, *config.agents])),
-        "key": sorted(context.catalog.keychain.bindings()),
+        "key": sorted(context.catalog.equipment.keychain.bindings()),
         "name": sorted(config.workflows)[:200],
         "send_to": list(config.channels),
         "mcp": list(config.mcp),

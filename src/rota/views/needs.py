@@ -69,13 +69,13 @@ def question_need(context: ViewContext, question: Question) -> Need:
 
 
 def _locked(context: ViewContext) -> Iterator[Need]:
-    if context.catalog.keychain.locked:
+    if context.catalog.equipment.keychain.locked:
         db, keys = context.db, context.briefer.current_keys
         queued = runs.queued(db)
         stuck = {run.workflow for run in queued if run.reason is Reason.LOCKED}
         held = sum(run.workflow in stuck and run.reason in (Reason.LOCKED, Reason.BACKLOG) for run in queued)
         at_work = [tasks.existing(db, turn.task) for turn in turns.still_open(db)]
-        held += sum(context.catalog.is_locked_out(keys(task)) for task in readable(at_work, keys))
+        held += sum(context.catalog.equipment.is_locked_out(keys(task)) for task in readable(at_work, keys))
         holding = f", which holds {count(held, 'run')}" if held else ""
         yield Need("locked", "locked", None, f"The keychain is locked{holding}.", hint="rota unlock")
 

@@ -32,8 +32,8 @@ def _destination(context: ViewContext, name: str) -> Destination:
 def _trouble(context: ViewContext, name: str) -> str | None:
     catalog, first = context.catalog, deliveries.next_for(context.db, Kind.ALERT, name)
     if channel := catalog.config.channels.get(name):
-        if catalog.keychain.locked:
+        if catalog.equipment.keychain.locked:
             return f"Notices to {name} wait until you unlock the keychain, which holds its address."
-        if not catalog.keychain.has(channel.key):
+        if not catalog.equipment.keychain.has(channel.key):
             return f"The channel {name} has no address yet. Add one with `rota key add {channel.key}`."
     return f"{first.error} Rota keeps trying." if first and first.error else None

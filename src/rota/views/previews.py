@@ -70,7 +70,9 @@ async def preview(context: ViewContext, draft: Draft) -> Preview:
             shown.advice.append(NO_TIME_AHEAD)
     if known := review.whole or review.sourcing:
         missing = [*source_keys(known.workflow), *_other_keys(context.catalog, draft, known.workflow)]
-        shown.missing_keys = list({k.name: k for k in missing if not catalog.keychain.has(k.name)}.values())
+        shown.missing_keys = list(
+            {k.name: k for k in missing if not catalog.equipment.keychain.has(k.name)}.values()
+        )
     if review.whole:
         workflow, times = review.whole.workflow, times_a_day(timetable, context.now())
         usual = usual_cost(context.db, saved) if saved else None
@@ -144,6 +146,6 @@ def _other_keys(catalog: Catalog, draft: Draft, workflow: Workflow) -> Iterator[
     provider = (workflow.model or "").partition(":")[0]
     if provider in PROVIDERS and not config.settings.outside_agent(workflow):
         try:
-            catalog.model(workflow.model)
+            catalog.equipment.model(workflow.model)
         except RotaError:
             yield MissingKey(company(provider), f"There is no API key for {provider} yet.", posts=True)

@@ -71,7 +71,7 @@ def removed(kind: str, name: str, *, with_key: bool) -> Done:
 
 def nothing_connected(catalog: Catalog) -> bool:
     settings = catalog.config.settings
-    has_model = settings.model or usual_model(catalog.environment, catalog.keychain)
+    has_model = settings.model or usual_model(catalog.equipment.environment, catalog.equipment.keychain)
     return settings.agent == BUILT_IN and not has_model
 
 
@@ -86,7 +86,7 @@ def _default(catalog: Catalog, agents: list[AgentView]) -> tuple[bool, str]:
     if nothing_connected(catalog):
         return False, "No model is connected yet."
     try:
-        return True, f"Prompts go to the model {catalog.model(None).label}."
+        return True, f"Prompts go to the model {catalog.equipment.model(None).label}."
     except RotaError as error:
         return False, str(error)
 
@@ -112,6 +112,6 @@ def _say_model(table: ModelTable) -> str:
 
 
 def _channel_view(catalog: Catalog, name: str, key: str) -> ChannelView:
-    if catalog.keychain.has(key):
+    if catalog.equipment.keychain.has(key):
         return ChannelView(name, key, f"Its address is in the key {key}.")
     return ChannelView(name, key, f"It has no address yet. Add one as the key {key}.")

@@ -90,7 +90,11 @@ def say_estimate(
 
 def _costs_on_its_model(context: ViewContext, workflow: Workflow) -> list[float]:
     catalog, settings = context.catalog, context.catalog.config.settings
-    model = workflow.model or settings.model or usual_model(catalog.environment, catalog.keychain)
+    model = (
+        workflow.model
+        or settings.model
+        or usual_model(catalog.equipment.environment, catalog.equipment.keychain)
+    )
     if model is None or settings.outside_agent(workflow):
         return []
     return ledger.costs_of_runs_on(context.db, model, among=_RECENT_REQUESTS)

@@ -114,7 +114,7 @@ class WorkflowTable:
             return "running" if going.outcome is Outcome.RUNNING else "waiting"
         if self._standings[definition.id].paused_by:
             return "paused"
-        if (going and going.reason is Reason.LOCKED) or self._context.catalog.is_locked_out(
+        if (going and going.reason is Reason.LOCKED) or self._context.catalog.equipment.is_locked_out(
             definition.workflow
         ):
             return "held"

@@ -62,7 +62,7 @@ class Intake:
     def event(
         self, db: Connection, definition: Definition, table: SourceTable, item: Item, stands_for: int = 1
     ) -> Event:
-        redactor = Redactor(self._catalog.secrets())
+        redactor = Redactor(self._catalog.equipment.secrets())
         title = one_line(redactor.text(item.title or item.id), 120)
         subject = self._sources.subject_of(definition, table, item)
         return events.create(

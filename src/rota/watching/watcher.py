@@ -82,7 +82,7 @@ class Watcher:
         self._background = Background()
         self._closed = False
         dispatcher.run_ended.listen(self._check_chains)
-        self._catalog.keychain.changed.listen(self._check_failing)
+        self._catalog.equipment.keychain.changed.listen(self._check_failing)
 
     def look(self) -> None:
         """Start the checks that are due."""
@@ -219,7 +219,7 @@ class Watcher:
         if not isinstance(error, RotaError):
             log.error("Unexpected error in a source of %s", feed.definition.name, exc_info=error)
             error = RotaError(surprise(error).detail)
-        words = one_line(Redactor(self._catalog.secrets()).text(str(error)), 600)
+        words = one_line(Redactor(self._catalog.equipment.secrets()).text(str(error)), 600)
         watch, every = watches.ensure(db, *feed.key), feed.table.every_seconds
         wait = min(every * 2.0 ** min(watch.failures, 10), max(every, HOUR))
         if isinstance(error, Throttled):

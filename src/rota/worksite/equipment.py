@@ -19,6 +19,10 @@ class Equipment:
         self._exported_keys: list[str] = []
         self.take_variables({})
 
+    def configure(self, config: Config) -> None:
+        self.config = config
+        self.take_variables({})  # Its models may name other variables.
+
     def model(self, name: str | None) -> ModelSpec:
         return resolve_model(name, self.config, self.environment, self.keychain)
 

@@ -17,7 +17,7 @@ class Desk:
 
     async def start(self):
         await self.world.start()
-        self.keychain = self.world.engine.catalog.keychain
+        self.keychain = self.world.engine.keychain
         await self._grant(drafts=False)
         return self
 

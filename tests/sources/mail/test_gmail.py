@@ -120,7 +120,7 @@ async def test_an_hour_later_the_token_is_renewed_once_and_stays_secret(gmail, g
 
 async def test_a_sign_in_outlives_a_restart(gmail, google, world):
     await world.restart(away=86400)
-    gmail.keychain = world.engine.catalog.keychain
+    gmail.keychain = world.engine.keychain
     google.deliver(mail())
     assert await gmail.titles() == ["Lunch?"]
 

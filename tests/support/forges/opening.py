@@ -5,9 +5,7 @@ from rota.keys import Binding
 
 
 async def give_key(world, address, secret, methods=("GET", "POST"), path=None):
-    await world.engine.catalog.keychain.add(
-        "forge", secret, Binding((address,), methods, path), replacing=True
-    )
+    await world.engine.keychain.add("forge", secret, Binding((address,), methods, path), replacing=True)
 
 
 async def opened(world, table):
