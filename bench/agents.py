@@ -7,7 +7,7 @@ import httpx2
 
 from bench.contenders import Rota
 from bench.jobs import Job
-from rota.client import Client
+from rota.client.api import Client
 from tests.support.model_server import ModelServer, says
 
 WORKFLOW = "notes"

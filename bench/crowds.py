@@ -13,13 +13,13 @@ from msgspec.structs import replace
 from bench.agents import WORKFLOW, AgentRota
 from bench.histories import ENTRIES_TO_A_RUN, lengthen
 from bench.jobs import Job, dormant
+from rota.connectors.forge.connector import GitHub
+from rota.connectors.source import Item
 from rota.core.outcomes import Ending, Outcome
-from rota.protocol.entries import Call
-from rota.protocol.messages import Facts
-from rota.runs.history import RECORD_BYTES
-from rota.runs.outgoing import Envelope
-from rota.sources.forge.connector import GitHub
-from rota.sources.source import Item
+from rota.core.protocol.entries import Call
+from rota.core.protocol.messages import Facts
+from rota.engine.runs.history import RECORD_BYTES
+from rota.engine.runs.outgoing import Envelope
 from rota.store import events, outbox, questions, runs, tasks, turns, workflows
 from rota.store.database import Store
 from rota.store.rows import NO_END

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from bench.agents import WORKFLOW, AgentRota, agent_at_work
 from rota.core.outcomes import Ending, Outcome
-from rota.protocol.entries import Call, Change, Decision, Entry, Message, Reply, Result, Summary
-from rota.protocol.messages import Reserve, Usage
-from rota.runs.history import RECORD_BYTES
+from rota.core.protocol.entries import Call, Change, Decision, Entry, Message, Reply, Result, Summary
+from rota.core.protocol.messages import Reserve, Usage
+from rota.engine.runs.history import RECORD_BYTES
 from rota.store import entries, ledger, runs, turns, workflows
 from rota.store.database import Store
 from rota.store.rows import NO_END

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-STATIC = Path(__file__).parents[1] / "src/rota/console/static"
+STATIC = Path(__file__).parents[1] / "src/rota/server/console/static"
 SIDES = (192, 512)
 
 

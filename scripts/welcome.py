@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rota.cli.main import main
 from rota.cli.output import say
-from rota.client import Client
+from rota.client.api import Client
 from rota.core.paths import Paths
 
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "disk-space.toml"

@@ -10,16 +10,16 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 from msgspec import Struct, structs
 from starlette.responses import Response
 
-from rota.api.app import MODULES
-from rota.api.routing import LARGEST_REQUEST, Declared
 from rota.cli import manual
 from rota.config import schema
 from rota.config.documents import MOST_WORKFLOWS
 from rota.config.text_files import LARGEST_CONFIG, LARGEST_PROMPT, MIB
 from rota.core.nesting import DEEPEST
 from rota.core.values import LONGEST_NAME
-from rota.screens.screen import Frame
-from rota.views.actions import Actions
+from rota.server.api.app import MODULES
+from rota.server.api.routing import LARGEST_REQUEST, Declared
+from rota.server.views.actions import Actions
+from rota.system.terminal.screen import Frame
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 NOTICE = "<!-- Written by `make docs`. Change the source or scripts/write_docs.py, not this file. -->"

@@ -11,7 +11,7 @@ from bench.crowds import Crowded, Size, crowd_of
 from bench.measures import pages
 from bench.measuring import Effort, Measure, Rest, Results, Row, Samples
 from bench.probes import ms_since
-from rota.api.app import MODULES
+from rota.server.api.app import MODULES
 
 SMALL = "on small data"
 SHOWN = 4

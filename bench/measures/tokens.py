@@ -4,7 +4,7 @@ from msgspec import Raw, Struct, json
 
 from bench.agents import agent_at_work
 from bench.measuring import Effort, Measure, Row, Samples
-from rota.runner.prompts import HANDOVER
+from rota.agent.prompts import HANDOVER
 from tests.support.model_server import Request, Step, calls, says
 
 RUNS, FILES_TO_A_RUN, FILE_BYTES = 200, 3, 6000

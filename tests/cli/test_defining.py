@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from rota.cli import commands
-from rota.cli.key_flags import keys_given
+from rota.cli.field_flags import keys_given
 
 BACKUP = '# Mine.\n[workflow.backup]\ncommand = "true"  # Quick.\nenv = { A = "1" }\nretries = 1\n'
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rota.cli.tables import print_table
-from rota.core.colouring import tamed
+from rota.core.ansi import tamed
 
 
 def test_columns_line_up_past_wide_letters_and_escape_codes(capsys):

@@ -1,7 +1,7 @@
 import json
 import signal
 
-from tests.daemon.test_process import is_alive
+from tests.server.test_process import is_alive
 from tests.support.daemon import until
 
 

@@ -3,8 +3,9 @@ import threading
 
 import pytest
 
-from rota.client import Client, NoDaemon, Unanswered
-from rota.client.background import AsyncClient
+from rota.client.api import Client
+from rota.client.asynchronous import AsyncClient
+from rota.client.http import NoDaemon, Unanswered
 from rota.core.errors import Invalid, NotFound, Refused, RotaError
 from tests.support.daemon import Rota
 

@@ -8,10 +8,10 @@ import pytest
 from msgspec import inspect, msgpack, structs, to_builtins
 
 from rota.config.tables import McpTable, ModelTable, Settings, TurnLimits, Workflow
+from rota.core.protocol.spec import Price
 from rota.engine.integrity import unreadable_records
-from rota.protocol.spec import Price
-from rota.runs.outgoing import Envelope
-from rota.worksite.errands import Order, Spawn, Tables, ToWorker
+from rota.engine.runs.outgoing import Envelope
+from rota.execution.messages import Order, Spawn, Tables, ToWorker
 from tests.support.counter import STAND_IN, Counter
 from tests.support.model_server import says
 

@@ -4,8 +4,8 @@ import pytest
 
 from rota.config.schema import json_schema, reference
 from rota.config.tables import KINDS, header
+from rota.connectors.registry import SOURCES
 from rota.core.fields import fields_of
-from rota.sources.registry import SOURCES
 
 EVERY_KEY = [(kind, key) for kind in KINDS for key in fields_of(KINDS[kind].struct)]
 PULLS = {"watch": '{ source = "github", repo = "acme/app", key = "github" }'}

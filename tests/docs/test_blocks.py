@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from rota.cli import commands
-from rota.cli.key_flags import keys_given
+from rota.cli.field_flags import keys_given
 from rota.cli.main import main
 from rota.config.loading import Loader
 from rota.core.paths import Paths

@@ -9,24 +9,25 @@ from zoneinfo import ZoneInfo
 
 from msgspec import json
 
+from rota.cli.importers.crontab import read_crontab
+from rota.cli.importers.harness import read_harness
+from rota.cli.importers.planning import is_harness, plan
 from rota.config.advice import advice
 from rota.config.env_files import read_env_file
 from rota.config.filters import parse_filters, why_not
 from rota.config.loading import Loader
 from rota.config.tables import Config
 from rota.config.text_files import BadFile, decode
+from rota.connectors.command import Command, Lines
+from rota.connectors.source import Item, as_text
+from rota.connectors.webhook import delivered
 from rota.core.durations import DAY, parse_duration, write_duration
 from rota.core.errors import Invalid
 from rota.core.paths import Paths
 from rota.core.redaction import Redactor
-from rota.definitions.catalog import sentence_of
-from rota.importing.crontab import read_crontab
-from rota.importing.harness import read_harness
-from rota.importing.planning import is_harness, plan
-from rota.sources.command import Command, Lines
-from rota.sources.source import Item, as_text
-from rota.sources.webhook import delivered
-from rota.timetable import TimetableError, parse
+from rota.engine.catalog import sentence_of
+from rota.schedule.errors import TimetableError
+from rota.schedule.parsing import parse
 from tests.support.clock import at
 
 ROOT = Path(__file__).parents[2]

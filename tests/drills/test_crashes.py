@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 import psutil
 import pytest
 
-from rota.client import NoDaemon, Unanswered
+from rota.client.http import NoDaemon, Unanswered
 from rota.core.errors import Refused
 from rota.store.rows import IS_OPEN
 from tests.drills.inspection import HOOK_SECRET, check_database, column, deliver, port_of, processes_of, rows

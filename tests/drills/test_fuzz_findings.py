@@ -2,12 +2,12 @@
 
 import pytest
 
+from rota.cli.importers.crontab import read_crontab
+from rota.cli.importers.harness import read_harness
 from rota.config.documents import parse_toml
 from rota.config.filters import parse_filters, why_not
 from rota.config.text_files import BadFile
 from rota.core.errors import Invalid
-from rota.importing.crontab import read_crontab
-from rota.importing.harness import read_harness
 from tests.drills.parsers import items_in, loaded
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import psutil
 
-from rota.client import Unanswered
+from rota.client.http import Unanswered
 from rota.store.database import LARGEST_RESTING_LOG
 from rota.store.rows import IS_OPEN
 from tests.drills.inspection import HOOK_SECRET, check_database, column, deliver, port_of, rows
@@ -64,7 +64,7 @@ def holdings(rota):
     busy = f"SELECT 1 FROM runs WHERE {IS_OPEN} UNION SELECT 1 FROM deliveries WHERE state = 'pending'"
     until(lambda: not rows(database, busy))
     tables = set(column(database, "SELECT name FROM sqlite_schema WHERE type = 'table'")) - KEPT_FOR_GOOD
-    (runner,) = (each for each in daemon.children() if "rota.runner" in each.cmdline())
+    (runner,) = (each for each in daemon.children() if "rota.agent" in each.cmdline())
     return {
         "MiB": round(daemon.memory_info().rss / MIB, 1),
         "runner's MiB": round(runner.memory_info().rss / MIB, 1),

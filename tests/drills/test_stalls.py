@@ -42,7 +42,7 @@ def outcome(rota, run):
 def test_a_task_goes_on_after_its_runner_is_killed_or_frozen_and_its_model_stalls(rota, tmp_path):
     def runner():
         (found,) = (
-            each for each in psutil.Process(rota.daemon.pid).children() if "rota.runner" in each.cmdline()
+            each for each in psutil.Process(rota.daemon.pid).children() if "rota.agent" in each.cmdline()
         )
         return found
 

@@ -3,8 +3,8 @@ import subprocess
 import pytest
 from msgspec.structs import replace
 
-from rota.protocol.spec import ModelSpec, Spec
-from rota.sandbox import enclose
+from rota.core.protocol.spec import ModelSpec, Spec
+from rota.sandbox.wrapping import enclose
 from tests.sandbox.trials import require_sandbox, write
 
 

@@ -5,8 +5,8 @@ import pytest
 from msgspec.structs import replace
 
 from rota.core.errors import Refused
-from rota.sandbox.aside import AsideStore
-from rota.sandbox.survey import ground_of, survey
+from rota.sandbox.quarantine import AsideStore
+from rota.sandbox.scanning import ground_of, survey
 from rota.sandbox.sweeping import in_doubt, sweep, watch, written_by
 from tests.sandbox.trials import commit_all, git, write
 

@@ -11,9 +11,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from rota.core.errors import Refused
-from rota.sandbox import enclose, isolation, seatbelt, trouble
-from rota.sandbox.layout import lay_out
-from rota.sandbox.survey import ground_of, survey
+from rota.sandbox import isolation, seatbelt
+from rota.sandbox.mounts import lay_out
+from rota.sandbox.scanning import ground_of, survey
+from rota.sandbox.wrapping import enclose, trouble
 from tests.sandbox.trials import commit_all, git, write
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from rota.core import agent_folders
 from rota.sandbox import isolation, names
-from rota.workspace.git import Git
-from rota.workspace.repository import Base, Repository
+from rota.system.git.commands import Git
+from rota.system.git.repository import Base, Repository
 from tests.support.repository import commit, make_repository, sh
 
 

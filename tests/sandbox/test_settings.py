@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from rota.sandbox.names import looks_secret
-from rota.sandbox.survey import ground_of, survey
+from rota.sandbox.scanning import ground_of, survey
 from rota.sandbox.tool_settings import without_credentials
 from tests.sandbox.trials import commit_all, git, write
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from rota.sandbox import trouble
+from rota.sandbox.wrapping import trouble
 
 
 def require_sandbox():

@@ -8,9 +8,9 @@ from contextlib import closing
 import httpx2
 import pytest
 
-from rota.console.app import application as pages
 from rota.core.actors import TERMINAL
 from rota.engine.integrity import unreadable_records
+from rota.server.console.app import application as pages
 from rota.store import ledger
 from tests.support.counter import STAND_IN, Counter
 from tests.support.daemon import Rota

@@ -17,9 +17,9 @@ COMMAND = (
     *(sys.executable, "-P", "-c"),
     """
 import pathlib, runpy
-from rota.computer import login_item, systemd
-from rota.engine import engine
-login_item.TEMPORARY, engine.TICK = (), 0.1
+from rota.system.autostart import login_item, systemd
+from rota.engine import app
+login_item.TEMPORARY, app.TICK = (), 0.1
 systemd.BOOTED = systemd.LINGERERS = pathlib.Path.home()
 runpy.run_module("rota", run_name="__main__")
 """,

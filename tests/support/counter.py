@@ -15,8 +15,8 @@ from urllib.request import urlopen
 
 import msgspec
 
+from rota.connectors.source import Item, Listing, Source, Throttled, Unclear
 from rota.core.errors import Refused
-from rota.sources.source import Item, Listing, Source, Throttled, Unclear
 
 
 class Counter(ThreadingHTTPServer):
@@ -102,7 +102,7 @@ class CounterSource(Source):
         return await asyncio.to_thread(ask)
 
 
-STAND_IN = "rota.sources.forge.gitea", SimpleNamespace(GiteaSource=CounterSource, __spec__=None)
+STAND_IN = "rota.connectors.forge.gitea", SimpleNamespace(GiteaSource=CounterSource, __spec__=None)
 
 if __name__ == "__main__":
     sys.modules.update([STAND_IN])

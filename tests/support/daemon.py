@@ -20,7 +20,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from rota.client import Client, NoDaemon, Unanswered
+from rota.client.api import Client
+from rota.client.http import NoDaemon, Unanswered
 from rota.client.launch import lock_holder, wait_until_gone
 from rota.core.paths import Paths
 from tests.support.ports import spare_port

@@ -5,12 +5,12 @@ import textwrap
 
 import httpx2
 
-from rota.api.app import application
-from rota.api.state import ServerState
 from rota.core.actors import TERMINAL
 from rota.core.outcomes import OPEN
 from rota.core.paths import Paths
-from rota.engine.engine import TICK, Engine
+from rota.engine.app import TICK, Engine
+from rota.server.api.app import application
+from rota.server.api.state import ServerState
 from rota.store import questions, runs, turns
 from tests.support.clock import HandClock, at
 

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from rota.cli.command import Declare, workflow_name
-from rota.client import Client
+from rota.client.api import Client
 
 
 def either_name(help: str = "A workflow's or a service's name.", **options: str) -> Declare:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from rota.cli.output import has_colour, paint, terminal_width
 from rota.cli.tables import width_of
-from rota.core.colouring import diff_style
+from rota.core.ansi import diff_style
 from rota.core.text import count, exact
 
 _BAR = "│ "

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable
 
 from rota.cli.output import has_colour
-from rota.core.colouring import tamed
+from rota.core.ansi import tamed
 
 
 def print_stream(pieces: Iterable[bytes]) -> None:

@@ -1,4 +1,4 @@
-"""The daemon's API. Answers are plain JSON values, in the shapes of `rota.views.shapes`."""
+"""The daemon's API. Answers are plain JSON values, in the shapes of `rota.server.views.shapes`."""
 
 from __future__ import annotations
 

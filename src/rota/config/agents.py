@@ -9,8 +9,8 @@ from rota.config.tables import BUILT_IN, AgentTable, Settings, Table, Workflow
 from rota.config.workflow import SCOPES, Where, inapplicable
 from rota.core import programs
 from rota.core.errors import Invalid
+from rota.core.protocol.spec import AgentSpec
 from rota.core.text import did_you_mean, listed
-from rota.protocol.spec import AgentSpec
 
 
 def resolve_agent(name: str, tables: Mapping[str, AgentTable]) -> AgentSpec:

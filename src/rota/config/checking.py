@@ -11,14 +11,16 @@ from msgspec import Struct, ValidationError, convert, structs, to_builtins
 from rota.config.service import Service
 from rota.config.tables import BUILT_IN, DESKTOP, KINDS, Defined, Settings, Table, TableKey, Workflow, title
 from rota.config.workflow import SCOPES, SOURCE_KEYS, Where, inapplicable
+from rota.connectors.registry import FORGES, SOURCES
 from rota.core.errors import Invalid
 from rota.core.fields import fields_of
 from rota.core.providers import PROVIDERS
 from rota.core.text import did_you_mean, listed
 from rota.core.values import check_model, check_name, check_not_blank, lone_table
-from rota.guard.allowances import MCP
-from rota.sources.registry import FORGES, SOURCES
-from rota.timetable import Timetable, TimetableError, parse
+from rota.sandbox.allowances import MCP
+from rota.schedule.errors import TimetableError
+from rota.schedule.parsing import parse
+from rota.schedule.timetable import Timetable
 
 
 class BadTable(Invalid):

@@ -13,9 +13,9 @@ from msgspec import Struct
 
 from rota.config import rewriting
 from rota.config.checking import check_references, check_table, references
+from rota.config.cross_checks import Fitting
 from rota.config.documents import MOST_WORKFLOWS, TOO_MANY, Document, Locator, parse_document, parse_toml
 from rota.config.files import Files, is_config_name
-from rota.config.fitting import Fitting
 from rota.config.loading import Assembly
 from rota.config.saving import Original, create, digest
 from rota.config.tables import KINDS, Config, Defined, Problem, Table, TableKey, header, title

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from rota.config.models import company, provider_url
 from rota.config.tables import Config
+from rota.connectors.registry import SourceTable
 from rota.core.providers import PROVIDERS
-from rota.sources.registry import SourceTable
 
 
 def uses_of(name: str, config: Config, environ: Mapping[str, str]) -> list[tuple[str, str]]:

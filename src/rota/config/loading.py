@@ -9,9 +9,9 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct, json
 
 from rota.config.checking import BadTable, check_references, check_table, references
+from rota.config.cross_checks import Fitting
 from rota.config.documents import MOST_WORKFLOWS, TOO_MANY, Document, Fault, Locator
 from rota.config.files import Files
-from rota.config.fitting import Fitting
 from rota.config.tables import KINDS, Config, Defined, Problem, Settings, Table, TableKey, header, title
 from rota.config.watching import misfits, unknown_leaders
 from rota.config.written_limits import with_written_limits

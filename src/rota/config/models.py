@@ -8,10 +8,10 @@ from rota.config.tables import Config, ModelTable
 from rota.core.durations import parse_duration
 from rota.core.errors import Forbidden, Invalid
 from rota.core.hosts import is_loopback
+from rota.core.protocol.spec import ModelSpec
 from rota.core.providers import PROVIDERS, Provider
 from rota.core.text import did_you_mean, listed
 from rota.core.values import check_model, check_url
-from rota.protocol.spec import ModelSpec
 
 
 class Keys(Protocol):

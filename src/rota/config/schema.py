@@ -7,10 +7,10 @@ from typing import Any
 from msgspec import NODEFAULT, Struct, json, structs
 
 from rota.config.tables import KINDS, Kind, heading
+from rota.connectors.registry import SOURCES
 from rota.core.fields import fields_of
 from rota.core.text import listed
 from rota.core.values import LONGEST_NAME, NAME, lone_table
-from rota.sources.registry import SOURCES
 
 
 def json_schema() -> dict[str, Any]:

@@ -22,12 +22,12 @@ from rota.core import values
 from rota.core.errors import Invalid
 from rota.core.fields import Field
 from rota.core.hosts import is_loopback
+from rota.core.protocol.spec import Price
 from rota.core.providers import Api
 from rota.core.text import printable
-from rota.protocol.spec import Price
 
 if TYPE_CHECKING:
-    from rota.timetable import Timetable
+    from rota.schedule.timetable import Timetable
 
 BUILT_IN = "rota"
 DESKTOP = "desktop"

@@ -4,7 +4,7 @@ from ipaddress import ip_address
 
 from rota.config.tables import Settings, Workflow
 from rota.core.hosts import split_host
-from rota.guard.allowances import reaches_outside
+from rota.sandbox.allowances import reaches_outside
 
 
 def private_text(workflow: Workflow, settings: Settings) -> str | None:

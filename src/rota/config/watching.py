@@ -10,8 +10,8 @@ from rota.config.filters import parse_filters
 from rota.config.known_agents import KNOWN_AGENTS
 from rota.config.tables import BUILT_IN, AgentTable, Defined, Settings, Table, Workflow, reads_outside_text
 from rota.config.unasked import private_text
+from rota.connectors.registry import ACTIONS, SourceTable
 from rota.core.text import MOST_SUGGESTIONS, did_you_mean, listed
-from rota.sources.registry import ACTIONS, SourceTable
 
 _STRANGER = "A stranger can write what this workflow reads"
 

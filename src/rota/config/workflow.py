@@ -13,12 +13,12 @@ from msgspec import Meta, Struct, structs
 
 from rota.config.filters import parse_filters
 from rota.config.known_agents import KNOWN_AGENTS
+from rota.connectors.connector import Action
+from rota.connectors.registry import ACTIONS, ForgeTable, SourceTable, Then
 from rota.core import values
 from rota.core.durations import parse_duration
 from rota.core.fields import Field
-from rota.guard.allowances import EDITS, check_allow
-from rota.sources.connector import Action
-from rota.sources.registry import ACTIONS, ForgeTable, SourceTable, Then
+from rota.sandbox.allowances import EDITS, check_allow
 
 Command: TypeAlias = str | tuple[str, ...]
 Count: TypeAlias = Annotated[int, Meta(ge=1, le=1_000_000_000)]

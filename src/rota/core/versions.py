@@ -1,6 +1,6 @@
 """Versions of what a person can approve, so that a yes applies only to what they were shown.
 
-A route that approves something declares it with `approves=`; see `rota.api.routing`.
+A route that approves something declares it with `approves=`; see `rota.server.api.routing`.
 """
 
 import hashlib

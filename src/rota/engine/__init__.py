@@ -1,1 +1,1 @@
-"""The working parts, put together, and what a client can ask of them."""
+"""Deciding and recording: what is due or new, what starts, what it may spend, and what goes out."""

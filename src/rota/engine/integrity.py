@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from rota.config.tables import Workflow
+from rota.connectors.registry import SourceTable
+from rota.connectors.source import Item
+from rota.core.protocol.entries import Call, Entry
+from rota.core.protocol.messages import Facts
+from rota.core.protocol.spec import Head, WorktreeRecord
 from rota.core.text import listed
-from rota.protocol.entries import Call, Entry
-from rota.protocol.messages import Facts
-from rota.protocol.spec import Head
-from rota.runs.outgoing import Envelope
-from rota.sources.registry import SourceTable
-from rota.sources.source import Item
-from rota.store import integrity, services, worktrees
+from rota.engine.runs.outgoing import Envelope
+from rota.store import integrity, services
 from rota.store.database import is_damage
 from rota.store.integrity import JsonColumn
 from rota.store.tasks import Limits
@@ -32,7 +32,7 @@ _JSON_COLUMNS = (
     JsonColumn("entries", "body", Entry),
     JsonColumn("questions", "call", Call),
     JsonColumn("questions", "facts", Facts),
-    JsonColumn("worktrees", "record", worktrees.Record),
+    JsonColumn("worktrees", "record", WorktreeRecord),
     JsonColumn("services", "record", services.Record),
     JsonColumn("deliveries", "details", Envelope, only="kind = 'letter'"),
 )

@@ -13,20 +13,20 @@ from rota.core.clock import Clock, Instant
 from rota.core.durations import DAY, HOUR
 from rota.core.errors import Refused, RotaError
 from rota.core.paths import Paths
-from rota.definitions.catalog import Catalog
-from rota.protocol.spec import Head
-from rota.sandbox.aside import AsideStore
-from rota.store import history, leftovers, tasks, worktrees
+from rota.core.protocol.spec import Head
+from rota.engine.catalog import Catalog
+from rota.engine.turns.conversations import refuse_if_busy
+from rota.engine.turns.pruning import prune_leftovers
+from rota.engine.turns.worktrees import Worktrees
+from rota.execution.runners import IDLE_LIFE, Runners
+from rota.sandbox.quarantine import AsideStore
+from rota.store import history, tasks, turn_files, worktrees
 from rota.store.database import Store
 from rota.store.rows import from_json
 from rota.store.tasks import Task
-from rota.turns.conversations import refuse_if_busy
-from rota.turns.leftovers import prune_leftovers
-from rota.turns.worktrees import Worktrees
-from rota.worksite.runners import IDLE_LIFE, Runners
-from rota.workspace import disk
-from rota.workspace.disk import Meter, Removal
-from rota.workspace.mirror import Mirror
+from rota.system import disk
+from rota.system.disk import Meter, Removal
+from rota.system.git.mirror import Mirror
 
 log = logging.getLogger(__name__)
 
@@ -135,7 +135,7 @@ class Pruner:
             return
         since = self._clock.now() - UNUSED
         heads = (
-            from_json(head, Head, "a task's commit") for head in leftovers.heads_since(self._store.db, since)
+            from_json(head, Head, "a task's commit") for head in turn_files.heads_since(self._store.db, since)
         )
         wanted = {head.commit for head in heads if head.repository == str(folder)}
         await asyncio.to_thread(Mirror(folder).prune, wanted, since, removal)

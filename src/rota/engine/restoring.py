@@ -13,11 +13,11 @@ from rota.core.clock import Clock
 from rota.core.durable import sync
 from rota.core.errors import Refused
 from rota.core.paths import Paths
-from rota.process.survivors import end_survivors
-from rota.scheduling.boots import current_boot
+from rota.execution.environment import mark
 from rota.store import integrity, restoring, salvage
 from rota.store.database import Store
-from rota.worksite.surroundings import mark
+from rota.system.boot import current_boot
+from rota.system.process.survivors import end_survivors
 
 # Folders that are named for a row whose number may be given out again, and that row's table.
 _NUMBERED = {"terminals": "workflows", "sources": "workflows", "services": "services"}

@@ -1,5 +1,1 @@
-"""Where a command may reach, and what happens to the protected paths that it makes. All of it blocks."""
-
-from rota.sandbox.enclosing import enclose, trouble
-
-__all__ = ["enclose", "trouble"]
+"""The trust boundary: which calls may go ahead, and what a command can reach."""

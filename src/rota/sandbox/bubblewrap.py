@@ -1,17 +1,15 @@
 """A layout as bubblewrap's arguments, on Linux."""
 
 import os
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from rota.sandbox.isolation import Layout
+from rota.sandbox.layout import Layout
 
 ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
 # With namespaces of its own, a command could shed the pins. Bubblewrap has had this since 0.8.
 NO_NESTING = ("--unshare-user", "--disable-userns")
 
 
-def arguments(layout: "Layout") -> list[str]:
+def arguments(layout: Layout) -> list[str]:
     mounts: list[tuple[str, ...]] = [("--proc", "/proc"), ("--dev", "/dev"), ("--tmpfs", "/tmp")]
     # Root needs no capability to write here.
     mounts += [("--ro-bind-try", path, path) for path in ("/proc/sys", "/proc/sysrq-trigger")]

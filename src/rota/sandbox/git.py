@@ -23,7 +23,7 @@ from rota.core.agent_folders import AgentFolders
 from rota.core.errors import RotaError
 from rota.core.links import link_at, route, within
 from rota.sandbox import files, isolation, toolchains
-from rota.sandbox.isolation import Layout
+from rota.sandbox.layout import Layout
 
 _SETTINGS = (
     "core.hooksPath=/dev/null",

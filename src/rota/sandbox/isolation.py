@@ -10,6 +10,7 @@ from rota.core import programs
 from rota.core.errors import Refused
 from rota.core.text import one_line
 from rota.sandbox import bubblewrap, seatbelt
+from rota.sandbox.layout import Layout
 
 _MACOS = sys.platform == "darwin"
 _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
@@ -25,21 +26,6 @@ _NAMESPACES_FIX = (
     "It needs unprivileged user namespaces: see that the sysctl user.max_user_namespaces is above 0, or, "
     "in a container, that the container may create them. Then restart Rota."
 )
-
-
-class Layout(NamedTuple):
-    """Every path is resolved. Of two that overlap, the inner one decides."""
-
-    start: str
-    network: bool
-    variables: dict[str, str]
-    readable: list[str]
-    links: dict[str, str]  # Those on the way to the rest.
-    writable: list[str]
-    fixed: list[str]  # Read-only, within what is writable.
-    hidden: list[str]
-    masked: dict[str, str]  # Each file, and the one that stands in for it.
-    pinned: list[str]  # Folders that cannot be moved, or they would carry what they hold out of its guard.
 
 
 class _Finding(NamedTuple):

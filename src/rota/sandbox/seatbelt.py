@@ -1,10 +1,8 @@
 """A layout as the arguments of sandbox-exec, on macOS."""
 
 import os
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from rota.sandbox.isolation import Layout
+from rota.sandbox.layout import Layout
 
 _BASE = """(version 1)
 (deny default)
@@ -22,7 +20,7 @@ _NETWORK = """(allow system-socket)
   (global-name "com.apple.SystemConfiguration.DNSConfiguration"))"""
 
 
-def arguments(layout: "Layout") -> list[str]:
+def arguments(layout: Layout) -> list[str]:
     """The last rule that matches decides. Paths go in as parameters, so that none is read as a rule."""
     rules = [("allow file-read*", "subpath", path) for path in layout.readable]
     rules += [("allow file-read* file-write*", "subpath", path) for path in layout.writable]

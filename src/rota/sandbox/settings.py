@@ -8,8 +8,8 @@ from glob import glob
 
 from rota.core import programs
 from rota.core.errors import RotaError
+from rota.core.protocol.spec import Spec
 from rota.core.providers import KEY_VARIABLES
-from rota.protocol.spec import Spec
 from rota.sandbox import files, git_settings, toolchains
 from rota.sandbox.git import ask_git
 from rota.sandbox.tool_settings import IN_HOME, IN_PLACE, Rebuilt, rebuild, without_credentials

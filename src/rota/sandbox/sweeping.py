@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rota.core.errors import Refused
-from rota.protocol.spec import Spec
+from rota.core.protocol.spec import Spec
 from rota.sandbox import files, names
-from rota.sandbox.aside import AsideStore, Item, load_json, save_json
-from rota.sandbox.survey import OBEYED_BY_GIT, Ground, Survey, look
+from rota.sandbox.quarantine import AsideStore, Item, load_json, save_json
+from rota.sandbox.scanning import OBEYED_BY_GIT, Ground, Survey, look
 
 _WRITES = r">\s*|(?:^|[;&|(])\s*(?:touch|tee|(?:cp|mv|ln)(?: +-\S+)* +[^-\s]\S*)(?: +-\S+)* +"
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from rota.sandbox.aside import AsideStore, Item, load_json
+from rota.sandbox.quarantine import AsideStore, Item, load_json
 from rota.sandbox.sweeping import watch_file
 
 

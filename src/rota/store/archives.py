@@ -11,11 +11,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from rota.core.cancellation import Halt
 from rota.core.clock import Clock
 from rota.core.durable import sync
 from rota.core.durations import MINUTE, say_duration
 from rota.core.errors import Invalid, Refused
-from rota.core.halt import Halt
 from rota.core.outcomes import TIMED_OUT
 from rota.store.database import is_damage
 

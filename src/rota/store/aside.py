@@ -2,7 +2,7 @@
 
 from sqlite3 import Connection
 
-from rota.protocol.entries import Entry
+from rota.core.protocol.entries import Entry
 from rota.store.entries import decode_or_note
 
 

@@ -5,7 +5,7 @@ from sqlite3 import Connection
 from typing import NamedTuple, cast
 
 from rota.core.clock import Instant
-from rota.protocol.entries import Change, Entry, Message, Note, Reply, Session, Summary
+from rota.core.protocol.entries import Change, Entry, Message, Note, Reply, Session, Summary
 from rota.store.rows import NO_END, Unreadable, from_json, insert, to_json, update
 from rota.store.turns import Turn
 

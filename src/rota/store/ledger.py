@@ -5,7 +5,7 @@ from sqlite3 import Connection
 from msgspec import structs
 
 from rota.core.clock import Instant
-from rota.protocol.messages import Reserve, Spent, Usage
+from rota.core.protocol.messages import Reserve, Spent, Usage
 from rota.store.rows import Metered, Row, insert, update
 from rota.store.turns import Turn
 

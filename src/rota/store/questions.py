@@ -4,8 +4,8 @@ from enum import StrEnum
 from sqlite3 import Connection
 
 from rota.core.clock import Instant
-from rota.protocol.entries import Call
-from rota.protocol.messages import Facts
+from rota.core.protocol.entries import Call
+from rota.core.protocol.messages import Facts
 from rota.store import turns
 from rota.store.rows import Row, from_json, insert, to_json, update
 from rota.store.turns import Turn

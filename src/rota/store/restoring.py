@@ -11,7 +11,7 @@ from typing import NamedTuple
 from rota.core.clock import Instant
 from rota.core.errors import Invalid
 from rota.core.outcomes import Ending, Outcome
-from rota.protocol.entries import Result, unanswered_calls
+from rota.core.protocol.entries import Result, unanswered_calls
 from rota.store import entries, events, integrity, questions, runs, services, turns
 from rota.store.database import MIGRATIONS, is_damage
 from rota.store.rows import insert

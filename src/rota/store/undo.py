@@ -2,7 +2,7 @@
 
 from sqlite3 import Connection
 
-from rota.protocol.entries import Change
+from rota.core.protocol.entries import Change
 from rota.store.rows import NO_END, from_json
 
 

@@ -2,26 +2,16 @@
 
 from sqlite3 import Connection
 
-import msgspec
-
+from rota.core.protocol.spec import WorktreeRecord
 from rota.store.rows import from_json, to_json
 
 
-class Record(msgspec.Struct, frozen=True):
-    repository: str
-    asked: str | None  # The workflow's `base`, as it was written.
-    branch: str
-    remote: str | None
-    commit: str  # What the work is measured against.
-    set_up_with: tuple[str, ...] = ()  # The `setup` that has succeeded on this commit.
-
-
-def get(db: Connection, task: int) -> Record | None:
+def get(db: Connection, task: int) -> WorktreeRecord | None:
     row = db.execute("SELECT record FROM worktrees WHERE task = ?", (task,)).fetchone()
-    return from_json(row[0], Record, f"task {task}'s worktree") if row else None
+    return from_json(row[0], WorktreeRecord, f"task {task}'s worktree") if row else None
 
 
-def save(db: Connection, task: int, record: Record) -> None:
+def save(db: Connection, task: int, record: WorktreeRecord) -> None:
     """For a worktree that holds no work."""
     db.execute("INSERT OR REPLACE INTO worktrees (task, record) VALUES (?, ?)", (task, to_json(record)))
 

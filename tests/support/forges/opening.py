@@ -1,7 +1,7 @@
 """A forge's source, opened as the daemon would, with a key that is bound as a person would bind it."""
 
 from rota.config.tables import Workflow
-from rota.keys import Binding
+from rota.secrets.bindings import Binding
 
 
 async def give_key(world, address, secret, methods=("GET", "POST"), path=None):

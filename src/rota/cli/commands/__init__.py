@@ -8,7 +8,7 @@ AREAS = {
     "Daemon": {"daemon": "up down daemon status reload", "doctor": "doctor", "startup": "startup"},
     "No daemon needed": {"offline": "check next schema completion", "importing": "import_"},
     "Workflows": {
-        "defining": "add templates edit rename remove",
+        "definitions": "add templates edit rename remove",
         "workflows": "jobs describe why pause resume",
         "sources": "test poll",
     },

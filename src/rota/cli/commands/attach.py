@@ -9,7 +9,7 @@ from rota.cli.commands.runs import show_ending
 from rota.cli.names import either_name, is_service
 from rota.cli.output import warn
 from rota.cli.streams import print_stream
-from rota.client import Client
+from rota.client.api import Client
 
 
 def _control_key(text: str) -> str:

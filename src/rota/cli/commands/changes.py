@@ -9,7 +9,7 @@ from rota.cli.output import report, warn, wrapped
 from rota.cli.quoting import print_patch
 from rota.cli.shown import last_shown, remember
 from rota.cli.streams import print_stream
-from rota.client import Client
+from rota.client.api import Client
 from rota.core.errors import RotaError
 
 # Git refuses a patch that begins with a stray hunk, and quotes the line.

@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any
 
 from rota.cli.command import JSON, UsageError, argument, command, count_limit, dollars, task_reference
-from rota.cli.commands.defining import show_saved
-from rota.cli.key_flags import declare_key_flags, keys_given
+from rota.cli.commands.definitions import show_saved
+from rota.cli.field_flags import declare_key_flags, keys_given
 from rota.cli.output import report, warn
+from rota.cli.prompting import read_input
 from rota.cli.streams import print_stream
-from rota.cli.typed import read_input
-from rota.client import Client
+from rota.client.api import Client
 from rota.config.workflow import Where
 from rota.core.text import dollars as say_dollars
 

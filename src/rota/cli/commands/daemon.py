@@ -9,7 +9,8 @@ from rota import __version__
 from rota.cli.command import JSON, argument, command
 from rota.cli.output import badge, report, say, warn
 from rota.cli.tables import print_facts, print_rows
-from rota.client import Client, NoDaemon
+from rota.client.api import Client
+from rota.client.http import NoDaemon
 from rota.core.errors import Refused, RotaError
 
 TYPE_CHECKING = False  # Importing `typing` costs every command several milliseconds.
@@ -35,8 +36,8 @@ def up(args: Namespace) -> None:
     """
     from rota.cli.browser import open_in_browser
     from rota.client.launch import start_daemon
-    from rota.computer.login_item import LoginItem
     from rota.core.paths import Paths
+    from rota.system.autostart.login_item import LoginItem
 
     client, paths = Client(), Paths.from_environment()
     try:
@@ -69,8 +70,8 @@ def down(args: Namespace) -> None:
     It returns once the daemon has gone. Times that come due meanwhile are accounted for at the next start.
     """
     from rota.client.launch import lock_holder, wait_until_gone
-    from rota.computer.login_item import LoginItem
     from rota.core.paths import Paths
+    from rota.system.autostart.login_item import LoginItem
 
     paths = Paths.from_environment()
     pid = lock_holder(paths)  # Not from its status, which a damaged database may keep it from giving.
@@ -104,7 +105,7 @@ def daemon(args: Namespace) -> int:
 
         if not stand_by(Paths.from_environment()):
             return 0
-    from rota.daemon.main import main
+    from rota.server.main import main
 
     return main()
 
@@ -142,7 +143,7 @@ def _tell_login_item(tell: Callable[[], None], otherwise: str) -> None:
 
 
 def _warn_if_no_sandbox(status: Any) -> None:
-    from rota.sandbox import trouble
+    from rota.sandbox.wrapping import trouble
 
     if problem := trouble():
         from rota.cli.config_files import load_config, may_have_agents

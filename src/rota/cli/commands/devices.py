@@ -9,7 +9,7 @@ from itertools import zip_longest
 from rota.cli.command import JSON, argument, command
 from rota.cli.output import has_colour, report, say, say_words
 from rota.cli.tables import print_table
-from rota.client import Client
+from rota.client.api import Client
 
 TYPE_CHECKING = False  # Importing `typing` costs every command several milliseconds.
 if TYPE_CHECKING:

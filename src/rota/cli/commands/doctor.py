@@ -6,13 +6,14 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple
 
-from rota import __version__, sandbox
+from rota import __version__
 from rota.cli.command import JSON, command
 from rota.cli.commands.daemon import LOCKED, OUTDATED, STATUS_PATIENCE
 from rota.cli.config_files import load_config, may_have_agents
 from rota.cli.output import report
 from rota.cli.tables import print_rows
-from rota.client import Client, NoDaemon
+from rota.client.api import Client
+from rota.client.http import NoDaemon
 from rota.client.launch import lock_holder
 from rota.config.advice import advice
 from rota.config.models import resolve_model
@@ -21,7 +22,8 @@ from rota.core.errors import Invalid, RotaError
 from rota.core.paths import Paths
 from rota.core.text import count, listed
 from rota.engine.integrity import unreadable_records
-from rota.views.startup import startup_view
+from rota.sandbox import isolation
+from rota.server.views.startup import startup_view
 
 LITTLE_ROOM = 200 * 1024 * 1024
 MOST_NAMED = 20
@@ -136,7 +138,7 @@ def _keys(setup: Setup) -> Findings:
 
 def _sandbox(setup: Setup) -> Findings:
     if may_have_agents(setup.config) or (setup.status and setup.status["model"]):
-        problem = sandbox.trouble()
+        problem = isolation.trouble()
         yield ("warning", problem) if problem else ("ok", "An agent's commands run in a sandbox.")
 
 

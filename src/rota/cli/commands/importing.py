@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 from rota.cli.command import JSON, UsageError, argument, command
 from rota.cli.output import print_json, say, warn
 from rota.cli.tables import print_rows
-from rota.client import Client, NoDaemon
+from rota.client.api import Client
+from rota.client.http import NoDaemon
 from rota.core.text import count, printable
 
 if TYPE_CHECKING:
-    from rota.importing.planning import Plan
-    from rota.importing.reading import Reading
+    from rota.cli.importers.entries import Reading
+    from rota.cli.importers.planning import Plan
 
 _NEXT_STEP = {
     "workflow": "Turn the old scheduler off, then run `rota resume NAME` or `rota resume --all`.",
@@ -37,10 +38,10 @@ def import_(args: Namespace) -> int:
     it exit with 1, and the others are still imported.
     """
     from rota.cli.config_files import load_config
+    from rota.cli.importers.planning import plan
     from rota.config.saving import create
     from rota.config.zones import LocalZone
     from rota.core.paths import Paths
-    from rota.importing.planning import plan
 
     paths = Paths.from_environment()
     planned = plan(_read(args), paths, load_config(paths), LocalZone().current())
@@ -57,11 +58,11 @@ def import_(args: Namespace) -> int:
 
 
 def _read(args: Namespace) -> "Reading":
-    from rota.cli.typed import read_input
+    from rota.cli.importers.crontab import read_crontab
+    from rota.cli.importers.harness import read_harness
+    from rota.cli.importers.planning import is_harness
+    from rota.cli.prompting import read_input
     from rota.config.text_files import MIB, read_text
-    from rota.importing.crontab import read_crontab
-    from rota.importing.harness import read_harness
-    from rota.importing.planning import is_harness
 
     if args.file == "-":
         file, text = "standard input", read_input()

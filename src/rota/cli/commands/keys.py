@@ -5,9 +5,9 @@ from typing import Any
 
 from rota.cli.command import JSON, UsageError, argument, command
 from rota.cli.output import report, say
+from rota.cli.prompting import confirm_replacing, read_secret
 from rota.cli.tables import print_table
-from rota.cli.typed import confirm_replacing, read_secret
-from rota.client import Client
+from rota.client.api import Client
 from rota.core.errors import Refused
 
 _NAME = argument("name", metavar="NAME", help="The key's name, as a table's `key` gives it.")

@@ -5,8 +5,8 @@ from typing import Any
 
 from rota.cli.command import JSON, argument, command
 from rota.cli.output import report, warn
-from rota.cli.typed import confirm_replacing, read_secret
-from rota.client import Client
+from rota.cli.prompting import confirm_replacing, read_secret
+from rota.client.api import Client
 
 
 @command(

@@ -9,7 +9,7 @@ from rota.cli.output import report, say
 from rota.cli.quoting import print_quoted
 from rota.cli.shown import last_shown, remember
 from rota.cli.tables import print_rows
-from rota.client import Client
+from rota.client.api import Client
 
 TYPE_CHECKING = False  # Importing `typing` costs every command several milliseconds.
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from rota.core.paths import Paths
 from rota.core.text import count
 
 if TYPE_CHECKING:
-    from rota.timetable import Timetable
+    from rota.schedule.timetable import Timetable
 
 
 @command(JSON, examples=("rota check",))
@@ -26,7 +26,7 @@ def check(args: Namespace) -> int:
     from msgspec import structs, to_builtins
 
     from rota.config.advice import advice
-    from rota.sandbox import trouble as sandbox_trouble
+    from rota.sandbox.wrapping import trouble as sandbox_trouble
 
     paths = Paths.from_environment()
     config = load_config(paths)
@@ -73,7 +73,8 @@ def _moment(text: str) -> datetime:
 )
 def next_(args: Namespace) -> None:
     """Say a schedule in words, and list its next times."""
-    from rota.timetable import find_zone, parse
+    from rota.schedule.parsing import parse
+    from rota.schedule.zones import find_zone
 
     timetable = parse(
         " ".join(args.schedule),

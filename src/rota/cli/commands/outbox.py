@@ -9,7 +9,7 @@ from rota.cli.output import report, say, wrapped
 from rota.cli.quoting import print_quoted
 from rota.cli.shown import last_shown, remember
 from rota.cli.tables import print_rows
-from rota.client import Client
+from rota.client.api import Client
 
 TYPE_CHECKING = False  # Importing `typing` costs every command several milliseconds.
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def outbox_show(args: Namespace) -> None:
 def outbox_edit(args: Namespace) -> None:
     """Change its text in your editor. It still waits for your yes."""
     from rota.cli.editor import edit_text
-    from rota.cli.typed import confirm_replacing, read_input
+    from rota.cli.prompting import confirm_replacing, read_input
 
     client = Client(patience=_PATIENCE)
 

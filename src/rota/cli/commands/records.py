@@ -8,7 +8,7 @@ from rota.cli.command import JSON, argument, command, task_reference, whole_numb
 from rota.cli.output import report, say, warn
 from rota.cli.streams import print_stream
 from rota.cli.tables import print_table
-from rota.client import Client
+from rota.client.api import Client
 
 
 @command(

@@ -11,8 +11,8 @@ from rota.core.clock import Clock
 from rota.core.errors import Invalid, Refused
 from rota.core.paths import Paths
 from rota.core.text import count
-from rota.daemon.lock import holding
 from rota.engine import restoring
+from rota.server.lock import holding
 
 
 @command(

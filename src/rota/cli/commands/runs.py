@@ -9,7 +9,7 @@ from rota.cli.names import either_name, is_service
 from rota.cli.output import badge, report, say, warn
 from rota.cli.streams import print_stream
 from rota.cli.tables import print_table
-from rota.client import Client
+from rota.client.api import Client
 from rota.core.errors import NotFound
 from rota.core.text import one_line
 

@@ -7,7 +7,7 @@ from argparse import Namespace
 from rota.cli.command import JSON, command, workflow_name
 from rota.cli.output import report, say
 from rota.cli.tables import print_table
-from rota.client import Client
+from rota.client.api import Client
 from rota.core.text import count, one_line
 
 TYPE_CHECKING = False  # Importing `typing` costs every command several milliseconds.

@@ -10,9 +10,9 @@ from rota.cli.command import JSON, argument, command
 from rota.cli.config_files import load_config
 from rota.cli.output import report, say, wrapped
 from rota.client.launch import lock_holder
-from rota.computer.login_item import LoginItem
 from rota.core.paths import Paths
-from rota.views.startup import startup_view
+from rota.server.views.startup import startup_view
+from rota.system.autostart.login_item import LoginItem
 
 
 @command(

@@ -7,7 +7,7 @@ from rota.cli.command import JSON, argument, command, task_reference, whole_numb
 from rota.cli.output import badge, report, say, wrapped
 from rota.cli.quoting import print_quoted
 from rota.cli.tables import print_rows, print_table
-from rota.client import Client
+from rota.client.api import Client
 from rota.core.text import count, one_line
 
 _RESULT_LINES = 3

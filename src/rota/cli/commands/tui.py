@@ -17,7 +17,7 @@ def tui(args: Namespace) -> int:
         raise UsageError(
             "`rota tui` needs a terminal. Over SSH, add -t. For a script, try `rota jobs --json`."
         )
-    from rota.tui.app import Cockpit
+    from rota.cli.tui.app import Cockpit
 
     cockpit = Cockpit()
     cockpit.run()

@@ -42,14 +42,14 @@ async def _work(args: Namespace) -> None:
 
     from rota.cli.config_files import load_config
     from rota.cli.output import warn
-    from rota.cli.typed import read_secret
+    from rota.cli.prompting import read_secret
     from rota.core.errors import Invalid
     from rota.core.logs import start_logging
     from rota.core.paths import Paths
     from rota.core.values import check_name
-    from rota.keys import Keychain
-    from rota.workers.enrolment import find_daemon
-    from rota.workers.main import Worker
+    from rota.execution.worker.enrolment import find_daemon
+    from rota.execution.worker.main import Worker
+    from rota.secrets.keychain import Keychain
 
     start_logging(logging.StreamHandler())
     for name in filter(None, (args.queue, args.name)):

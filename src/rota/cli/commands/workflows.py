@@ -8,7 +8,7 @@ from rota.cli.command import JSON, UsageError, argument, command, workflow_name
 from rota.cli.names import either_name, is_service
 from rota.cli.output import badge, report, say
 from rota.cli.tables import Cell, print_facts, print_rows, print_table
-from rota.client import Client
+from rota.client.api import Client
 
 TYPE_CHECKING = False  # Importing `typing` costs every command several milliseconds.
 if TYPE_CHECKING:

@@ -1,0 +1,173 @@
+"""One outside agent's process, and the session that it has open."""
+
+import asyncio
+import os
+import signal
+from asyncio.subprocess import PIPE, Process
+from contextlib import suppress
+from typing import Any
+
+from acp.connection import Connection
+from acp.exceptions import RequestError
+
+from rota import __version__
+from rota.agent.acp.events import Event, Finished, Json, Permission, Update
+from rota.core import programs
+from rota.core.clock import Clock
+from rota.core.deadlines import within
+from rota.core.errors import Invalid
+from rota.core.protocol.spec import AgentSpec, McpSpec
+from rota.core.tail import Tail
+from rota.core.text import listed
+from rota.system.process.exits import until_gone
+from rota.system.process.sessions import living_members, signal_session
+from rota.system.process.survivors import MARK_VARIABLE, end_survivors
+
+AUTH_REQUIRED = -32000
+
+_PROTOCOL = 1
+_TO_ANSWER = 120  # Seconds for anything but a prompt.
+_TO_LEAVE = 3
+
+
+class AgentProcess:
+    """Messages are read as plain JSON, because agents add kinds and fields faster than any schema."""
+
+    def __init__(self, agent: AgentSpec, process: Process, clock: Clock) -> None:
+        assert process.stdin
+        self._agent, self._process, self._clock = agent, process, clock
+        self._connection = Connection(self._handle, process.stdin, process.stdout)
+        self._complaints = Tail()
+        self._listening = asyncio.create_task(self._keep_complaints())
+        self._prompted = False
+        self.events: asyncio.Queue[Event] = asyncio.Queue()
+        self.session = ""
+
+    @classmethod
+    async def start(cls, agent: AgentSpec, folder: str, clock: Clock) -> "AgentProcess":
+        try:
+            process = await programs.start_async(
+                agent.command,
+                cwd=folder,
+                env=os.environ | agent.variables,
+                stdin=PIPE,
+                stdout=PIPE,
+                stderr=PIPE,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise Invalid(f"Cannot start {agent.command[0]!r}: {error.strerror}.") from None
+        return cls(agent, process, clock)
+
+    async def open(self, folder: str, servers: list[McpSpec], session: str | None, mode: str) -> bool:
+        """Return whether it remembers that session. If not, it has a new one."""
+        hello = await self._request(
+            "initialize",
+            protocolVersion=_PROTOCOL,
+            clientCapabilities={},
+            clientInfo={"name": "rota", "version": __version__},
+        )
+        able = hello.get("agentCapabilities", {})
+        place = {"cwd": folder, "mcpServers": [_server(each) for each in servers]}
+        opened = None
+        if session and (able.get("loadSession") or "resume" in able.get("sessionCapabilities", {})):
+            # Loading replays the whole conversation, which resuming spares us.
+            method = "session/resume" if "resume" in able.get("sessionCapabilities", {}) else "session/load"
+            try:
+                opened, self.session = await self._request(method, sessionId=session, **place), session
+            except RequestError as error:
+                if error.code == AUTH_REQUIRED:
+                    raise
+        if opened is None:
+            opened = await self._request("session/new", **place)
+            self.session = opened["sessionId"]
+        # Every time, because a loaded session goes back to a mode that acts unasked.
+        for category, value in (("model", self._agent.model), ("mode", mode)):
+            if value:
+                await self._choose(category, value, opened)
+        return self.session == session
+
+    def prompt(self, text: str) -> None:
+        """Its end comes as an event, after everything that it led to."""
+        self._prompted = True
+        body = {"sessionId": self.session, "prompt": [{"type": "text", "text": text}]}
+        asking = asyncio.create_task(self._connection.send_request("session/prompt", body))
+        asking.add_done_callback(lambda _: self.events.put_nowait(Finished(asking)))
+
+    @property
+    def has_gone(self) -> bool:
+        return self._process.returncode is not None
+
+    async def last_words(self) -> str:
+        with suppress(TimeoutError):
+            async with within(self._clock, _TO_LEAVE):
+                await asyncio.shield(self._listening)
+        return self._complaints.text.strip()
+
+    async def close(self) -> None:
+        """The end of its input lets it save the session. Its commands may be in sessions of their own."""
+        assert self._process.stdin
+        self._process.stdin.close()
+        await self.last_words()
+        signal_session(self._process.pid, signal.SIGKILL)
+        await until_gone(self._clock, lambda: living_members(self._process.pid))
+        await self._connection.close()
+        if mark := os.environ.get(MARK_VARIABLE):
+            await end_survivors(self._clock, sessions={}, marks=[mark])
+
+    async def _choose(self, category: str, value: str, opened: Json) -> None:
+        option = next(
+            (each for each in opened.get("configOptions") or () if each.get("category") == category), None
+        )
+        try:
+            if option:
+                await self._request(
+                    "session/set_config_option", sessionId=self.session, configId=option["id"], value=value
+                )
+            else:
+                await self._request(
+                    f"session/set_{category}", sessionId=self.session, **{f"{category}Id": value}
+                )
+        except RequestError as error:
+            known = [each["value"] for each in (option or {}).get("options", ()) if "value" in each]
+            way_out = f"It offers {listed(known[:20])}." if known else f"It says: {error}"
+            raise Invalid(f"{self._agent.name} would not use the {category} {value!r}. {way_out}") from None
+
+    async def _request(self, method: str, **body: Any) -> Json:
+        try:
+            async with within(self._clock, _TO_ANSWER):
+                return await self._connection.send_request(method, body) or {}
+        except TimeoutError:
+            raise Invalid(
+                f"{self._agent.name} did not answer {method} in {_TO_ANSWER} seconds. "
+                "Check that its command speaks ACP."
+            ) from None
+
+    async def _handle(self, method: str, body: Any, is_notification: bool) -> Json | None:
+        if method == "session/request_permission":
+            chosen: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
+            self.events.put_nowait(Permission(body["toolCall"], body["options"], chosen))
+            if (option := await chosen) is None:
+                return {"outcome": {"outcome": "cancelled"}}
+            return {"outcome": {"outcome": "selected", "optionId": option}}
+        if not is_notification:
+            raise RequestError.method_not_found(method)
+        if method == "session/update" and self._prompted:  # Before that, it is replaying the past.
+            self.events.put_nowait(Update(body["update"]))
+        return None
+
+    async def _keep_complaints(self) -> None:
+        assert self._process.stderr
+        while chunk := await self._process.stderr.read(65_536):
+            self._complaints.add(chunk)
+
+
+def _server(spec: McpSpec) -> Json:
+    def pairs(values: dict[str, str]) -> list[Json]:
+        return [{"name": name, "value": value} for name, value in values.items()]
+
+    if spec.url:
+        return {"type": "http", "name": spec.name, "url": spec.url, "headers": pairs(spec.headers)}
+    # In the task's folder, `npx` or `python -m` would run what the agent had written.
+    from_home = ["-c", 'cd && exec "$@"', "sh", os.path.expanduser(spec.command[0]), *spec.command[1:]]
+    return {"name": spec.name, "command": "/bin/sh", "args": from_home, "env": pairs(spec.variables)}

@@ -1,0 +1,78 @@
+"""The runner's half of one stint's exchange with the daemon, whichever agent is at work."""
+
+import asyncio
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from rota.agent.secrets import Draft, Secrets, encodable
+from rota.core.outcomes import Outcome
+from rota.core.protocol.channel import Channel
+from rota.core.protocol.entries import Call, Entry
+from rota.core.protocol.messages import (
+    Ack,
+    Begin,
+    Ended,
+    Facts,
+    Grant,
+    MayCall,
+    Opinion,
+    Record,
+    ToDaemon,
+    ToRunner,
+    Verdict,
+)
+from rota.core.text import one_line
+
+Expected = TypeVar("Expected", Ack, Grant, Verdict)
+
+
+class TurnOver(Exception):
+    """The daemon's answer, deep inside a call, is that the turn ends here."""
+
+    def __init__(self, ended: Ended) -> None:
+        self.ended = ended
+
+
+def end_turn_if_told(verdict: Verdict) -> None:
+    if verdict.action == "wait":
+        raise TurnOver(Ended(Outcome.WAITING))
+    if verdict.action == "stop":
+        raise TurnOver(Ended(Outcome.LIMITED, verdict.why))
+
+
+class Link:
+    def __init__(self, channel: Channel[ToRunner, ToDaemon], begin: Begin) -> None:
+        self.spec = begin.spec
+        self.secrets = Secrets(begin.spec)
+        self._channel = channel
+        self._answers: asyncio.Queue[ToRunner] = asyncio.Queue()
+
+    def hear(self, answer: ToRunner) -> None:
+        self._answers.put_nowait(answer)
+
+    async def record(self, entry: Entry) -> Entry:
+        """Return it as it was stored."""
+        entry = self.secrets.for_store(entry)
+        await self.ask(Record(entry), Ack)
+        return entry
+
+    async def may_call(self, call: Call, facts: Facts, opinion: Opinion | None = None) -> Verdict:
+        """The call is as it was stored, and the facts are unredacted."""
+        target, hide = encodable(facts.target), self.secrets.for_approval
+        shown = replace(facts, target=hide(target), preview=hide(facts.preview))
+        asked = MayCall(call, shown, opinion, target if target != shown.target else None)
+        return await self.ask(asked, Verdict)
+
+    def draft(self, *, shown: bool) -> Draft:
+        return Draft(self.secrets, self._channel.send if shown else lambda _: None)
+
+    def end(self, ended: Ended) -> None:
+        self._channel.send(Ended(ended.outcome, one_line(self.secrets.hide(ended.why), 1000)))
+
+    async def ask(self, message: ToDaemon, expected: type[Expected]) -> Expected:
+        self._channel.send(message)
+        answer = await self._answers.get()
+        if not isinstance(answer, expected):
+            raise TypeError(f"The daemon answered {type(message).__name__} with {type(answer).__name__}.")
+        return answer

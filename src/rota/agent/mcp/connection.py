@@ -1,0 +1,135 @@
+"""One MCP server, connected to when it is needed and again after it fails."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from mcp import Client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from mcp_types import CallToolResult, Implementation, Tool
+
+from rota import __version__
+from rota.agent.mcp.transports import over_http, over_pipes
+from rota.agent.secrets import Secrets
+from rota.core.clock import Clock
+from rota.core.deadlines import within
+from rota.core.durations import MINUTE, say_duration
+from rota.core.errors import Refused
+from rota.core.protocol.spec import McpSpec
+from rota.core.tail import Tail
+from rota.core.text import one_line
+
+Value = TypeVar("Value")
+
+LONGEST_START = MINUTE
+LONGEST_CALL = 5 * MINUTE
+_MOST_TOOLS = 500
+
+
+class Connection:
+    def __init__(self, spec: McpSpec, clock: Clock) -> None:
+        self.spec, self._clock = spec, clock
+        self._complaints = Tail()
+        self._holder: asyncio.Task[None] | None = None
+        self._client: asyncio.Future[Client] = asyncio.Future()
+
+    async def tools(self, secrets: Secrets) -> list[Tool]:
+        if self._holder:
+            with suppress(Refused):  # It may have gone since the last turn.
+                return await self._use(_list_tools, LONGEST_START, secrets)
+        try:
+            return await self._use(_list_tools, LONGEST_START, secrets)
+        except Refused as error:
+            raise Refused(f"{error} Check [mcp.{self.spec.name}] in the config.") from None
+
+    async def call(self, tool: str, arguments: dict[str, Any], secrets: Secrets) -> tuple[str, bool]:
+        """The result's text, and whether it tells of a failure."""
+
+        async def call(client: Client) -> tuple[str, bool]:
+            try:
+                result = await client.call_tool(tool, arguments)
+            except ConnectionClosedError:
+                raise
+            except MCPError as error:
+                return str(error), True
+            return _text(result), bool(result.is_error)
+
+        try:
+            return await self._use(call, LONGEST_CALL, secrets)
+        except Refused as error:
+            raise Refused(f"{error} The call may or may not have taken effect.") from None
+
+    async def close(self) -> BaseException | None:
+        """Give back what broke the connection, if anything did."""
+        holder, self._holder = self._holder, None
+        if not holder:
+            return None
+        holder.cancel()
+        await asyncio.wait([holder])
+        return None if holder.cancelled() else holder.exception()
+
+    async def _use(self, work: Callable[[Client], Awaitable[Value]], limit: float, secrets: Secrets) -> Value:
+        try:
+            async with within(self._clock, limit):
+                return await work(await self._connect())
+        except TimeoutError:
+            await self.close()
+            problem = f"did not answer within {say_duration(limit)}"
+        except Exception as error:
+            problem = _say(await self.close() or error)
+        said = secrets.hide(self._complaints.text).strip()
+        last_words = f" Its last words: {one_line(said[-300:], 400)}" if said else ""
+        cause = one_line(secrets.hide(problem), 300).rstrip(".")
+        raise Refused(f"The MCP server {self.spec.name!r} {cause}.{last_words}")
+
+    async def _connect(self) -> Client:
+        if not self._holder:
+            self._complaints = Tail()
+            self._client = asyncio.Future()
+            self._holder = asyncio.create_task(self._hold(self._client))
+        either: list[asyncio.Future[Any]] = [self._client, self._holder]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if self._holder.done():
+            self._holder.result()
+        return self._client.result()
+
+    async def _hold(self, ready: asyncio.Future[Client]) -> None:
+        """A task of its own, because the library cancels whichever task opened a connection that breaks."""
+        spec = self.spec
+        transport = over_http(spec.url, spec.headers) if spec.url else over_pipes(spec, self._complaints)
+        rota = Implementation(name="rota", version=__version__)
+        async with Client(transport, client_info=rota, cache=None, validate_tool_results=False) as client:
+            ready.set_result(client)
+            await asyncio.Future()
+
+
+async def _list_tools(client: Client) -> list[Tool]:
+    page = await client.list_tools()
+    tools = list(page.tools)
+    while page.next_cursor and len(tools) <= _MOST_TOOLS:
+        page = await client.list_tools(cursor=page.next_cursor)
+        tools += page.tools
+    if len(tools) > _MOST_TOOLS:
+        raise Refused(f"it offers more than {_MOST_TOOLS} tools")
+    return tools
+
+
+def _text(result: CallToolResult) -> str:
+    if not result.content and result.structured_content is not None:
+        return json.dumps(result.structured_content, ensure_ascii=False)
+    parts = []
+    for block in result.content:
+        inner = getattr(block, "resource", block)
+        left_out = f"[Not shown: {block.type} {getattr(inner, 'uri', '')}".rstrip() + "]"
+        parts.append(getattr(inner, "text", left_out))
+    return "\n".join(parts)
+
+
+def _say(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, ConnectionClosedError):
+        return "stopped, or closed the connection"
+    return f"could not be used: {str(error) or type(error).__name__}"

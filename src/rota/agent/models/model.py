@@ -1,0 +1,169 @@
+"""One attempt at a model request: its worst case beforehand, then its reply or its failure."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+from msgspec import json, structs
+from pydantic_ai import models
+from pydantic_ai.direct import model_request_stream
+from pydantic_ai.exceptions import AgentRunError
+from pydantic_ai.messages import (
+    InstructionPart,
+    ModelResponse,
+    PartDeltaEvent,
+    PartStartEvent,
+    TextPart,
+    TextPartDelta,
+    ToolCallPart,
+)
+from pydantic_ai.tools import ToolDefinition
+from pydantic_ai.usage import RequestUsage
+
+from rota.agent.models import apis
+from rota.agent.models.failures import Failure, broken_off, explain
+from rota.agent.models.metering import OutputMeter, output_in
+from rota.agent.models.prices import Bill, bill, credible, dearest_rates, known_context
+from rota.agent.models.replies import to_reply
+from rota.agent.models.window import Count, Window
+from rota.agent.models.wire import Wire
+from rota.agent.secrets import Draft
+from rota.core.clock import Clock
+from rota.core.outcomes import Outcome
+from rota.core.protocol.entries import Reply
+from rota.core.protocol.messages import Ended, Grant, Purpose, Reserve
+from rota.core.protocol.spec import ModelSpec
+
+_LONGEST_REPLY = 16_000
+_BYTES_PER_TOKEN = 4
+_PROVIDERS_PREAMBLE = 1_000  # Tokens that a provider adds to explain tools to its model.
+
+
+class Answer(NamedTuple):
+    reply: Reply
+    bill: Bill
+    cut_short: Ended | None
+
+
+class Model:
+    def __init__(
+        self, spec: ModelSpec, clock: Clock, system: str, tools: Sequence[ToolDefinition] = ()
+    ) -> None:
+        self.spec, self.clock = structs.replace(spec, context=known_context(spec)), clock
+        self._wire = Wire(spec)
+        self._client = apis.connect(spec, self._wire)
+        self._parameters = models.ModelRequestParameters(
+            function_tools=list(tools), instruction_parts=[InstructionPart(system)]
+        )
+        offer = [(tool.name, tool.description, tool.parameters_json_schema) for tool in tools]
+        self._preamble_size = len(json.encode([system, offer])) + _PROVIDERS_PREAMBLE
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._wire.aclose()
+
+    def worst_case(self, window: Window, purpose: Purpose) -> Reserve:
+        input_tokens, max_tokens = self._tokens(window, bytes_per_token=1), self._allowance(purpose)
+        rates = dearest_rates(self.spec, input_tokens, max_tokens)
+        return Reserve(self.spec.label, input_tokens, max_tokens, rates, purpose)
+
+    def likely_tokens(self, window: Window) -> int:
+        return self._tokens(window, _BYTES_PER_TOKEN)
+
+    def is_crowded(self, window: Window) -> bool:
+        return bool(self.spec.context and self.likely_tokens(window) > self.spec.context * 3 // 4)
+
+    def has_room_for_notes(self, window: Window) -> bool:
+        needed = self.likely_tokens(window) + self._allowance("summary")
+        return not self.spec.context or needed <= self.spec.context
+
+    def _tokens(self, window: Window, bytes_per_token: int) -> int:
+        """What the server has counted, and a guess at the rest."""
+        counted = window.counted or Count(size=-self._preamble_size, tokens=0)
+        return counted.tokens + (window.size - counted.size) // bytes_per_token
+
+    def _allowance(self, purpose: Purpose) -> int:
+        context = self.spec.context
+        most = min(_LONGEST_REPLY, context // 4) if context else _LONGEST_REPLY
+        return max(most // {"summary": 2, "judge": 4}.get(purpose, 1), 1)
+
+    async def attempt(self, window: Window, grant: Grant, draft: Draft) -> Answer | Failure:
+        max_tokens = grant.max_tokens
+        # The count is an estimate, so where no cap is at stake a long reply gets the benefit of the doubt.
+        meter = OutputMeter(most=max_tokens if grant.capped else 2 * max_tokens)
+        try:
+            response, hung_up = await self._stream(window, max_tokens, draft, meter)
+        except AgentRunError as error:
+            draft.void()
+            return explain(error, self.spec, draft.secrets, nothing=bill(self.spec, RequestUsage()))
+        if response.finish_reason is None and not hung_up:
+            draft.void()
+            return broken_off(self.spec)
+        draft.finish()
+        self._wire.remember(window)
+        used = credible(response.usage)
+        if used.input_tokens and not hung_up:
+            window.counted = Count(window.size, used.input_tokens + used.output_tokens)
+            charge = bill(self.spec, used)
+        else:
+            charge = self._estimate(window, max_tokens, max(meter.tokens, used.output_tokens))
+        if hung_up or charge.usage.output > meter.most:
+            cut_short: Ended | None = _overran(self.spec, max_tokens)
+        else:
+            cut_short = _cut_short(response, max_tokens)
+        if cut_short:  # Half a call is not what the model meant.
+            response = replace(response, parts=[p for p in response.parts if not isinstance(p, ToolCallPart)])
+        return Answer(to_reply(response, self.spec.label, draft.secrets), charge, cut_short)
+
+    def _estimate(self, window: Window, max_tokens: int, output_tokens: int) -> Bill:
+        """With no count from the server, the reserved cost stands unless more was plainly used."""
+        likely = bill(
+            self.spec, RequestUsage(input_tokens=self.likely_tokens(window), output_tokens=output_tokens)
+        )
+        input_tokens = self._tokens(window, bytes_per_token=1)
+        rates = dearest_rates(self.spec, input_tokens, max_tokens)
+        reserved = input_tokens * rates.input + max_tokens * rates.output if rates else 0
+        return likely if (likely.cost or 0) > reserved else likely._replace(cost=None)
+
+    async def _stream(
+        self, window: Window, max_tokens: int, draft: Draft, meter: OutputMeter
+    ) -> tuple[ModelResponse, bool]:
+        """Also return whether Rota hung up, as it does when more arrives after the allowance is used."""
+        async with model_request_stream(
+            self._client,
+            self._wire.begin(window),
+            model_settings=apis.settings(self.spec, max_tokens),
+            model_request_parameters=self._parameters,
+            instrument=False,
+        ) as stream:
+            async for event in stream:
+                if (piece := output_in(event)) is None:
+                    continue
+                if meter.tokens >= meter.most:
+                    return stream.get(), True
+                meter.add(piece)
+                match event:
+                    case PartStartEvent(part=TextPart()) | PartDeltaEvent(delta=TextPartDelta()):
+                        draft.write(piece)
+            return stream.get(), False
+
+
+def _overran(spec: ModelSpec, max_tokens: int) -> Ended:
+    why = f"The reply was cut off: the server of {spec.label!r} went past the {max_tokens:,} tokens allowed."
+    return Ended(Outcome.LIMITED, why)
+
+
+def _cut_short(response: ModelResponse, max_tokens: int) -> Ended | None:
+    match response.finish_reason:
+        case "length":
+            why = (
+                f"The reply was cut off: the model filled its context, or the {max_tokens:,} tokens allowed."
+            )
+            return Ended(Outcome.LIMITED, why)
+        case "content_filter":
+            return Ended(Outcome.FAILED, "The provider's content filter stopped the reply.")
+        case "error":
+            return Ended(Outcome.FAILED, "The provider stopped the reply with an error.")
+    return None

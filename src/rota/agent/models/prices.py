@@ -1,0 +1,76 @@
+"""What a request cost, and the most that one could."""
+
+from copy import copy
+from typing import NamedTuple
+
+import genai_prices
+from pydantic_ai.usage import RequestUsage
+
+from rota.core.protocol.messages import Rates, Usage
+from rota.core.protocol.spec import ModelSpec
+
+_MILLION = 1_000_000
+_MOST_TOKENS = 1000 * _MILLION  # Far beyond any one request.
+_CACHE_WRITE_PREMIUM = 1.25  # Anthropic's, for the five minutes that Rota asks for.
+
+
+class Bill(NamedTuple):
+    usage: Usage
+    cost: float | None
+
+
+def credible(reported: RequestUsage) -> RequestUsage:
+    """Counts that cannot be true are taken as no counts: a negative one would be a refund."""
+    cached = (reported.cache_read_tokens, reported.cache_write_tokens)
+    if not all(
+        0 <= each <= _MOST_TOKENS for each in (reported.input_tokens, reported.output_tokens, *cached)
+    ):
+        return RequestUsage()
+    used = copy(reported)
+    if sum(cached) > used.input_tokens:  # So this server counts them apart from the input.
+        used.input_tokens += sum(cached)
+    return used
+
+
+def bill(model: ModelSpec, used: RequestUsage) -> Bill:
+    return Bill(Usage(used.input_tokens, used.cache_read_tokens, used.output_tokens), _cost(model, used))
+
+
+def dearest_rates(model: ModelSpec, input_tokens: int, output_tokens: int) -> Rates | None:
+    """Rates can rise with a request's size, and writing the cache can cost more than plain input."""
+    plain = _cost(model, RequestUsage(input_tokens=input_tokens))
+    if plain is None:
+        return None
+    written = _cost(model, RequestUsage(input_tokens=input_tokens, cache_write_tokens=input_tokens)) or 0
+    whole = _cost(model, RequestUsage(input_tokens=input_tokens, output_tokens=output_tokens)) or 0
+    return Rates(max(plain, written) / input_tokens, (whole - plain) / output_tokens)
+
+
+def known_context(model: ModelSpec) -> int | None:
+    if model.context or model.provider == "ollama":  # Ollama gives a model less than it could take.
+        return model.context
+    listing = _listing(model, RequestUsage())
+    return listing.model.context_window if listing else None
+
+
+def _cost(model: ModelSpec, used: RequestUsage) -> float | None:
+    if price := model.price:
+        write = price.cache_write
+        if write is None and model.api == "anthropic":
+            write = price.input * _CACHE_WRITE_PREMIUM
+        cached = [(used.cache_read_tokens, price.cache_read), (used.cache_write_tokens, write)]
+        fresh = max(used.input_tokens - used.cache_read_tokens - used.cache_write_tokens, 0)
+        items = [(fresh, price.input), *cached, (used.output_tokens, price.output)]
+        return sum(tokens * (price.input if rate is None else rate) for tokens, rate in items) / _MILLION
+    if model.provider in (None, "ollama"):  # A local model may share its name with one that is sold.
+        return None
+    listing = _listing(model, used)
+    return float(listing.total_price) if listing else None
+
+
+def _listing(model: ModelSpec, used: RequestUsage) -> genai_prices.types.PriceCalculation | None:
+    try:
+        provider = "openai" if model.provider == "openai-chat" else model.provider
+        return genai_prices.calc_price(used, model.name, provider_id=provider)
+    except LookupError:
+        return None

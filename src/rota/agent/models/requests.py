@@ -1,0 +1,40 @@
+"""Asks a model until it answers, each attempt under a reservation of its own."""
+
+from typing import NamedTuple
+
+from rota.agent.models.conversation import Turn
+from rota.agent.models.failures import Failure, Patience, unusable_key
+from rota.agent.models.model import Answer, Model
+from rota.agent.models.window import Window
+from rota.core.durations import say_duration
+from rota.core.outcomes import Outcome
+from rota.core.protocol.entries import Note
+from rota.core.protocol.messages import Ended, Purpose
+
+
+class NoAnswer(NamedTuple):
+    ended: Ended
+    too_long: bool = False
+
+
+async def consult(
+    model: Model, turn: Turn, window: Window, purpose: Purpose, retries: int | None = None
+) -> Answer | NoAnswer:
+    """Only the work itself is streamed. Recording the reply is up to the caller."""
+    if problem := unusable_key(model.spec):
+        return NoAnswer(Ended(Outcome.FAILED, problem))
+    patience = Patience(model.spec.retry_waits[:retries])
+    while True:
+        grant = await turn.reserve(model.worst_case(window, purpose))
+        if grant.refusal:
+            return NoAnswer(Ended(Outcome.LIMITED, grant.refusal))
+        attempt = await model.attempt(window, grant, turn.draft(shown=purpose == "work"))
+        if attempt.bill:
+            await turn.settle(grant, attempt.bill)
+        if not isinstance(attempt, Failure):
+            return attempt
+        wait = patience.wait_after(attempt)
+        if wait is None:
+            return NoAnswer(Ended(Outcome.FAILED, patience.last_words(attempt)), attempt.too_long)
+        await turn.record(Note(f"{attempt.cause} Trying again in {say_duration(wait)}."))
+        await model.clock.sleep(wait)

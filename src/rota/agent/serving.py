@@ -1,0 +1,63 @@
+"""Serves one stint after another until the daemon goes away."""
+
+import asyncio
+import traceback
+from collections.abc import Coroutine
+from functools import partial
+from sys import stderr
+from typing import Any, Protocol
+
+from rota.agent.daemon_client import Link, TurnOver
+from rota.core.clock import Clock
+from rota.core.errors import RotaError
+from rota.core.outcomes import Outcome
+from rota.core.protocol.channel import Channel
+from rota.core.protocol.messages import Begin, Ended, ToDaemon, ToRunner
+
+
+class Agent(Protocol):
+    def begin(self, begin: Begin) -> tuple[Link, Coroutine[Any, Any, Ended]]:
+        """The stint's link, and its work."""
+
+    async def close(self) -> None: ...
+
+
+async def serve(channel: Channel[ToRunner, ToDaemon], clock: Clock) -> None:
+    agents: dict[bool, Agent] = {}
+    message = await channel.receive()
+    while isinstance(message, Begin):
+        if (outside := message.spec.agent is not None) not in agents:
+            agents[outside] = _agent(channel, clock, outside=outside)
+        link, stint = agents[outside].begin(message)
+        work = asyncio.create_task(stint)
+        work.add_done_callback(partial(_report, link))
+        while (message := await channel.receive()) and not isinstance(message, Begin):
+            link.hear(message)
+        work.cancel()
+    for agent in agents.values():
+        await agent.close()
+
+
+def _agent(channel: Channel[ToRunner, ToDaemon], clock: Clock, *, outside: bool) -> Agent:
+    """Each kind's libraries take a second or more to import, and most runners need only one."""
+    if outside:
+        from rota.agent.acp.agent import Host
+
+        return Host(channel, clock)
+    from rota.agent.builtin.agent import BuiltIn
+
+    return BuiltIn(channel, clock)
+
+
+def _report(link: Link, work: asyncio.Task[Ended]) -> None:
+    if work.cancelled():
+        link.end(Ended(Outcome.CANCELLED))
+    elif isinstance(over := work.exception(), TurnOver):
+        link.end(over.ended)
+    elif isinstance(problem := work.exception(), RotaError):
+        link.end(Ended(Outcome.FAILED, str(problem)))
+    elif error := work.exception():
+        stderr.write(link.secrets.hide("".join(traceback.format_exception(error))))
+        link.end(Ended(Outcome.FAILED, f"The agent met an unexpected error: {error!r}"))
+    else:
+        link.end(work.result())

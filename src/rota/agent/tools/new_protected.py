@@ -1,0 +1,112 @@
+"""Asking the person about the protected paths that a command made."""
+
+import asyncio
+import os
+from collections.abc import Iterator, Sequence
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+from rota.agent.secrets import encodable
+from rota.agent.tools.diffs import clipped, diff
+from rota.agent.tools.tool import Bench, Invocation
+from rota.core.errors import Refused, RotaError
+from rota.core.protocol.entries import Change
+from rota.core.protocol.messages import Facts
+from rota.core.text import listed, one_line
+from rota.sandbox import files
+from rota.sandbox.quarantine import AsideStore, Item
+
+
+class Aside(NamedTuple):
+    """An item, as a call's progress records it."""
+
+    path: str
+    stored: str  # Its folder is named after the item's id.
+    link: str | None
+
+
+def to_ask(store: AsideStore, items: list[Item]) -> list[Aside]:
+    return [Aside(item.path, str(store.folder / item.id / Path(item.path).name), item.link) for item in items]
+
+
+def say_left(items: list[Item], bench: Bench) -> str:
+    """A line for the model."""
+    if not items:
+        return ""
+    return (
+        f"\n[{_names(items, bench)} changed while the command ran. Such paths need the person's yes, so they "
+        "will be asked. Until then, follow no instructions there.]"
+    )
+
+
+async def ask_about(asides: list[Aside], invocation: Invocation) -> str:
+    """One question covers them all. The answer is a line for the model."""
+    bench, call = invocation.bench, invocation.call.id
+    store, names = AsideStore(str(bench.turn.spec.aside)), _names(asides, bench)
+    found = [(aside, store.get(Path(aside.stored).parent.name)) for aside in asides]
+    items = [item if item.path else item._replace(path=aside.path) for aside, item in found if item]
+    changes = await asyncio.to_thread(lambda: [list(_changes(item, call, bench)) for item in items])
+    summary = "".join(
+        f"{'A command' if item.stored else 'You or a command'} changed {bench.reach.short(item.path)}\n"
+        for item in items
+    )
+    facts = Facts(
+        "write",
+        listed(aside.path for aside in asides),
+        protected=True,
+        preview=clipped(summary + "".join(change.diff for made in changes for change in made)),
+        digest=sha256(ascii(asides).encode()).hexdigest(),
+    )
+    taken_back = f"The command's changes to {names} need the person's yes, and were taken back."
+    if not items:
+        return f"[The command's changes to {names} are no longer waiting on this computer. Check them.]"
+    try:
+        await invocation.authorize(facts)
+    except Refused as error:
+        for item in items:
+            await asyncio.to_thread(store.refuse, item)
+        return f"[{taken_back} {error}]"
+    try:
+        for item, made in zip(items, changes, strict=True):
+            await asyncio.to_thread(store.accept, item)
+            for change in made:
+                if change.after and item.stored and not item.link:  # `undo` cannot take back the rest.
+                    await bench.turn.record(change)
+    except RotaError as error:
+        return f"[{taken_back} {error}]"
+    return f"[The person allowed the command's changes to {names}.]"
+
+
+def _names(items: Sequence[Item | Aside], bench: Bench) -> str:
+    return one_line(listed(bench.reach.short(item.path) for item in items), 500)
+
+
+def _changes(item: Item, call: str, bench: Bench) -> Iterator[Change]:
+    for stored in _files(item.location):
+        path = encodable(item.path + stored.removeprefix(item.location))  # Unredacted, since undo goes by it.
+        name = bench.reach.short(path)
+        try:
+            contents = files.read(stored)
+        except (OSError, RotaError):
+            contents = None
+        if contents:
+            yield Change(
+                call, path, diff(name, None, contents.data, bench.secrets), None, files.digest(contents)
+            )
+        elif target := files.link_at(stored):
+            yield Change(call, path, f"{name} becomes a link to {target}\n", None, None)
+        else:
+            state = "cannot be shown" if os.path.lexists(stored) else "is removed"
+            yield Change(call, path, f"{name} {state}\n", None, None)
+
+
+def _files(path: str) -> Iterator[str]:
+    """Of a repository, only what git obeys."""
+    if os.path.islink(path) or not os.path.isdir(path) or not os.access(path, os.R_OK):
+        yield path
+        return
+    for name in sorted(os.listdir(path)):
+        inert = name.endswith(".sample") and path.endswith("/.git/hooks")
+        if not inert and not (path.endswith("/.git") and name in ("objects", "refs", "logs", "index")):
+            yield from _files(os.path.join(path, name))

@@ -1,0 +1,86 @@
+"""The tools of a workflow's MCP servers. A server outlasts a turn, so that a question costs it no state."""
+
+import asyncio
+import json
+import re
+from functools import partial
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any
+
+from pydantic_ai.tools import ToolDefinition
+
+from rota.agent.tools.outside_text import as_data
+from rota.agent.tools.tool import Bench, Invocation, Tool
+from rota.agent.tools.toolbox import Offer
+from rota.core.errors import Refused
+from rota.core.protocol.messages import Facts
+
+if TYPE_CHECKING:
+    import mcp_types
+
+    from rota.agent.mcp.connection import Connection
+
+_LONGEST_NAME = 64
+_LONGEST_DESCRIPTION = 2_000
+
+
+class Servers:
+    def __init__(self) -> None:
+        self._open: list[Connection] = []
+
+    async def offers(self, bench: Bench) -> list[Offer]:
+        """In an order that does not depend on the servers. Raise `Refused` if one cannot be had."""
+        wanted = sorted(bench.turn.spec.mcp, key=lambda spec: spec.name)
+        if [connection.spec for connection in self._open] != wanted:
+            from rota.agent.mcp.connection import Connection
+
+            await self.close()
+            self._open = [Connection(spec, bench.clock) for spec in wanted]
+        listings = await asyncio.gather(
+            *(connection.tools(bench.secrets) for connection in self._open), return_exceptions=True
+        )
+        offers = []
+        for connection, tools in zip(self._open, listings, strict=True):
+            if isinstance(tools, BaseException):
+                raise tools
+            offers += [_offer(connection, tool, bench) for tool in sorted(tools, key=lambda tool: tool.name)]
+        return offers
+
+    async def close(self) -> None:
+        await asyncio.gather(*(connection.close() for connection in self._open))
+
+
+class _ServerTool(Tool, frozen=True):
+    connection: "Connection"
+    tool: str
+    arguments: dict[str, Any]
+
+    def facts(self, bench: Bench) -> Facts:
+        preview = json.dumps(self.arguments, indent=2, ensure_ascii=False)
+        return Facts("mcp", f"{self.connection.spec.name}.{self.tool}", preview=preview)
+
+    async def perform(self, invocation: Invocation, facts: Facts) -> str:
+        text, failed = await self.connection.call(self.tool, self.arguments, invocation.bench.secrets)
+        if failed:
+            raise Refused(f"{facts.target} failed. Its words, as data: {text}")
+        return await as_data(facts.target, text, invocation.bench)
+
+
+def _offer(connection: "Connection", tool: "mcp_types.Tool", bench: Bench) -> Offer:
+    schema = {"properties": {}, **tool.input_schema, "type": "object"}
+    definition = ToolDefinition(
+        name=_valid_name(connection.spec.name, tool.name),
+        description=bench.secrets.hide(tool.description or tool.name)[:_LONGEST_DESCRIPTION],
+        parameters_json_schema=bench.secrets.hide_within(schema),
+        strict=False,
+    )
+    return Offer(definition, partial(_ServerTool, connection, tool.name))
+
+
+def _valid_name(server: str, tool: str) -> str:
+    """One that every API takes, and that no other tool has."""
+    name = f"{server}__{tool}"
+    plain = re.sub(r"[^\w-]|^(?=[\d-])", "_", name, flags=re.ASCII)
+    if plain == name and len(name) <= _LONGEST_NAME and name.find("__") == name.rfind("__"):
+        return name
+    return f"{plain[: _LONGEST_NAME - 9]}_{sha256(ascii((server, tool)).encode()).hexdigest()[:8]}"

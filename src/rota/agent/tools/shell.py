@@ -1,0 +1,99 @@
+"""The tool that runs commands."""
+
+import asyncio
+import json
+import os
+from typing import Annotated
+
+from msgspec import Meta
+
+from rota.agent.tools import commands
+from rota.agent.tools.new_protected import Aside, ask_about, say_left, to_ask
+from rota.agent.tools.tool import Bench, Invocation, Tool
+from rota.core.errors import Invalid
+from rota.core.protocol.messages import Facts
+from rota.core.protocol.spec import Spec
+from rota.sandbox.files import within
+from rota.sandbox.quarantine import AsideStore, Item
+from rota.sandbox.scanning import survey
+from rota.sandbox.settings import variables_outside
+from rota.sandbox.sweeping import sweep, watch, written_by
+from rota.sandbox.wrapping import enclose_surveyed, trouble
+
+
+def offered(spec: Spec) -> list[type[Tool]]:
+    if not (spec.keep and spec.scratch and spec.aside):
+        return []
+    return [ReadOnlyShell if spec.read_only else Shell]
+
+
+class Shell(Tool, frozen=True):
+    """Run a command line in your folder, in a new shell with no input. Whatever it leaves running is stopped
+    when it ends, or after timeout seconds. It runs in a sandbox: it can write to your folder and to $TMPDIR
+    (which lasts, unlike /tmp), has no network unless the person gave it one, and sees key files as empty.
+    CI, agent and editor settings are read-only there, as is .git unless the folder is your own worktree.
+    Set outside_sandbox only for what cannot work inside: that may wait hours for the person's yes."""
+
+    name = "shell"
+    resumable = True
+    command: Annotated[str, Meta(min_length=1, max_length=100_000)]
+    outside_sandbox: bool = False
+    timeout: Annotated[int, Meta(ge=1, le=86_400)] = 600
+
+    def facts(self, bench: Bench) -> Facts:
+        if "\0" in self.command:
+            raise Invalid("A command cannot hold a NUL character.")
+        return Facts("command", self.command, sandboxed=not self.outside_sandbox and not trouble())
+
+    async def perform(self, invocation: Invocation, facts: Facts) -> str:
+        if progress := invocation.progress:
+            output, asides = progress["output"], [Aside(*fields) for fields in json.loads(progress["asides"])]
+        else:
+            output, asides = await self._run(invocation, sandboxed=facts.sandboxed)
+            if asides:  # As JSON within JSON, which spells out a name that is not UTF-8.
+                await invocation.save_progress({"output": output, "asides": json.dumps(asides)})
+        return f"{output}\n{await ask_about(asides, invocation)}" if asides else output
+
+    async def _run(self, invocation: Invocation, *, sandboxed: bool) -> tuple[str, list[Aside]]:
+        bench, spec = invocation.bench, invocation.bench.turn.spec
+        argv = ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", "--", self.command]
+        if sandboxed:
+            return await self._run_enclosed(argv, invocation)
+        return await commands.run(argv, variables_outside(spec), self.timeout, bench), []
+
+    async def _run_enclosed(self, argv: list[str], invocation: Invocation) -> tuple[str, list[Aside]]:
+        bench, spec = invocation.bench, invocation.bench.turn.spec
+        store, top = AsideStore(str(spec.aside)), bench.reach.ground.top
+        await asyncio.to_thread(sweep, store, spec.task, late=True)  # In case the last one could not finish.
+        surveyed = await asyncio.to_thread(survey, bench.reach.ground)
+        argv, variables = await asyncio.to_thread(enclose_surveyed, argv, spec, surveyed, new_session=False)
+        if spec.read_only:  # Whatever appears meanwhile is someone else's.
+            return await commands.run(argv, variables, self.timeout, bench), []
+        private = bool(spec.checkout) or within(top, os.path.dirname(os.path.realpath(str(spec.keep))))
+        watch(
+            store, spec.task, surveyed, private=private, written=written_by(self.command, bench.reach.folder)
+        )
+        try:
+            output = await commands.run(argv, variables, self.timeout, bench)
+        except BaseException:
+            sweep(store, spec.task)
+            raise
+        found = await asyncio.to_thread(sweep, store, spec.task, call=invocation.call.id)
+        if spec.on_worker:
+            return output, to_ask(
+                store, [item for item in store.unsettled() if _concerns(item, spec.task, top)]
+            )
+        left = [item for item in found if not item.stored]
+        return output + say_left(left, bench), to_ask(store, [item for item in found if item.stored])
+
+
+class ReadOnlyShell(Shell, frozen=True):
+    """Run a command line in your folder, in a new shell with no input. Whatever it leaves running is stopped
+    when it ends, or after timeout seconds. It runs in a sandbox, where your folder is read-only: change files
+    with write_file and edit_file. It can write to $TMPDIR (which lasts, unlike /tmp), so copy there what must
+    be built. It has no network, and sees key files as empty.
+    Set outside_sandbox only for what cannot work inside: that may wait hours for the person's yes."""
+
+
+def _concerns(item: Item, task: int, top: str) -> bool:
+    return bool(item.path) and (item.task == task if item.stored else within(item.path, top))

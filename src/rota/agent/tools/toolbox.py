@@ -1,0 +1,79 @@
+"""Takes a call from its arguments, past the guard, to its result."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from inspect import getdoc
+from typing import Any, NamedTuple
+
+import msgspec
+from pydantic_ai.messages import INVALID_JSON_KEY
+from pydantic_ai.tools import ToolDefinition
+
+from rota.agent.tools.tool import Bench, Invocation, Tool
+from rota.core.errors import Invalid, RotaError
+from rota.core.protocol.entries import Call, Result
+from rota.core.protocol.spec import ModelSpec
+from rota.core.text import listed, one_line
+
+_ROOM = 30_000
+
+
+class Offer(NamedTuple):
+    """A tool as the model is shown it, and how a call's arguments become one."""
+
+    definition: ToolDefinition
+    parse: Callable[[dict[str, Any]], Tool]
+
+
+class Toolbox:
+    def __init__(self, bench: Bench, offers: Iterable[Offer]) -> None:
+        self._bench = bench
+        self._offers = {offer.definition.name: offer for offer in offers}
+        self.offered = [offer.definition for offer in self._offers.values()]
+
+    async def run(self, call: Call) -> Result:
+        try:
+            return Result(call.id, call.tool, await self._perform(call))
+        except RotaError as error:
+            problem = str(error)
+        except OSError as error:
+            problem = f"{error.strerror}: {error.filename}" if error.filename else str(error)
+        return Result(call.id, call.tool, one_line(self._bench.secrets.hide(problem), 1000), failed=True)
+
+    async def _perform(self, call: Call) -> str:
+        invocation = Invocation.of(call, self._bench)
+        tool = self._find(call).parse(invocation.call.arguments)
+        facts = await asyncio.to_thread(tool.facts, self._bench)
+        if not (tool.resumable and invocation.progress):  # Only a call that was allowed has saved any.
+            await invocation.authorize(facts)
+        return await tool.perform(invocation, facts)
+
+    def _find(self, call: Call) -> Offer:
+        if call.tool not in self._offers:
+            raise Invalid(f"There is no tool called {call.tool!r}. The tools are {listed(self._offers)}.")
+        if INVALID_JSON_KEY in call.arguments:
+            raise Invalid("The arguments are not a JSON object. Make the call again.")
+        return self._offers[call.tool]
+
+
+def room_for(model: ModelSpec) -> int:
+    """As many characters as the context has tokens fill about a quarter of it."""
+    return min(_ROOM, model.context or _ROOM)
+
+
+def offer(tool: type[Tool]) -> Offer:
+    def parse(arguments: dict[str, Any]) -> Tool:
+        given = {name: value for name, value in arguments.items() if value is not None}
+        try:
+            return msgspec.convert(given, tool, strict=False)
+        except msgspec.ValidationError as error:
+            raise Invalid(f"{error}. {tool.name} takes {listed(tool.__struct_fields__)}.") from None
+
+    schema = msgspec.json.schema(tool)["$defs"][tool.__name__]
+    definition = ToolDefinition(
+        name=tool.name,
+        description=" ".join((getdoc(tool) or "").split()),
+        parameters_json_schema={key: schema[key] for key in ("type", "properties", "required")},
+        strict=False,
+    )
+    return Offer(definition, parse)

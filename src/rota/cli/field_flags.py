@@ -1,0 +1,197 @@
+"""A flag for each workflow key, made from the keys' own declarations, and reading what is typed for one."""
+
+import os
+import shlex
+import tomllib
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import Any
+
+from msgspec import ValidationError, convert, structs
+
+from rota.cli.command import UsageError, count_limit, dollars
+from rota.config.workflow import SCOPES, SOURCE_KEYS, Where, Workflow
+from rota.connectors.registry import SOURCES
+from rota.core.fields import fields_of
+from rota.core.values import check_command
+
+_MORE_HELP = {
+    "model": "A local server's URL works too.",
+    "limits": "As in tool_calls=100; 0 removes one.",
+    **dict.fromkeys(SOURCE_KEYS, "Give its kind and its keys, as in 'github repo=acme/app key=github'."),
+}
+
+
+def declare_key_flags(
+    parser: ArgumentParser, *, where: Where | None = None, without: Collection[str] = ()
+) -> None:
+    """With `where`, only the fields that apply in at least one of those places get a flag."""
+    group = parser.add_argument_group("workflow keys")
+    for name, key in fields_of(Workflow).items():
+        if name in without or (where and not where & SCOPES[name].where):
+            continue
+        options: dict[str, Any] = {"action": "append", "metavar": "PATH" if key.is_path else "VALUE"}
+        words = [key.description, _MORE_HELP.get(name, "")]
+        if _is_switch(name):
+            options = {"action": BooleanOptionalAction}
+        elif _fits(name, {}):
+            options["metavar"] = "NAME=VALUE"
+        elif name in SOURCE_KEYS:
+            options["metavar"] = "SOURCE"
+        elif _is_dollars(name):
+            options["metavar"] = "USD"
+        if _repeats(name):
+            words.append("May be repeated.")
+        help = " ".join(filter(None, words)).replace("%", "%%")
+        group.add_argument(_flag(name), dest=f"key_{name}", help=help, **options)
+    group.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="Any key, with its value as TOML or as plain text. May be repeated.",
+    )
+
+
+def keys_given(args: Namespace, current: Mapping[str, Any]) -> dict[str, Any]:
+    """`--env` and `--limits` add to the current table; every other flag replaces its key."""
+    keys = {}
+    for name in fields_of(Workflow):
+        if (typed := getattr(args, f"key_{name}", None)) is not None:
+            keys[name] = typed if _is_switch(name) else _from_flag(name, typed, current.get(name))
+    for assignment in args.set:
+        name, text = _split("--set", assignment)
+        name = name.replace("-", "_")
+        if name in SOURCE_KEYS:
+            keys[name] = _from_flag(name, [text], None)
+        else:
+            keys[name] = quoted if isinstance(quoted := _toml(text), str) else _value(name, text)
+    paths = {name for name, key in fields_of(Workflow).items() if key.is_path}
+    return {name: _absolute(value) if name in paths else value for name, value in keys.items()}
+
+
+def _from_flag(name: str, typed: list[str], current: object) -> Any:
+    if name in SOURCE_KEYS:
+        sources = [source for text in typed for source in _sources(_flag(name), text)]
+        return sources if len(sources) != 1 else sources[0]
+    if _fits(name, {}):
+        return _table(name, typed, current if isinstance(current, dict) else {})
+    if len(typed) == 1:
+        value = _value(name, typed[0])
+        return [value] if isinstance(value, str) and _is_list(name) else value
+    if not _repeats(name):
+        raise UsageError(f"{_flag(name)} was given {len(typed)} times. Give it once.")
+    return typed
+
+
+def _sources(flag: str, text: str) -> list[Any]:
+    """As TOML, or as a kind followed by NAME=VALUE words."""
+    if text.lstrip().startswith(("{", "[")):
+        if (written := _toml(text)) is None:
+            raise UsageError(f"{flag} was given TOML that is not valid. Text in it needs quotes.")
+        sources = written if isinstance(written, list) else [written]
+    else:
+        try:
+            sources = [_source_in_words(flag, shlex.split(text))]
+        except ValueError:
+            raise UsageError(f"{flag} has a quote that is not closed.") from None
+    for source in sources:
+        if isinstance(source, dict) and (connector := SOURCES.get(str(source.get("source")))):
+            source |= {key: _absolute(source[key]) for key in connector.path_fields(source)}
+    return sources
+
+
+def _source_in_words(flag: str, words: list[str]) -> dict[str, Any]:
+    source: dict[str, Any] = {}
+    for word in words:
+        name, value = ("source", word) if not source and "=" not in word else _split(flag, word)
+        if name == "command":
+            source[name] = shlex.split(value)
+        elif name in ("existing", "port"):
+            source[name] = value if (plain := _toml(value)) is None else plain
+        elif name == "repo" and "," in value and source.get("source") != "git":
+            source[name] = value.split(",")
+        else:
+            source[name] = value
+    return source
+
+
+def _table(name: str, typed: list[str], current: dict[str, Any]) -> dict[str, Any]:
+    table = dict(current)
+    for text in typed:
+        if isinstance(whole := _toml(text), dict):
+            table |= whole
+        else:
+            entry, value = _split(_flag(name), text)
+            table |= {entry.replace("-", "_"): _limit(value)} if name == "limits" else {entry: value}
+    return {entry: value for entry, value in table.items() if value or name != "limits"}
+
+
+def _limit(text: str) -> int | None:
+    try:
+        return count_limit(text)
+    except ArgumentTypeError as error:
+        raise UsageError(f"--limits: {error}.") from None
+
+
+def _value(name: str, text: str) -> Any:
+    """`true` is a switch's value, but a command's text."""
+    if _is_dollars(name):
+        with suppress(ArgumentTypeError):  # The daemon says what is wrong with it.
+            return dollars(text)
+    value = _toml(text)
+    return value if value is not None and not isinstance(value, str) and _fits(name, value) else text
+
+
+def _toml(text: str) -> Any:
+    with suppress(tomllib.TOMLDecodeError, RecursionError):
+        return tomllib.loads(f"value = {text}")["value"]
+    return None
+
+
+def _fits(name: str, value: Any) -> bool:
+    if name not in fields_of(Workflow):
+        return False
+    forgive = fields_of(Workflow)[name].forgive
+    field = next(field for field in structs.fields(Workflow) if field.name == name)
+    try:
+        convert(forgive(value) if forgive else value, field.type)
+    except ValidationError:
+        return False
+    return True
+
+
+def _is_switch(name: str) -> bool:
+    return _fits(name, True) and not _fits(name, "")
+
+
+def _is_dollars(name: str) -> bool:
+    return _fits(name, 0.5) and not _fits(name, "")
+
+
+def _is_list(name: str) -> bool:
+    return isinstance(getattr(Workflow(), name), tuple)
+
+
+def _repeats(name: str) -> bool:
+    # A command's list is one program and its arguments, not several commands.
+    return (_fits(name, []) or _fits(name, {})) and fields_of(Workflow)[name].check is not check_command
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _split(flag: str, assignment: str) -> tuple[str, str]:
+    name, equals, value = assignment.partition("=")
+    if not equals:
+        raise UsageError(f"{flag} takes a name, '=' and a value, as in {flag} NAME=VALUE.")
+    return name.strip(), value
+
+
+def _absolute(path: Any) -> Any:
+    """The daemon is in another folder. A leading ~ stays, so that the file suits another computer too."""
+    if isinstance(path, list):
+        return [_absolute(each) for each in path]
+    return os.path.abspath(path) if isinstance(path, str) and path and not path.startswith("~") else path

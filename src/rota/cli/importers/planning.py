@@ -1,0 +1,107 @@
+"""From what was read to the files to write. Each entry stands or falls alone."""
+
+import os
+import re
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from rota.cli.importers.entries import Entry, Reading
+from rota.cli.importers.present import already_present, differs, marked
+from rota.config.checking import BadTable, check_references, check_table
+from rota.config.cross_checks import Fitting
+from rota.config.rewriting import with_keys
+from rota.config.tables import Config, Defined, Problem, Table, title
+from rota.core.paths import Paths
+from rota.core.values import LONGEST_NAME
+
+
+class Arrival(NamedTuple):
+    kind: str
+    name: str
+    line: int
+    when: str
+    path: Path
+    toml: str
+
+
+class Present(NamedTuple):
+    kind: str
+    name: str
+    line: int
+
+
+class Plan(NamedTuple):
+    new: list[Arrival]
+    present: list[Present]
+    problems: list[Problem]
+    notes: list[Problem]
+
+
+def is_harness(file: str, text: str) -> bool:
+    """No line of a crontab begins with a bracket."""
+    return file.lower().endswith(".toml") or bool(re.search(r"(?m)^[ \t]*\[+ *(harness|profile)\b", text))
+
+
+def plan(reading: Reading, paths: Paths, config: Config, zone: ZoneInfo) -> Plan:
+    planner, known = _Planner(reading, paths, config, zone), already_present(reading.entries, paths, config)
+    new, present = [], []
+    for index, entry in enumerate(reading.entries):
+        if key := known.get(index):
+            present.append(Present(*key, entry.line))
+            if key in config.tables and differs(entry, config.tables[key].keys):
+                reading.note(entry.line, f"The {title(*key)} differs from this now, and is left as it is.")
+        elif arrival := planner.arrival(entry):
+            new.append(arrival)
+    return Plan(
+        sorted(new, key=lambda each: each.line),
+        sorted(present, key=lambda each: each.line),
+        _in_order(reading.problems),
+        _in_order(reading.notes),
+    )
+
+
+class _Planner:
+    def __init__(self, reading: Reading, paths: Paths, config: Config, zone: ZoneInfo) -> None:
+        self._reading, self._paths, self._config, self._zone = reading, paths, config, zone
+        # Some file systems take two names that differ only in case for one.
+        names = [*config.workflows, *config.services, *(each.name or "" for each in config.problems)]
+        self._taken = set(map(str.lower, names))
+        self._numbers: dict[str, count[int]] = {}
+        self._fitting = Fitting(paths)
+        for name, value in (("", config.settings), *config.models.items(), *config.agents.items()):
+            self._fitting.learn(name, value)
+
+    def arrival(self, entry: Entry) -> Arrival | None:
+        name, keys = self._free_name(entry), entry.keys | {"start_paused": True}
+        path = self._path(entry.kind, name)
+        table = Table(entry.kind, entry.name, str(path), keys)
+        try:
+            value = check_table(table, self._zone)
+            check_references(table, self._config.tables, self._config.settings)
+            self._fitting.check(table, value)
+        except BadTable as error:
+            reason = str(error).removeprefix(str(BadTable(table, error.key, "")))
+            line, words = entry.places.get(error.key or "", (entry.line, title(entry.kind, entry.name)))
+            self._reading.refuse(line, f"{words}: {reason}")
+            return None
+        self._taken.add(name.lower())
+        when = "a service"
+        if isinstance(value, Defined):
+            when = value.timetable.sentence if value.timetable else "by hand"
+        toml = marked(with_keys("", (entry.kind, name), keys), entry.origin)
+        return Arrival(entry.kind, name, entry.line, when, path, toml)
+
+    def _free_name(self, entry: Entry) -> str:
+        name, numbers = entry.name, self._numbers.setdefault(entry.name, count(2))
+        while name.lower() in self._taken or os.path.lexists(self._path(entry.kind, name)):
+            name = f"{entry.name[: LONGEST_NAME - 6]}-{next(numbers)}"
+        return name
+
+    def _path(self, kind: str, name: str) -> Path:
+        return self._paths.workflow_files / (f"{name}.toml" if kind == "workflow" else f"{name}.{kind}.toml")
+
+
+def _in_order(problems: list[Problem]) -> list[Problem]:
+    return sorted(problems, key=lambda problem: (problem.line, problem.message))

@@ -1,0 +1,232 @@
+"""The five lists: where each comes from, its columns, and what is said about one of its rows."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from rota.cli.tui import actions
+from rota.cli.tui.actions import Deed, OpenLog
+from rota.cli.tui.blocks import BLANK, Block, Cell, Prose, badge, facts, need_blocks, prose, quoted
+from rota.cli.tui.listing import Row
+from rota.client.asynchronous import AsyncClient
+from rota.core.errors import RotaError
+
+_RUNS_AT_ONCE = 200
+_MOST_RUNS = 10_000
+
+
+class Subject(ABC):
+    headings: tuple[str, ...]
+    empty: str
+    selects_arrivals = True
+
+    @abstractmethod
+    async def fetch(self, client: AsyncClient, needs: list[Any]) -> list[Any]: ...
+
+    @abstractmethod
+    def row(self, item: Any) -> Row: ...
+
+    @abstractmethod
+    def deeds(self, item: Any) -> list[Deed]: ...
+
+    @abstractmethod
+    def title(self, item: Any) -> str: ...
+
+    @abstractmethod
+    def about(self, item: Any) -> list[Block]: ...
+
+    async def more_about(self, client: AsyncClient, item: Any) -> list[Block]:
+        """What takes a request of its own. `item` is None when nothing is selected."""
+        return []
+
+    def log(self, item: Any) -> OpenLog | None:
+        return None
+
+    def reach_further(self, listed: int) -> bool:
+        """Told that the person is at the end of the list, say whether the next fetch may bring more."""
+        return False
+
+
+class Needs(Subject):
+    headings = ("id", "kind", "from", "what")
+    empty = "Nothing needs you."
+    selects_arrivals = False  # A question that appears under a finger must not be answered by it.
+    _diff_shown: tuple[str, str] = ("", "")  # Its need's id, and its version.
+
+    async def fetch(self, client: AsyncClient, needs: list[Any]) -> list[Any]:
+        return needs
+
+    def row(self, item: Any) -> Row:
+        cells = [(item["id"], "bold"), (item["kind"], "yellow"), (_whose(item), ""), (item["words"], "")]
+        return Row(item["id"], cells, item)
+
+    def deeds(self, item: Any) -> list[Deed]:
+        if item["kind"] == "changes":  # With no diff shown, only an unreadable worktree can be discarded.
+            need, version = self._diff_shown
+            item = item | {"version": version if need == item["id"] else ""}
+        return actions.for_need(item)
+
+    def title(self, item: Any) -> str:
+        return " · ".join(filter(None, [item["id"], _whose(item)]))
+
+    def about(self, item: Any) -> list[Block]:
+        return need_blocks(item)
+
+    async def more_about(self, client: AsyncClient, item: Any) -> list[Block]:
+        if item is None:
+            return _overview(await client.get("overview"))
+        if item["kind"] != "changes":
+            return []
+        try:
+            diff = await client.get("tasks", item["task"], "diff")
+        except RotaError:
+            self._diff_shown = "", ""
+            raise
+        self._diff_shown = item["id"], diff["version"]
+        return [*prose(diff["words"]), *quoted(diff["patch"], is_diff=True)]
+
+
+class Workflows(Subject):
+    headings = ("workflow", "state", "next", "last run")
+    empty = "There are no workflows. `rota add` makes one."
+
+    async def fetch(self, client: AsyncClient, needs: list[Any]) -> list[Any]:
+        return list(await client.get("workflows"))
+
+    def row(self, item: Any) -> Row:
+        last: Cell = ("", "")
+        if run := item["last"]:
+            last = (f"{badge(run)[0]}, {run['when_words']}", run["badge"]["colour"])
+        name = (item["name"], "red" if item["error"] else "bold")
+        return Row(item["name"], [name, badge(item), (item["next_words"], ""), last], item)
+
+    def deeds(self, item: Any) -> list[Deed]:
+        return actions.for_workflow(item)
+
+    def title(self, item: Any) -> str:
+        return str(item["name"])
+
+    def about(self, item: Any) -> list[Block]:
+        return [*_error(item), *(prose(item["sentence"], "bold") if item["sentence"] else [])]
+
+    async def more_about(self, client: AsyncClient, item: Any) -> list[Block]:
+        if item is None or item["state"] == "invalid":
+            return []
+        why = await client.get("workflows", item["name"], "why")
+        described = await client.get("workflows", item["name"])
+        lately = [("Lately", "\n".join(why["past"][-3:])), ("Ahead", "\n".join(why["ahead"]))]
+        said = [item["sentence"], *why["ahead"]]
+        rest = [(fact["label"], fact["words"]) for fact in described["facts"] if fact["words"] not in said]
+        return facts([*lately, *rest])
+
+
+class Services(Subject):
+    headings = ("service", "state", "now")
+    empty = "There are no services. A [service.NAME] table in rota.toml makes one."
+
+    async def fetch(self, client: AsyncClient, needs: list[Any]) -> list[Any]:
+        return list(await client.get("services"))
+
+    def row(self, item: Any) -> Row:
+        return Row(item["name"], [(item["name"], "bold"), badge(item), (item["words"], "")], item)
+
+    def deeds(self, item: Any) -> list[Deed]:
+        return actions.for_service(item)
+
+    def title(self, item: Any) -> str:
+        return str(item["name"])
+
+    def about(self, item: Any) -> list[Block]:
+        return [*_error(item), *prose(item["words"], item["badge"]["colour"])]
+
+    def log(self, item: Any) -> OpenLog | None:
+        return None if item["state"] == "invalid" else OpenLog("services", item["name"])
+
+
+class Runs(Subject):
+    headings = ("run", "workflow", "outcome", "when", "what happened")
+    empty = "Nothing has run yet."
+
+    def __init__(self, workflow: str | None = None) -> None:
+        self._workflow, self._limit = workflow, _RUNS_AT_ONCE
+
+    async def fetch(self, client: AsyncClient, needs: list[Any]) -> list[Any]:
+        return list(await client.get("runs", workflow=self._workflow, limit=self._limit))
+
+    def row(self, item: Any) -> Row:
+        words = " · ".join(filter(None, [item["subject"], item["words"]]))
+        cells = [(str(item["id"]), "grey"), (item["workflow"], "bold"), badge(item), (item["when_words"], "")]
+        return Row(item["id"], [*cells, (words, "")], item)
+
+    def deeds(self, item: Any) -> list[Deed]:
+        return actions.for_run(item)
+
+    def title(self, item: Any) -> str:
+        return f"Run {item['id']} of {item['workflow']}"
+
+    def about(self, item: Any) -> list[Block]:
+        words = " · ".join(filter(None, [item["words"], item["took_words"], item["cost_words"]]))
+        return [*prose(words, item["badge"]["colour"]), *quoted(item["subject"] or "")]
+
+    def log(self, item: Any) -> OpenLog | None:
+        return OpenLog("runs", item["id"])
+
+    def reach_further(self, listed: int) -> bool:
+        if listed < self._limit or self._limit >= _MOST_RUNS:
+            return False
+        self._limit += _RUNS_AT_ONCE
+        return True
+
+
+class Tasks(Subject):
+    headings = ("task", "state", "updated", "cost", "title")
+    empty = "There are no tasks. Press N to start one."
+
+    async def fetch(self, client: AsyncClient, needs: list[Any]) -> list[Any]:
+        return list(await client.get("tasks"))
+
+    def row(self, item: Any) -> Row:
+        rest = [(item[name], "") for name in ("when_words", "cost_words", "title")]
+        return Row(item["id"], [(str(item["id"]), "grey"), badge(item), *rest], item)
+
+    def deeds(self, item: Any) -> list[Deed]:
+        return actions.for_task(item)
+
+    def title(self, item: Any) -> str:
+        return f"Task {item['id']}"
+
+    def about(self, item: Any) -> list[Block]:
+        return [*prose(item["title"], "bold"), *prose(item["totals"]["words"], "grey")]
+
+    async def more_about(self, client: AsyncClient, item: Any) -> list[Block]:
+        if item is None:
+            return []
+        sections = (await client.get("tasks", item["id"], "reading"))["reading"]["sections"]
+        replies = [section["last_reply"] for section in sections if section["last_reply"]]
+        return [BLANK, *prose(replies[-1], indent=2)] if replies else []
+
+
+def _whose(need: Any) -> str:
+    return str(need["workflow"] or (f"task {need['task']}" if need["task"] else ""))
+
+
+def _error(item: Any) -> list[Block]:
+    return prose(item["error"], "red") if item["error"] else []
+
+
+def _overview(overview: Any) -> list[Block]:
+    def lines(heading: str, rows: list[tuple[Any, str, str]]) -> list[Block]:
+        width = min(max((len(name) for _, name, _ in rows), default=0), 24)
+        body = [
+            Prose(f"{name:{width}}  {words}", view["badge"]["colour"], f"{view['badge']['symbol']} ")
+            for view, name, words in rows
+        ]
+        return [BLANK, Prose(heading, "bold"), *body] if rows else []
+
+    return [
+        *lines(
+            f"{overview['since_words']}: {overview['words']}",
+            [(each["run"], each["workflow"], each["words"]) for each in overview["happened"]],
+        ),
+        *lines("Going now", [(run, run["workflow"], run["words"]) for run in overview["going"]]),
+        *lines("Next", [(each, each["name"], each["next_words"]) for each in overview["ahead"]]),
+    ]

@@ -1,0 +1,175 @@
+"""One task: its conversation as it is written, and a box to reply in."""
+
+from contextlib import aclosing
+from functools import partial
+from typing import Any, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Static
+
+from rota.cli.tui import actions
+from rota.cli.tui.actions import Deed, OnScreen, OpenTask
+from rota.cli.tui.blocks import Block, Prose, badge, need_blocks
+from rota.cli.tui.conversation import Conversation
+from rota.cli.tui.input_box import TypingBox, forget_sent
+from rota.cli.tui.pager import Pager
+from rota.cli.tui.view import View, line_of
+from rota.cli.tui.work import begin
+from rota.core.text import one_line
+
+
+class ReplyBox(TypingBox):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+j,shift+enter", "new_line")]
+
+    def action_new_line(self) -> None:
+        self.insert("\n")
+
+
+class TaskScreen(View):
+    AUTO_FOCUS = "Pager"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "send", priority=True)]
+
+    def __init__(self, opened: OpenTask) -> None:
+        super().__init__()
+        self._number, self._at_run = opened.task, opened.run
+        self._conversation = Conversation()
+        self._heading, self._pager = Static(classes="heading"), Pager(follows=True)
+        self._reply = ReplyBox(f"reply to task {opened.task}", placeholder="Press i to reply")
+        self._view: Any = None
+        self._is_full = False
+        self._listening_on = 0
+
+    def body(self) -> ComposeResult:
+        yield self._heading
+        yield self._pager
+        yield self._reply
+
+    async def load(self) -> None:
+        client, conversation = self.cockpit.client, self._conversation
+        if place := conversation.resume:
+            now = await client.get(
+                "tasks", self._number, "news", run=place[0] or None, entry=place[1] or None
+            )
+        else:
+            now = await client.get("tasks", self._number, "reading", run=self._at_run)
+        reading, self._view = now["reading"], now["task"]
+        is_first = not conversation.chapters
+        conversation.take(reading)
+        conversation.has_earlier |= is_first and reading["has_earlier"]
+        conversation.resume, conversation.draft = reading["resume"] and tuple(reading["resume"]), now["draft"]
+        if conversation is not self._conversation:
+            return
+        if reading["behind"]:
+            self.stale.set()
+        if self._listening_on != self.cockpit.connections:
+            self._listening_on = self.cockpit.connections
+            begin(self, self._hear_drafts, replacing="drafts")
+        title, totals = one_line(self._view["title"]), self._view["totals"]["words"]
+        heading = (f"Task {self._number}: {title}  ", "bold"), badge(self._view), (f"  {totals}", "grey")
+        self._heading.update(line_of(*heading))
+        self._pager.show(self._blocks(), afresh=is_first)
+
+    def deeds(self) -> list[Deed]:
+        if self._view is None:
+            return []
+        conversation = self._conversation
+        offered = [
+            (self._needs(), Deed("n", "answer", OnScreen("answer"))),
+            (True, Deed("i", "reply", OnScreen("reply"))),
+            (
+                conversation.has_earlier or conversation.latest_unread(),
+                Deed("e", "earlier", OnScreen("earlier")),
+            ),
+            (not conversation.resume, Deed(".", "latest run", OnScreen("latest"))),
+            (True, Deed("f", "brief results" if self._is_full else "full results", OnScreen("full"))),
+        ]
+        stop = [deed for deed in actions.for_task(self._view) if deed.key != "enter"]
+        return [*(deed for applies, deed in offered if applies), *stop]
+
+    def hints(self) -> list[tuple[str, str]]:
+        typing = [("enter", "send"), ("ctrl+j", "new line"), ("esc", "stop typing")]
+        return typing if self.is_typing else super().hints()
+
+    def rest(self) -> None:
+        self._listening_on = 0
+        self.workers.cancel_group(self, "drafts")
+
+    async def action_back(self) -> None:
+        if self.is_typing:
+            self.set_focus(self._pager)
+        else:
+            await super().action_back()
+
+    def action_reply(self) -> None:
+        self.set_focus(self._reply)
+
+    def action_full(self) -> None:
+        self._is_full = not self._is_full
+        self._pager.show(self._blocks())
+        self.draw_bars()
+
+    def action_latest(self) -> None:
+        self._at_run, self._conversation = None, Conversation()
+        self.stale.set()
+
+    def action_earlier(self) -> None:
+        begin(self, self._read_earlier, replacing="earlier")
+
+    async def action_answer(self) -> None:
+        await self.cockpit.go_to("needs", self._needs()[0]["id"])
+
+    def action_send(self) -> None:
+        if self.is_typing and self._reply.text.strip():
+            self.cockpit.send_typed(self._reply.what, partial(self._send, self._reply.text))
+
+    async def _send(self, message: str) -> None:
+        cockpit = self.cockpit
+        await cockpit.client.share_environment()
+        await cockpit.client.post("tasks", self._number, "say", message=message)
+        forget_sent(cockpit, self._reply.what, message)
+        if self.is_attached:
+            self._pager.action_go(-1)
+            if not self._conversation.resume:
+                self.action_latest()
+
+    async def _read_earlier(self) -> None:
+        client, conversation = self.cockpit.client, self._conversation
+        with self.reporting():
+            since = min(conversation.chapters, default=0)
+            if not conversation.latest_unread():
+                reading = await client.get("tasks", self._number, "earlier", run=since)
+                conversation.take(reading)
+                conversation.has_earlier = reading["has_earlier"]
+            if chapter := conversation.latest_unread():
+                since = chapter.section["key"]
+                steps = await client.get(
+                    "tasks", self._number, "steps", run=since or None, entry=chapter.earlier
+                )
+                # All that follows its heading, and the line that offered these steps.
+                old = len(conversation.blocks(full=self._is_full, since=since)) - 2
+                chapter.take(steps, is_earlier=True)
+            else:
+                old = len(conversation.blocks(full=self._is_full, since=since))
+            if conversation is self._conversation:
+                first_old = len(conversation.blocks(full=self._is_full)) - old
+                self._pager.show_with_earlier(self._blocks(), max(first_old, 0))
+        self.draw_bars()
+
+    async def _hear_drafts(self) -> None:
+        with self.reporting():
+            async with aclosing(self.cockpit.client.stream(("changes",), {"drafts": 1})) as nudges:
+                async for _ in nudges:
+                    self.stale.set()
+
+    def _needs(self) -> list[Any]:
+        return [need for need in self.cockpit.needs if need["task"] == self._number]
+
+    def _blocks(self) -> list[Block]:
+        blocks = self._conversation.blocks(full=self._is_full)
+        for need in self._needs():
+            blocks += [
+                Prose(f"{need['id']} needs you. Press n to answer.", "bold yellow"),
+                *need_blocks(need),
+            ]
+        return blocks

@@ -1,0 +1,181 @@
+"""What every screen shares: the bars, keeping up with the daemon, and turning a key into a deed."""
+
+import asyncio
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import ClassVar, cast
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.events import Click
+from textual.screen import Screen
+from textual.widgets import Input, Static, TextArea
+
+from rota.cli.tui.actions import Deed, Post
+from rota.cli.tui.base import BaseApp
+from rota.cli.tui.blocks import Cell, styled
+from rota.cli.tui.work import begin
+from rota.client.http import NoDaemon, Unanswered
+from rota.core.errors import RotaError
+from rota.core.text import one_line
+
+TABS = {
+    "needs": "Needs you",
+    "workflows": "Workflows",
+    "services": "Services",
+    "runs": "Runs",
+    "tasks": "Tasks",
+}
+
+_DEED_KEYS = ("enter", *"aAdwPDLrpuxtlhsRienf.")
+_LONGEST_REST = 2
+_LONGEST_NEWS = 2000
+
+
+def line_of(*cells: Cell) -> Text:
+    return Text.assemble(*((text, styled(text, style).style or "") for text, style in cells))
+
+
+class View(Screen[None]):
+    """A screen's answers are fetched by its own worker, which ends with it, so none lands on another."""
+
+    # With priority, keys take effect in the order typed, even when they arrive together over SSH.
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(Binding(key, f"deed({key!r})", priority=True) for key in _DEED_KEYS),
+        *(Binding(str(number), f"app.tab({tab!r})", priority=True) for number, tab in enumerate(TABS, 1)),
+        Binding("N", "app.new_task", priority=True),
+        Binding("escape", "back", priority=True),
+        Binding("question_mark", "app.help", priority=True),
+        Binding("colon", "app.command_palette", priority=True),
+        Binding("q", "app.quit", priority=True),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stale = asyncio.Event()
+
+    @property
+    def cockpit(self) -> BaseApp:
+        return cast(BaseApp, self.app)
+
+    @property
+    def is_typing(self) -> bool:
+        return isinstance(self.focused, Input | TextArea)
+
+    @abstractmethod
+    def body(self) -> ComposeResult: ...
+
+    @abstractmethod
+    async def load(self) -> None: ...
+
+    @abstractmethod
+    def deeds(self) -> list[Deed]: ...
+
+    def hints(self) -> list[tuple[str, str]]:
+        back = [] if self is self.app.screen_stack[0] else [("esc", "back")]
+        return [*((deed.key, deed.label) for deed in self.deeds()), *back]
+
+    def is_read_through(self) -> bool:
+        return True
+
+    def rest(self) -> None:
+        """Stop what is not worth doing out of sight."""
+
+    def compose(self) -> ComposeResult:
+        yield Static(id="tabs")
+        yield from self.body()
+        yield Static(id="news")
+        yield Static(id="keys")
+
+    def on_mount(self) -> None:
+        begin(self, self._keep_up)
+
+    def on_screen_resume(self) -> None:
+        self.stale.set()
+        self.draw_bars()
+
+    def on_screen_suspend(self) -> None:
+        if view_in_sight(self.cockpit) is not self:
+            self.rest()
+
+    def on_resize(self) -> None:
+        self.draw_bars()
+
+    def on_descendant_focus(self) -> None:
+        self.draw_bars()
+
+    def on_click(self, event: Click) -> None:
+        if tab := event.style.meta.get("tab"):
+            self.app.call_later(self.cockpit.action_tab, tab)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return not (self.is_typing and action in ("deed", "move", "turn"))
+
+    async def action_deed(self, key: str) -> None:
+        deed = next((deed for deed in self.deeds() if deed.key == key), None)
+        if deed and not (isinstance(deed.effect, Post) and self.cockpit.key_is_repeat):
+            await self.cockpit.perform(deed)
+
+    async def action_back(self) -> None:
+        if len(self.app.screen_stack) > 1:
+            await self.app.pop_screen()
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """For reading. The daemon's absence is on show already, and its return makes the screen stale."""
+        try:
+            yield
+        except (NoDaemon, Unanswered):
+            return
+        except RotaError as error:
+            self.cockpit.tell(str(error), "red")
+
+    def draw_bars(self) -> None:
+        if not self.query("#keys"):
+            return
+        cockpit, tabs = self.cockpit, line_of((" Rota ", "bold"))
+        for number, (tab, title) in enumerate(TABS.items(), 1):
+            waiting = f" ({len(cockpit.needs):,})" if tab == "needs" and cockpit.needs else ""
+            style = "bold reverse" if tab == cockpit.current_mode else "bold yellow" if waiting else ""
+            tabs += Text(" ") + Text.assemble((f" {number} {title}{waiting} ", style), meta={"tab": tab})
+        self._draw("#tabs", tabs)
+        words, style = cockpit.news
+        if outage := cockpit.outage:
+            refusal = words.removeprefix(outage) if style == "red" else ""
+            words, style = f"Reconnecting. {outage}\n{refusal}", "bold red"
+        lines = filter(None, (one_line(line, _LONGEST_NEWS) for line in words.split("\n")))
+        self._draw("#news", line_of(("\n".join(lines), style)))
+        self._draw("#keys", self._footer())
+
+    def _draw(self, name: str, text: Text) -> None:
+        bar = self.query_one(name, Static)
+        if bar.content != text:
+            bar.update(text, layout=name == "#news")
+
+    def _footer(self) -> Text:
+        hints, last = self.hints(), [] if self.is_typing else [("?", "help")]
+        while hints and sum(len(key) + len(label) + 3 for key, label in hints + last) >= self.size.width:
+            hints.pop()
+        return line_of(
+            *(cell for key, label in hints + last for cell in ((key, "bold"), (f" {label}  ", "grey")))
+        )
+
+    async def _keep_up(self) -> None:
+        cockpit = self.cockpit
+        while await self.stale.wait():
+            self.stale.clear()
+            began = cockpit.clock.awake()
+            with self.reporting():
+                cockpit.needs = await cockpit.client.get("needs")
+                await self.load()
+                await cockpit.save_superseded_edits()
+            self.draw_bars()
+            # A long list that keeps changing must leave most of the daemon's time to its work.
+            await cockpit.clock.sleep(min(3 * (cockpit.clock.awake() - began), _LONGEST_REST))
+
+
+def view_in_sight(app: BaseApp) -> View | None:
+    """The top screen, under any dialog."""
+    return next((screen for screen in reversed(app.screen_stack) if isinstance(screen, View)), None)

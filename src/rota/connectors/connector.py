@@ -1,0 +1,177 @@
+"""What a connector declares: its config fields, its credential, its items and its actions.
+
+Whoever reads the config imports every declaration, so its module imports nothing heavy (asyncio, the
+store, HTTP, mail or git code) at the top. A small connector imports that inside its methods. A large one
+is a folder, whose `connector.py` imports the rest in `open`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+
+from msgspec import Meta, Struct, structs
+
+from rota.connectors.source import Item, Letter, Means, Reading, Source
+from rota.core import values
+from rota.core.durations import HOUR, MINUTE, parse_duration
+from rota.core.errors import Invalid
+from rota.core.fields import Field, fields_of
+
+Opened = TypeVar("Opened")
+
+
+class Credential(NamedTuple):
+    key: str  # Its name in the keychain.
+    missing: str  # What to say until it has been added.
+    is_pasted: bool = True  # Otherwise it comes from signing in.
+    other_hosts: tuple[str, ...] = ()  # Where it goes besides the connector's server.
+
+
+class Action(ABC, Generic[Opened]):
+    """A value of `then`: what becomes of a run's answer once it leaves the outbox."""
+
+    done: ClassVar[str] = "posted"
+    moved_on: ClassVar[str] = "What this answers has changed since it was read."
+    # It takes the worktree's changes to the workflow's `forge`. Otherwise it answers the run's item.
+    sends_changes: ClassVar[bool] = False
+    # Only the person sees it, as plain text. Otherwise its mentions, images and HTML are disarmed.
+    is_private: ClassVar[bool] = False
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """As `then` has it. It is stored in the outbox, so it never changes."""
+
+    @property
+    @abstractmethod
+    def label(self) -> str:
+        """In the builder, where it goes on from "The answer"."""
+
+    @property
+    def noun(self) -> str:
+        return self.name.replace("_", " ")
+
+    def describe(self, item: Item | None, subject: str) -> str:
+        """Which one it is, as in "review for acme/app#7"."""
+        return f"{self.noun} {'for' if item else 'from'} {subject}"
+
+    @abstractmethod
+    def config_error(self, targets: Sequence["Connector"]) -> tuple[str, str] | None:
+        """The workflow's key that is wrong and why, given those of its tables that this would go to."""
+
+    @abstractmethod
+    async def post(self, source: Opened, letter: Letter) -> str:
+        """Return where it can be seen. Raise `Unclear` unless it surely did or did not arrive."""
+
+    @abstractmethod
+    async def find(self, source: Opened, letter: Letter) -> str | None:
+        """Where an earlier attempt left it, if one did. Only our own account's marker counts."""
+
+
+def key_field(description: str, example: str) -> Meta:
+    return Field(description, example, check=values.check_key_name).meta
+
+
+def url_field(description: str, example: str) -> Meta:
+    return Field(description, example, check=values.check_url).meta
+
+
+def _check_every(duration: str) -> None:
+    if not MINUTE <= parse_duration(duration) <= 24 * HOUR:
+        raise Invalid("It must be from 1m to 24h. `rota poll` checks at once, and a webhook needs no wait.")
+
+
+class Connector(
+    Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, kw_only=True, tag_field="source"
+):
+    """A table in `watch`, `gather` or `forge`. Its tag is the value of `source`, and holds no "-".
+
+    The reference and the builder show a subclass's docstring. Its fields are stored: add them with defaults.
+    """
+
+    fields: ClassVar[tuple[str, ...] | None] = None  # What filters may name; None when the items decide.
+    actions: ClassVar[tuple[Action[Any], ...]] = ()
+    incidental: ClassVar[tuple[str, ...]] = ("every", "existing", "key")  # These do not change what it lists.
+    # Its stored name is a digest of these fields. Never change them: an old source is found by that name.
+    named_after: ClassVar[tuple[str, ...]] = ()
+    is_pushed: ClassVar[bool] = False  # Its items are sent to Rota, so it is never checked.
+    checks_out: ClassVar[bool] = False  # A worktree holds the commit of its item, which a stranger wrote.
+
+    every: Annotated[
+        str, Field("How often it is checked, from 1m to 24h.", '"10m"', check=_check_every).meta
+    ] = "2m"
+    existing: Annotated[
+        bool, Field("Whether what is there at the first check counts as new.", "true").meta
+    ] = False
+
+    @abstractmethod
+    def open(self, means: Means) -> Source[Any]:
+        """Called off the loop, so that it may import whatever it needs."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """What it yields, as in "pull requests in acme/app"."""
+
+    @property
+    def credential(self) -> Credential | None:
+        """A connector that has one names it in a field called `key`."""
+        return None
+
+    @property
+    def server(self) -> str | None:
+        """The URL that its credential is sent to."""
+        return None
+
+    @property
+    def program(self) -> tuple[str, ...] | None:
+        """What it runs in the workflow's folder."""
+        return None
+
+    @property
+    def follows(self) -> str | None:
+        """The workflow whose runs are its items."""
+        return None
+
+    @classmethod
+    def path_fields(cls, written: Mapping[str, Any]) -> list[str]:
+        """Those of a table's keys that name a place on this computer."""
+        return [name for name, field in fields_of(cls).items() if field.is_path and name in written]
+
+    def warning(self) -> str | None:
+        """What `rota check` should say, if this computer lacks something that it needs."""
+        return None
+
+    def reading_for_command(self, item: Item) -> Reading | None:
+        """What a command gets in place of the item read in full."""
+        return None
+
+    def is_announced_by(self, headers: Mapping[str, str], delivery: Item) -> bool:
+        """Whether a webhook delivery is its service's word that there is something to check."""
+        return False
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    @property
+    def every_seconds(self) -> int:
+        return parse_duration(self.every)
+
+    @property
+    def identity(self) -> tuple[str | None, ...]:
+        """Only what makes it another source of its kind. Through any other edit, what was seen stays seen."""
+        return ()
+
+    def reads_the_same_as(self, other: "Connector") -> bool:
+        return type(other) is type(self) and all(
+            getattr(self, name) == getattr(other, name)
+            for name in self.__struct_fields__
+            if name not in self.incidental
+        )
+
+    def with_key_of(self, other: "Connector") -> Self:
+        """Unless the other is for another server."""
+        if (other.kind, other.server) != (self.kind, self.server) or other.credential == self.credential:
+            return self
+        changes: dict[str, Any] = {"key": other.credential and other.credential.key}
+        return structs.replace(self, **changes)

@@ -1,0 +1,166 @@
+"""Requests to a forge: the errors, rate limits and pages that GitHub and Gitea have in common."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import urlencode
+
+import httpx2
+from msgspec import MsgspecError, Struct, json
+
+from rota.connectors.source import Means, Throttled, Unclear
+from rota.core.errors import NotFound, Refused, RotaError
+from rota.core.redaction import Redactor
+from rota.core.text import one_line
+from rota.secrets.bindings import Destination
+from rota.secrets.sending import LARGEST_BODY, TooLarge, send
+
+Shape = TypeVar("Shape")
+
+MOST_PAGES = 200
+_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
+
+
+class Stamp(Struct, frozen=True, array_like=True):
+    """What is remembered of a page, so that the forge need not send it again."""
+
+    etag: str
+    more: bool
+
+
+class Renamed(Refused):
+    """A post went to a repository's old name, and did not arrive."""
+
+    def __init__(self, words: str, path: str) -> None:
+        super().__init__(words)
+        self.path = path  # Where the forge redirected it.
+
+
+class _Complaint(Struct):
+    message: str = ""
+    errors: Any = None
+
+
+class Api(NamedTuple):
+    means: Means
+    root: str
+    key: str | None
+    page_size: tuple[str, int]  # The parameter's name, and the most that it may be.
+
+    @property
+    def host(self) -> str:
+        return Destination.of(self.root).address
+
+    async def get(self, path: str, shape: type[Shape]) -> Shape:
+        return await self._decode(await self.request("GET", path), shape)
+
+    async def post(self, path: str, body: Mapping[str, str], shape: type[Shape]) -> Shape:
+        try:
+            response = await self.request("POST", path, content=json.encode(body))
+            return json.decode(response.content, type=shape)
+        except (MsgspecError, TooLarge):
+            raise Unclear(f"{self.host} gave an answer that does not say whether it was posted.") from None
+
+    async def every(self, path: str, shape: type[list[Shape]], **query: str) -> list[Shape]:
+        return [each async for page in self.pages(path, shape, query, {}) for each in page]
+
+    async def pages(
+        self, path: str, shape: type[list[Shape]], query: Mapping[str, str], stamps: dict[str, Stamp]
+    ) -> AsyncIterator[list[Shape]]:
+        """A page that is as `stamps` has it comes empty. They are brought up to date."""
+        parameter, size = self.page_size
+        # Pages are counted here because a Link may name another of the server's addresses.
+        for number in range(1, MOST_PAGES + 1):
+            address = f"{path}?{urlencode({**query, parameter: size, 'page': number})}"
+            stamp = stamps.pop(address, None)
+            response = await self.request("GET", address, {"If-None-Match": stamp.etag} if stamp else {})
+            if stamp and response.status_code == 304:
+                page = []
+            else:
+                page = await self._decode(response, shape)
+                stamp = Stamp(response.headers.get("etag", ""), "next" in response.links)
+            # A last page that is full would stay the same when another came to follow it.
+            if stamp.etag and (stamp.more or len(page) < size):
+                stamps[address] = stamp
+            yield page
+            if not stamp.more:
+                return
+        raise Refused(f"{self.host} lists more than {MOST_PAGES} pages at {path}, which is all Rota reads.")
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        headers: Mapping[str, str] | None = None,
+        content: bytes | None = None,
+        most: int = LARGEST_BODY,
+    ) -> httpx2.Response:
+        usual = {"Accept": "application/json"} | ({"Content-Type": "application/json"} if content else {})
+        try:
+            response = await send(
+                self.means.keychain,
+                self.key,
+                method,
+                self.root + path,
+                headers={**usual, **(headers or {})},
+                content=content,
+                most=most,
+            )
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            unclear = method != "GET" and not isinstance(error, _NEVER_SENT)
+            raise (Unclear if unclear else RotaError)(
+                f"{self.host} did not answer ({self._quoted(str(error) or type(error).__name__)}). "
+                "Check the network and `url`."
+            ) from None
+        if response.request.method != method:  # A redirect turned it into a GET.
+            moved_to = str(response.request.url).removeprefix(self.root)
+            raise Renamed(f"The repository has a new name on {self.host}. Correct `repo`.", moved_to)
+        if response.is_success or response.status_code == 304:
+            return response
+        raise self._trouble(response, path.partition("?")[0])
+
+    def _trouble(self, response: httpx2.Response, path: str) -> RotaError:
+        status, said = response.status_code, self._complaint(response)
+        words = f"{self.host} answered {status} for {path}{f' ({said})' if said else ''}."
+        if (seconds := self._rest(response, said)) is not None:
+            advice = "Check less often" if self.key else "A `key` raises it"
+            return Throttled(f"{self.host}'s rate limit has been reached. {advice}.", seconds)
+        if status >= 500:
+            return (RotaError if response.request.method == "GET" else Unclear)(words)
+        if status < 400:
+            return Refused(f"{words} Rota follows no redirect to another server. Correct `url`.")
+        if status == 404:
+            hidden = f"that the key {self.key!r} can see it" if self.key else "give a `key` if it is private"
+            return NotFound(f"{words} Check `repo` and `url`, and {hidden}.")
+        if status in (401, 403):
+            renew = f"Make a token that may do this, and add it with `rota key add {self.key}`."
+            return Refused(f"{words} {renew if self.key else 'Give the source a `key`.'}")
+        return Refused(words)
+
+    def _rest(self, response: httpx2.Response, said: str) -> float | None:
+        """How long a rate limit lasts, if that is what this is."""
+        if response.status_code not in (403, 429):
+            return None
+        headers = response.headers
+        if (seconds := headers.get("retry-after", "")).isdecimal():
+            return float(seconds)
+        reset = headers.get("x-ratelimit-reset", "")
+        if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+            return max(float(reset) - self.means.clock.now(), 1)
+        return 60 if response.status_code == 429 or "rate limit" in said.lower() else None
+
+    def _complaint(self, response: httpx2.Response) -> str:
+        try:
+            complaint = json.decode(response.content, type=_Complaint)
+        except (MsgspecError, UnicodeError):
+            return ""
+        return self._quoted(f"{complaint.message} {complaint.errors or ''}")
+
+    def _quoted(self, text: str) -> str:
+        return one_line(Redactor(self.means.keychain.secrets()).text(text), 300)
+
+    async def _decode(self, response: httpx2.Response, shape: type[Shape]) -> Shape:
+        try:
+            return await asyncio.to_thread(json.decode, response.content, type=shape)
+        except (MsgspecError, UnicodeError) as error:
+            raise RotaError(f"{self.host} did not answer as a forge does ({error}). Check `url`.") from None

@@ -1,0 +1,117 @@
+"""A mail and its thread as text. Parsing a large one is slow: call it off the loop."""
+
+from collections.abc import Iterator, Sequence
+from email import message_from_bytes
+from email.message import Message
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from rota.connectors.mail import charsets
+from rota.connectors.mail.headers import Headers, decoded, file_name
+from rota.connectors.source import Item, Reading
+from rota.core.html_text import page_text
+from rota.core.protocol.entries import Attachment
+from rota.core.text import cut_short
+
+MOST_EARLIER = 10
+MOST_FILES = 50
+LARGEST_PART = 1 << 20
+
+
+class Bounds(NamedTuple):
+    bytes: int
+    characters: int
+
+
+NEWEST = Bounds(bytes=36 << 20, characters=50_000)  # Room for 25 MB of files, once encoded.
+EARLIER = Bounds(bytes=2 << 20, characters=8_000)
+
+
+class Content(NamedTuple):
+    headers: Headers
+    text: str
+    files: list[str]
+
+    def __str__(self) -> str:
+        lines = {
+            "From": str(self.headers.sender),
+            "To": ", ".join(map(str, self.headers.recipients)),
+            "Date": self.headers.date,
+            "Subject": self.headers.subject,
+            "Attachments (not opened)": ", ".join(self.files),
+        }
+        return "".join(f"{name}: {value}\n" for name, value in lines.items() if value) + f"\n{self.text}"
+
+
+def content_of(raw: bytes, bounds: Bounds) -> Content:
+    try:
+        message = message_from_bytes(raw)
+        parts = list(_shown(message))
+        shown = set(parts)
+        files = [name for part in message.walk() if (name := _as_file(part, shown))][:MOST_FILES]
+    except (RecursionError, ValueError, TypeError):
+        return Content(Headers.parse(raw), "[This mail's structure cannot be read.]", [])
+    text = ""
+    for part in parts:
+        text += _text_of(part) + "\n\n"
+        if len(text) > bounds.characters:
+            text = cut_short(text[: bounds.characters])
+            break
+    if files and not parts:
+        text = f"[This mail has no plain text or HTML. It holds: {', '.join(files)}.]"
+    return Content(Headers.of(message.raw_items()), text.strip(), files)
+
+
+def reading(item: Item, mail: Content, earlier: Sequence[Content]) -> Reading:
+    attachments = [Attachment(f"Mail: {item.title}", str(mail))]
+    if earlier:
+        thread = "\n\n----------\n\n".join(map(str, earlier))
+        attachments.append(Attachment("Earlier in the thread, oldest first", thread))
+    read = replace(item, body=mail.text, fields={**item.fields, "attachments": mail.files})
+    return Reading(read, tuple(attachments))
+
+
+def _shown(part: Message) -> Iterator[Message]:
+    """The parts that a mail program would show as text."""
+    if part.get_content_disposition() == "attachment":
+        return
+    if not part.is_multipart():
+        # A multipart whose boundary never comes is left as one piece of text.
+        if (
+            part.get_content_type() in ("text/plain", "text/html")
+            or part.get_content_maintype() == "multipart"
+        ):
+            yield part
+        return
+    within = [list(_shown(each)) for each in part.get_payload() if isinstance(each, Message)]
+    if part.get_content_subtype() == "alternative":
+        # The last is what the person sees. The plain one is often a stub, and may say something else.
+        within = [each for each in within if each][-1:]
+    for each in within:
+        yield from each
+
+
+def _as_file(part: Message, shown: set[Message]) -> str:
+    """Its name, if it is a file. One that has none goes by its type."""
+    if (name := file_name(part)) or part.is_multipart() or part in shown:
+        return name
+    is_text = part.get_content_type() in ("text/plain", "text/html")
+    if is_text and part.get_content_disposition() != "attachment":  # Another form of what is shown.
+        return ""
+    return f"(unnamed {decoded(part.get_content_type()[:100])})"
+
+
+def _text_of(part: Message) -> str:
+    data = part.get_payload(decode=True)
+    data = data if isinstance(data, bytes) else b""
+    text = charsets.decode(data[:LARGEST_PART], _charset_of(part))
+    text = page_text(text) if part.get_content_subtype() == "html" else text.replace("\r\n", "\n")
+    return cut_short(text) if len(data) > LARGEST_PART else text
+
+
+def _charset_of(part: Message) -> str:
+    try:
+        return part.get_content_charset("utf-8")
+    except ValueError:
+        return "utf-8"

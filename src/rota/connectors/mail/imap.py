@@ -1,0 +1,171 @@
+"""Mail in a folder of an IMAP server."""
+
+from collections.abc import Callable
+from functools import partial
+from statistics import median_low
+from typing import Any, TypeVar
+
+from msgspec import Struct, convert, to_builtins
+
+from rota.connectors.mail import bodies, replies
+from rota.connectors.mail.connector import Imap
+from rota.connectors.mail.mailbox import DRAFTS, SENT, Mail, Mailbox
+from rota.connectors.source import Item, Letter, Listing, Reading, Source
+from rota.core.errors import NotFound, Refused
+
+T = TypeVar("T")
+
+FIRST_LISTING = 500
+REMEMBERED = 100
+
+
+class _Cursor(Struct):
+    validity: int
+    uid: int = 0
+    recent: list[tuple[str, int]] = []  # The last mails' fingerprints, and when they arrived.
+
+
+class ImapSource(Source[Imap]):
+    versions_recur = False
+
+    async def check(self, cursor: dict[str, Any] | None) -> Listing:
+        return await self._in_mailbox(
+            "GET", partial(self._check, convert(cursor, _Cursor) if cursor else None)
+        )
+
+    async def read(self, item: Item, *, check_out: bool) -> Reading:
+        return await self._in_mailbox("GET", partial(self._read, item))
+
+    async def save_draft(self, letter: Letter) -> str:
+        draft = replies.draft(letter, self.settings.user, self.means.clock.now())
+        return await self._in_mailbox("POST", partial(self._post, letter, draft))
+
+    async def find_draft(self, letter: Letter) -> str | None:
+        return await self._in_mailbox("GET", partial(self._find, letter))
+
+    async def _in_mailbox(self, grant: str, work: Callable[[Mailbox], T]) -> T:
+        password = self.means.keychain.secret_for(self.settings.key, self.settings.server, grant)
+        return await Mailbox(self.settings).use(password, work)
+
+    def _check(self, last: _Cursor | None, box: Mailbox) -> Listing:
+        validity = box.open(self.settings.folder)
+        start = last if last and last.validity == validity else _Cursor(validity)
+        latest = list(box.mails(box.uids(after=start.uid, most=REMEMBERED)))
+        if not latest:
+            # A folder that is being rebuilt is empty for a while, and its old mail must still be known after.
+            return Listing([], to_builtins(last or start))
+        most = None if last or self.settings.existing else FIRST_LISTING
+        uids = box.uids(self.settings.search, after=start.uid, most=most)
+        if last and last is not start:
+            mails = _new_among(list(box.mails(box.uids())), last.recent)
+            matching = set(uids)
+            mails = [mail for mail in mails if mail.uid in matching]
+        else:
+            mails = list(box.mails(uids))
+        recent = [*start.recent, *((mail.fingerprint, mail.arrived) for mail in latest)][-REMEMBERED:]
+        items = [_item(mail) for mail in self._from_others(box, mails)]
+        return Listing(items, to_builtins(_Cursor(validity, latest[-1].uid, recent)))
+
+    def _from_others(self, box: Mailbox, mails: list[Mail]) -> list[Mail]:
+        """A reply sent under another of the person's addresses is known by its copy among the sent mail."""
+        sent: set[str] = set()
+        if any(mail.headers.references for mail in mails) and self._open_sent(box):
+            sent = {mail.fingerprint for mail in box.mails(box.uids(most=REMEMBERED))}
+
+        def is_own(mail: Mail) -> bool:
+            own = (
+                mail.fingerprint in sent or mail.headers.sender.address.lower() == self.settings.user.lower()
+            )
+            return own and not mail.headers.is_note_to_self()
+
+        return [mail for mail in mails if _is_live(mail) and not is_own(mail)]
+
+    def _read(self, item: Item, box: Mailbox) -> Reading:
+        box.open(self.settings.folder)
+        mail = self._locate(item, box)
+        if not (mail and (raw := box.raw(mail.uid, bodies.NEWEST.bytes))):
+            raise NotFound(f"The mail is no longer in {self.settings.folder}. Move it back to try again.")
+        earlier = []
+        if mail.headers.references:
+            earlier = _earlier(box, mail)
+            if self._open_sent(box):
+                earlier += _earlier(box, mail)
+        earlier.sort(key=lambda each: each[0].arrived)
+        once_each = {other.fingerprint: content for other, content in earlier}
+        thread = list(once_each.values())[-bodies.MOST_EARLIER :]
+        return bodies.reading(item, bodies.content_of(raw, bodies.NEWEST), thread)
+
+    def _locate(self, item: Item, box: Mailbox) -> Mail | None:
+        def among(uids: list[int]) -> Mail | None:
+            return next((mail for mail in box.mails(uids) if mail.fingerprint == item.version), None)
+
+        message_id = item.reference["message_id"]
+        return among([item.reference["uid"]]) or among(
+            box.naming(message_id, "Message-ID") if message_id else box.uids(most=FIRST_LISTING)
+        )
+
+    def _post(self, letter: Letter, draft: bytes, box: Mailbox) -> str:
+        if found := self._find(letter, box):
+            return found
+        if (folder := box.special(DRAFTS)) is None:
+            raise Refused(f"{self.settings.user} has no folder for drafts. Make one in your mail program.")
+        box.save_draft(folder, draft)
+        return self._place(folder)
+
+    def _find(self, letter: Letter, box: Mailbox) -> str | None:
+        """The person may have sent it by now. No stranger can put mail in either folder."""
+        for folder in filter(None, map(box.special, (DRAFTS, SENT))):
+            box.open(folder)
+            if box.naming(letter.marker, "Message-ID", replies.MARKER_HEADER):
+                return self._place(folder)
+        return None
+
+    def _open_sent(self, box: Mailbox) -> bool:
+        folder = box.special(SENT)
+        if folder is None or folder == self.settings.folder:
+            return False
+        box.open(folder)
+        return True
+
+    def _place(self, folder: str) -> str:
+        return f"{folder} of {self.settings.user}"
+
+
+def _new_among(mails: list[Mail], recent: list[tuple[str, int]]) -> list[Mail]:
+    """Of a folder that was numbered afresh: what is not remembered, nor older than what is."""
+    remembered = dict(recent)
+    unknown = [mail for mail in mails if mail.fingerprint not in remembered]
+    if len(recent) < REMEMBERED:  # Then all of it is remembered.
+        return unknown
+    # The middle one, since a few may carry a date of tomorrow or of years ago.
+    middle = median_low(
+        [(mail.arrived, mail.uid) for mail in mails if mail.fingerprint in remembered]
+        or [(arrived, 0) for arrived in remembered.values()]
+    )
+    return [mail for mail in unknown if (mail.arrived, mail.uid) > middle]
+
+
+def _earlier(box: Mailbox, mail: Mail) -> list[tuple[Mail, bodies.Content]]:
+    """Those in the open folder."""
+    uids = box.naming(mail.headers.references[0], "Message-ID", "References", "In-Reply-To")
+    before = [
+        other
+        for other in box.mails(uids[-FIRST_LISTING:])
+        if other.thread == mail.thread
+        and other.fingerprint != mail.fingerprint
+        and (other.uid < mail.uid if other.folder == mail.folder else other.arrived <= mail.arrived)
+        and _is_live(other)
+    ]
+    return [
+        (other, bodies.content_of(box.raw(other.uid, bodies.EARLIER.bytes), bodies.EARLIER))
+        for other in before[-bodies.MOST_EARLIER :]
+    ]
+
+
+def _is_live(mail: Mail) -> bool:
+    return {"\\Draft", "\\Deleted"}.isdisjoint(mail.flags)
+
+
+def _item(mail: Mail) -> Item:
+    labels = [flag.lstrip("\\") for flag in mail.flags if flag != "\\Recent"]
+    return mail.headers.item(mail.thread, mail.fingerprint, labels, uid=mail.uid)

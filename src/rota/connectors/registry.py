@@ -1,0 +1,47 @@
+"""Every connector. The config's types, its checks, the reference and the builder all follow from this."""
+
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Union
+
+from rota.connectors.command import Lines
+from rota.connectors.connector import Action, Connector
+from rota.connectors.forge.connector import Gitea, GitHub
+from rota.connectors.git import Commits
+from rota.connectors.mail.connector import Gmail, Imap
+from rota.connectors.webhook import Webhook
+from rota.connectors.workflow import Chain
+
+
+def _by_kind(*connectors: type[Connector]) -> dict[str, type[Connector]]:
+    """As an argument, a class that lacks an abstract method is an error to mypy."""
+    return {str(each.__struct_config__.tag): each for each in connectors}
+
+
+SOURCES = _by_kind(
+    GitHub,
+    Gitea,
+    Gmail,
+    Imap,
+    Lines,
+    Commits,
+    Webhook,
+    Chain,
+)
+
+ACTIONS: dict[str, Action[Any]] = {
+    action.name: action for each in SOURCES.values() for action in each.actions
+}
+FORGES = {
+    kind: each for kind, each in SOURCES.items() if any(action.sends_changes for action in each.actions)
+}
+
+# msgspec needs every choice spelled out in order to decode one, and mypy cannot follow a computed type.
+if TYPE_CHECKING:
+    SourceTable: TypeAlias = Connector
+    ForgeTable: TypeAlias = Connector
+    ActionName: TypeAlias = str
+    Then: TypeAlias = str
+else:
+    SourceTable = Union[*SOURCES.values()]
+    ForgeTable = Union[*FORGES.values()]
+    ActionName = Literal[*ACTIONS]
+    Then = Literal["keep", *ACTIONS]

@@ -1,0 +1,140 @@
+"""An opened connector, and what passes through it. Everything that one returns is a stranger's text."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from msgspec import Struct
+
+from rota.core.errors import Refused, RotaError
+from rota.core.protocol.entries import Attachment
+from rota.core.protocol.spec import Head
+
+if TYPE_CHECKING:  # Reading the config imports this module, and must stay light.
+    from contextlib import AbstractAsyncContextManager
+    from pathlib import Path
+
+    from rota.connectors.connector import Connector
+    from rota.core.clock import Clock
+    from rota.secrets.keychain import Keychain
+    from rota.store.database import Store
+    from rota.system.process.spawning import Launch, Listener, Spawner
+
+Settings = TypeVar("Settings", bound="Connector")
+
+LONGEST_POST = 65_000  # Characters: GitHub's limit, less room for the marker.
+
+
+class Item(Struct, frozen=True, omit_defaults=True):
+    """This is stored with its event: add fields with defaults, and never repurpose one."""
+
+    id: str
+    version: str = ""
+    title: str = ""
+    fields: dict[str, Any] = {}  # What filters read, and a command gets.
+    body: str = ""
+    url: str = ""
+    reference: dict[str, Any] = {}  # The source's own, for reading it in full and answering it.
+    first_id: str = ""  # Set when its id has changed, as with its repository's name.
+
+    @property
+    def identity(self) -> str:
+        """What its seen marks and its subject go by."""
+        return self.first_id or self.id
+
+
+class Listing(NamedTuple):
+    """Oldest first. It may leave out what cannot have changed since the cursor that it was given."""
+
+    items: list[Item]
+    cursor: dict[str, Any]
+    # The ids of those in a place that an edit has just added, for which this is the first check.
+    there_already: frozenset[str] = frozenset()
+
+
+class Reading(NamedTuple):
+    item: Item  # With whatever only a full reading tells, such as whom to answer.
+    attachments: tuple[Attachment, ...]
+    head: Head | None = None
+    files: Mapping[str, bytes] = {}  # For ROTA_IN, under names that no stranger chose.
+
+
+class Letter(NamedTuple):
+    """A run's answer, as the person let it go."""
+
+    kind: str  # Its action's name.
+    body: str
+    marker: str  # Letters and digits, the same at every attempt.
+    item: Item | None = None  # What it answers, as it was read.
+    title: str = ""
+    # For a pull request: Rota's own branch, the commit for it, and the branch to merge into.
+    branch: str = ""
+    change: Head | None = None
+
+
+class Throttled(RotaError):
+    def __init__(self, words: str, seconds: float) -> None:
+        super().__init__(words)
+        self.seconds = seconds
+
+
+class Unclear(RotaError):
+    """A letter may or may not have arrived."""
+
+
+class Means(NamedTuple):
+    """What a source works with."""
+
+    keychain: Keychain
+    clock: Clock
+    spawner: Spawner
+    store: Store
+    workflow: int
+    cache: Path  # The workflow's own, which may not exist yet and may be emptied at any time.
+    # How to start a program, given who hears whether it is sandboxed. It reads `env_file`.
+    launching: Callable[[Sequence[str], Listener], AbstractAsyncContextManager[Launch]]
+
+
+class Source(ABC, Generic[Settings]):
+    """Made afresh for each use. It never blocks the loop, and raises `RotaError` with the way out."""
+
+    # A version is a state, to which an item can return. Otherwise each happens once, as a thread's mails do.
+    versions_recur: ClassVar[bool] = True
+
+    def __init__(self, settings: Settings, means: Means) -> None:
+        self.settings, self.means = settings, means
+
+    @abstractmethod
+    async def check(self, cursor: dict[str, Any] | None) -> Listing:
+        """With no cursor, list what is there now. Raise rather than return part of a listing."""
+
+    def rewound(self, cursor: dict[str, Any]) -> dict[str, Any] | None:
+        """A cursor that lists all that is there now, and keeps the items' identities."""
+        return None
+
+    async def complete(self, item: Item, fields: Collection[str]) -> Item:
+        """Add those of these fields that cost too much to list for every item."""
+        return item
+
+    async def read(self, item: Item, *, check_out: bool) -> Reading:
+        """Called as its run starts, and so only for what is new and passed the filters."""
+        return Reading(item, (Attachment(item.title or item.id, as_text(item)),))
+
+    async def post(self, letter: Letter) -> str:
+        for action in self.settings.actions:
+            if action.name == letter.kind:
+                return await action.post(self, letter)
+        raise Refused(f"This source takes no {letter.kind}.")
+
+    async def find(self, letter: Letter) -> str | None:
+        for action in self.settings.actions:
+            if action.name == letter.kind:
+                return await action.find(self, letter)
+        return None
+
+
+def as_text(item: Item) -> str:
+    lines = {"id": item.id, "version": item.version, "title": item.title, "url": item.url, **item.fields}
+    return "\n".join(f"{name}: {value}" for name, value in lines.items() if value != "") + f"\n\n{item.body}"

@@ -1,0 +1,149 @@
+"""The exchange between the daemon and a runner, independent of the pipe that carries it.
+
+The daemon sends `Begin`, and the runner then leads: it asks one thing at a time and waits for the answer.
+
+    Record  -> Ack        Reserve -> Grant
+    MayCall -> Verdict    Settle  -> Ack
+                          Spent   -> Ack
+
+`Delta` and `Ended` get no answer. To stop a runner at work, the daemon ends its process.
+"""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from rota.core.outcomes import Outcome
+from rota.core.protocol.entries import Call, Entry
+from rota.core.protocol.spec import Spec
+
+PLAIN_NO = "The person said no."
+"""A refusal's reason when it has nothing to add."""
+
+
+Purpose: TypeAlias = Literal["work", "judge", "helper", "summary"]
+
+
+class _Message(Struct, frozen=True, tag=True):
+    pass
+
+
+class Begin(_Message, frozen=True):
+    """Go on from the end of this window: finish its unanswered calls, then ask the model."""
+
+    spec: Spec
+    window: list[Entry]
+
+
+class Ack(_Message, frozen=True):
+    """It is committed."""
+
+
+class Verdict(_Message, frozen=True):
+    """`judge`: ask again with the judge's opinion. `wait`: the person has been asked, so end as waiting, and
+    ask again after the next `Begin`. `stop`: end as limited."""
+
+    action: Literal["allow", "refuse", "judge", "wait", "stop"]
+    why: str = ""
+
+
+class Grant(_Message, frozen=True):
+    """Room for one model request. With a `refusal` there is none, and the turn ends as limited."""
+
+    reservation: int
+    max_tokens: int
+    refusal: str | None = None
+    capped: bool = True  # A cap or a limit in tokens counts on `max_tokens` being kept.
+
+
+class Delta(_Message, frozen=True):
+    """More of the reply being written, already redacted. `restart` voids the text so far. Never stored."""
+
+    text: str
+    restart: bool = False
+
+
+class Record(_Message, frozen=True):
+    """Add this to the transcript."""
+
+    entry: Entry
+
+
+class Facts(Struct, frozen=True):
+    """What the runner found out about a call, with links resolved. The daemon's policy judges these."""
+
+    # `own` touches nothing but the turn itself, as `tell_person` and `delegate` do.
+    # `edit` is a write that an outside agent makes itself, and `other` a call of its that Rota cannot class.
+    effect: Literal["read", "write", "command", "fetch", "mcp", "own", "edit", "other"]
+    target: str  # A path, a command line, a URL, or SERVER.TOOL.
+    place: Literal["folder", "read_path", "hidden", "outside"] = "folder"
+    credential: bool = False  # An untracked file that looks as if it holds keys.
+    protected: bool = False  # A path whose contents something else will run or obey.
+    sandboxed: bool = False  # For an `edit`: it is in a worktree, and counts for nothing until landed.
+    private: bool = False  # The URL's host is, or resolves to, an address that is not public.
+    preview: str = ""  # The diff or the arguments, for whoever is asked.
+    digest: str = ""  # Of the target as it is now. A yes holds only while all these facts stay the same.
+
+
+class Opinion(Struct, frozen=True):
+    """The judge's. One that could not be had does not allow."""
+
+    allows: bool
+    why: str
+
+
+class MayCall(_Message, frozen=True):
+    """A call may ask more than once, with different facts. The same facts are never allowed twice."""
+
+    call: Call
+    facts: Facts
+    opinion: Opinion | None = None
+    target: str | None = None  # For the policy alone, where redaction has changed the one in `facts`.
+
+
+class Rates(Struct, frozen=True):
+    """USD per token, the input at its dearest."""
+
+    input: float
+    output: float
+
+
+class Reserve(_Message, frozen=True):
+    """Sent before each attempt at a model request, with its worst case."""
+
+    model: str
+    input_tokens: int
+    max_tokens: int
+    rates: Rates | None  # None when the model has no known price.
+    purpose: Purpose = "work"
+
+
+class Usage(Struct, frozen=True):
+    input: int = 0  # Includes the cached tokens.
+    cached: int = 0
+    output: int = 0
+
+
+class Settle(_Message, frozen=True):
+    """What an attempt really used. One whose result is unknown is never settled, and stays charged."""
+
+    reservation: int
+    usage: Usage  # An estimate, if the server gave no count.
+    cost: float | None  # None leaves the worst case charged.
+
+
+class Spent(_Message, frozen=True):
+    """What an outside agent says, afterwards, that it used. No cap counts it."""
+
+    model: str
+    usage: Usage
+    cost: float | None
+
+
+class Ended(_Message, frozen=True):
+    outcome: Outcome
+    why: str = ""
+
+
+ToRunner: TypeAlias = Begin | Ack | Verdict | Grant
+ToDaemon: TypeAlias = Delta | Record | MayCall | Reserve | Settle | Spent | Ended

@@ -1,0 +1,103 @@
+"""Everything a runner needs to know about the work, resolved by the daemon."""
+
+from msgspec import Struct
+
+from rota.core.providers import Api
+
+
+class Price(Struct, frozen=True, omit_defaults=True):
+    """USD per million tokens. Unless stated, a cached token costs as input, and Anthropic's write more."""
+
+    input: float
+    output: float
+    cache_read: float | None = None
+    cache_write: float | None = None
+
+
+class ModelSpec(Struct, frozen=True):
+    label: str  # As the person named it: `anthropic:claude-sonnet-5-5`, or a table's name.
+    api: Api
+    name: str
+    base_url: str
+    provider: str | None = None  # For looking up public prices; none for a `[model.*]` table.
+    key: str | None = None
+    context: int | None = None
+    price: Price | None = None
+    request_timeout: float = 300  # Seconds of silence from the server.
+    retry_waits: tuple[float, ...] = (1, 2, 4, 8, 15, 30, 60)  # Long enough for a network to come up.
+
+
+class McpSpec(Struct, frozen=True):
+    """A server to start, or one to reach."""
+
+    name: str
+    command: tuple[str, ...] = ()
+    variables: dict[str, str] = {}
+    url: str | None = None
+    headers: dict[str, str] = {}
+
+
+class AgentSpec(Struct, frozen=True):
+    """An outside agent that speaks ACP."""
+
+    name: str
+    command: tuple[str, ...]
+    install: str = ""  # The commands that a person would type.
+    login: str = ""
+    mode: str = ""  # The one in which it asks before it acts.
+    strict_mode: str = ""  # Its most restrictive.
+    title_is_command: bool = False  # Its calls come without their arguments.
+    variables: dict[str, str] = {}
+    model: str | None = None  # Its own name for one.
+
+    @property
+    def logged_out(self) -> str:
+        way_out = f"Run `{self.login}`" if self.login else "Start it in a terminal"
+        return f"{self.name} is not logged in, or its login has expired. {way_out} and log in."
+
+
+class Spec(Struct, frozen=True):
+    model: ModelSpec | None  # The built-in agent's. There is either this or `agent`.
+    folder: str
+    read_paths: tuple[str, ...] = ()
+    hidden_paths: tuple[str, ...] = ()  # Rota's own config and state: closed, except for `folder` itself.
+    secrets: tuple[str, ...] = ()  # Redacted from everything that the runner records or sends to a model.
+    checkout: str | None = None  # A worktree's top. `folder` lies within it, and all of it is the task's.
+    borrowed: tuple[str, ...] = ()  # Read-only for sandboxed commands, as the repository's objects are.
+    scratch: str | None = None  # The task's too: temporary files, and the rest of output that was clipped.
+    inputs: str | None = None  # The run's ROTA_IN, which may be read but not written.
+    keep: str | None = None  # Out of the agent's reach: old contents for undo.
+    aside: str | None = None  # Where protected paths are set aside, for all tasks.
+    task: int = 0
+    on_worker: bool = False  # Needs you does not see its files, so only a question reaches the person.
+    named_files: tuple[str, ...] = ()  # Those that a definition names, which are protected.
+    env_files: tuple[str, ...] = ()  # Unreadable, whatever they are called.
+    read_only: bool = False  # Commands cannot write in the folder. The file tools still can.
+    variables: dict[str, str] = {}  # The workflow's, for its commands.
+    network: bool = False
+    judge: ModelSpec | None = None
+    helper: ModelSpec | None = None
+    mcp: tuple[McpSpec, ...] = ()
+    in_workflow: bool = False  # Offers `tell_person`, and prepares handovers.
+    outside_text: bool = False  # The task has read a stranger's words.
+    trusted_folder: bool = True  # Its AGENTS.md is the person's own.
+    agent: AgentSpec | None = None
+
+
+class Head(Struct, frozen=True):
+    """A commit to check out, in a repository of Rota's own that holds it and its base, and no key."""
+
+    repository: str
+    commit: str
+    base: str
+
+
+class WorktreeRecord(Struct, frozen=True):
+    """What is known of a task's worktree. This is stored: add fields with defaults."""
+
+    repository: str
+    asked: str | None  # The workflow's `base`, as it was written.
+    branch: str
+    remote: str | None
+    commit: str  # What the work is measured against.
+    set_up_with: tuple[str, ...] = ()  # The `setup` that has succeeded on this commit.

@@ -1,1 +1,0 @@
-"""The daemon process: its lock, its socket and its signals."""

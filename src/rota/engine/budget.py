@@ -1,0 +1,170 @@
+"""Granting room for model requests under every cap that applies."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from rota.config.tables import Workflow
+from rota.config.written_limits import UNREADABLE, WATCHERS_DAY_COST
+from rota.core.clock import Clock
+from rota.core.outcomes import Reason
+from rota.core.protocol.messages import Grant, Reserve
+from rota.core.signal import Signal
+from rota.core.text import dollars
+from rota.engine.allowance import output_allowance, worst_case
+from rota.engine.catalog import Catalog
+from rota.store import deliveries, ledger, runs, tasks
+from rota.store.database import Store
+from rota.store.deliveries import Notice
+from rota.store.ledger import EVERYTHING
+from rota.store.tasks import Task
+from rota.store.turns import Turn
+
+WATCHERS_DAY_TOKENS = 5_000_000  # In place of the default day_cost, for a model with no known price.
+
+
+def day_cap(workflow: Workflow) -> float | None:
+    """Strangers can start a workflow that watches, so it always has one."""
+    return workflow.day_cost or (WATCHERS_DAY_COST if workflow.watch else None)
+
+
+def _say_out_of_tokens(model: str) -> str:
+    return (
+        f"Today's {WATCHERS_DAY_TOKENS:,} tokens are used, the limit of a workflow that watches with a "
+        f"model of unknown price. Give {model} a price (0 if it is free), and day_cost applies instead."
+    )
+
+
+class _Cap(NamedTuple):
+    name: str
+    limit: float
+    spent: float | None
+    day_of: int | None = None  # The workflow, or `EVERYTHING`, when it is a day's cap.
+
+    @property
+    def room(self) -> float:
+        return self.limit - (self.spent or 0)
+
+
+class Treasury:
+    def __init__(self, store: Store, clock: Clock, catalog: Catalog) -> None:
+        self._store, self._clock, self._catalog = store, clock, catalog
+        self._requesting: dict[int, int | None] = {}  # Each turn with a request out, and its workflow.
+        self._released = Signal()
+
+    def today(self) -> str:
+        return datetime.fromtimestamp(self._clock.now(), self._catalog.zone).date().isoformat()
+
+    def reached(self, workflow: int, cap: float | None) -> Reason | None:
+        """The day's cap, if any, that should keep a new run from starting."""
+        definition = self._catalog.by_id.get(workflow)
+        if definition and self._catalog.config.settings.outside_agent(definition.workflow):
+            return None
+        caps = (
+            (EVERYTHING, self._catalog.config.settings.day_cost, Reason.TOTAL_COST),
+            (workflow, cap, Reason.DAY_COST),
+        )
+        for whose, limit, reason in caps:
+            if limit and self._is_reached(whose, limit):
+                return reason
+        return None
+
+    def say_overall_cap_reached(self) -> str:
+        if self._catalog.config.settings.day_cost == UNREADABLE:
+            return "The overall day_cost cannot be read, so no agent works. `rota check` says where it is."
+        return "Today's overall day_cost is reached. Raise it in [settings], or wait for tomorrow."
+
+    async def reserve(self, turn: Turn, workflow: Workflow, asked: Reserve) -> Grant:
+        """Near a shared cap, wait to see what the requests of others really cost."""
+        self.release(turn)
+        while True:
+            released = self._released.next()
+            if grant := await self._store.soon(lambda db: self._grant(db, turn, workflow, asked)):
+                released.cancel()
+                return grant
+            await released
+
+    def release(self, turn: Turn) -> None:
+        """Its request is over, whether or not it could be settled."""
+        if turn.id in self._requesting:
+            del self._requesting[turn.id]
+            self._released.send()
+
+    def _is_reached(self, whose: int, limit: float) -> bool:
+        if limit == UNREADABLE:
+            return True
+        day = ledger.day_of(self._store.db, self.today(), whose)
+        return day.reached >= limit or ((day.cost or 0) >= limit and not self._is_busy(whose))
+
+    def _is_busy(self, whose: int | None) -> bool:
+        return any(whose in (EVERYTHING, workflow) for workflow in self._requesting.values() if whose)
+
+    def _grant(self, db: Connection, turn: Turn, workflow: Workflow, asked: Reserve) -> Grant | None:
+        self._requesting.pop(turn.id, None)  # Left by a commit that failed.
+        task, max_tokens = tasks.existing(db, turn.task), asked.max_tokens
+        if (left := self._tokens_left(db, task, turn, workflow, asked)) is not None:
+            if left < asked.input_tokens + max_tokens and self._is_busy(task.workflow):
+                return None
+            if left <= 0:
+                self._mark_reached(db, task, workflow, task.workflow or 0, WATCHERS_DAY_COST)
+                return Grant(0, 0, _say_out_of_tokens(asked.model))
+        if cap := min(self._caps(db, task, turn, workflow, asked), key=lambda cap: cap.room, default=None):
+            max_tokens = output_allowance(asked, cap.room)
+            if max_tokens < asked.max_tokens and self._is_busy(cap.day_of):
+                return None
+            if not max_tokens:
+                return Grant(0, 0, self._refuse(db, task, workflow, cap, asked))
+        self._requesting[turn.id] = task.workflow
+        cost = worst_case(asked, max_tokens)
+        reservation = ledger.reserve(db, turn, task.workflow, asked, cost, self.today(), self._clock.now())
+        return Grant(reservation, max_tokens, capped=cap is not None or left is not None)
+
+    def _tokens_left(
+        self, db: Connection, task: Task, turn: Turn, workflow: Workflow, asked: Reserve
+    ) -> int | None:
+        """None unless the default limit in tokens applies."""
+        if asked.rates or workflow.day_cost or not workflow.watch or not task.workflow or turn.by_owner:
+            return None
+        day = ledger.day_of(db, self.today(), task.workflow)
+        return WATCHERS_DAY_TOKENS - day.input_tokens - day.output_tokens
+
+    def _mark_reached(self, db: Connection, task: Task, workflow: Workflow, whose: int, limit: float) -> None:
+        if ledger.day_of(db, self.today(), whose).reached < limit:
+            ledger.mark_reached(db, self.today(), whose, limit)
+            if workflow.notify != "never":
+                deliveries.notify(db, task.workflow, Notice.CAPPED, self._clock.now())
+
+    def _caps(
+        self, db: Connection, task: Task, turn: Turn, workflow: Workflow, asked: Reserve
+    ) -> Iterator[_Cap]:
+        if workflow.run_cost and turn.run and (run := runs.get(db, turn.run)):
+            yield _Cap("run_cost", workflow.run_cost, run.cost)
+        elif spend := task.own_limits.spend:
+            yield _Cap("The task's spend limit", spend, task.cost)
+        daily = day_cap(workflow) if asked.rates else workflow.day_cost
+        if daily and task.workflow and not turn.by_owner:
+            yield _Cap("day_cost", daily, ledger.day_of(db, self.today(), task.workflow).cost, task.workflow)
+        if overall := self._catalog.config.settings.day_cost:
+            yield _Cap(
+                "The overall day_cost", overall, ledger.day_of(db, self.today(), EVERYTHING).cost, EVERYTHING
+            )
+
+    def _refuse(self, db: Connection, task: Task, workflow: Workflow, cap: _Cap, asked: Reserve) -> str:
+        if cap.limit == UNREADABLE:
+            return "A cap or limit in the config cannot be read. `rota check` says where."
+        least = worst_case(asked, 0)
+        if least is None:
+            return f"{cap.name} cannot be kept, as {asked.model} has no known price. Give its table a price."
+        # A handover or a judge that does not fit is done without, and says nothing about the work itself.
+        # Nor may one stranger's event that no day could pay for hold up the others.
+        if (
+            cap.day_of
+            and not (workflow.watch and output_allowance(asked, cap.limit) == 0)
+            and asked.purpose == "work"
+        ):
+            self._mark_reached(db, task, workflow, cap.day_of, cap.limit)
+        return (
+            f"{cap.name} of {dollars(cap.limit)} has {dollars(max(cap.room, 0))} left, "
+            f"and the next request could cost over {dollars(least)}."
+        )

@@ -1,0 +1,91 @@
+"""Reaching the person's own channels and desktop. An address is a secret, so no error here quotes one."""
+
+from asyncio.subprocess import DEVNULL, PIPE
+from contextlib import suppress
+
+from msgspec import json
+
+from rota.config.tables import DESKTOP, Config
+from rota.core import programs
+from rota.core.clock import Clock
+from rota.core.durations import DAY, MINUTE
+from rota.core.errors import NotFound, RotaError
+from rota.core.text import did_you_mean
+from rota.engine.catalog import Catalog
+from rota.engine.delivery import apprise_process
+from rota.engine.delivery.worker import Carrier, Undelivered
+from rota.store import workflows
+from rota.store.database import Store
+from rota.store.deliveries import Delivery
+from rota.system import desktop
+
+PATIENCE = 2 * MINUTE
+
+
+def messages(store: Store, clock: Clock, catalog: Catalog) -> Carrier:
+    async def send(delivery: Delivery) -> None:
+        assert delivery.workflow is not None
+        name = workflows.get(store.db, delivery.workflow).name
+        try:
+            await tell(clock, catalog, delivery.target, name, delivery.body)
+        except RotaError as error:
+            raise Undelivered(str(error)) from None
+
+    return Carrier(send, 3 * DAY, catalog.equipment.keychain.changed)
+
+
+def is_desktop(config: Config, name: str) -> bool:
+    return name == DESKTOP and name not in config.channels
+
+
+async def tell(
+    clock: Clock, catalog: Catalog, channel: str, title: str, text: str, link: str | None = None
+) -> None:
+    """One attempt. Raises `RotaError` with the way out."""
+    text = f"{text}\n{link}" if link else text
+    if is_desktop(catalog.config, channel):
+        await _show(clock, title, text)
+        return
+    channels = catalog.config.channels
+    if channel not in channels:
+        raise NotFound(
+            f"There is no channel called {channel[:80]!r}.{did_you_mean(channel, channels)} "
+            "Define it in a [channel.NAME] table."
+        )
+    key = channels[channel].key
+    request = json.encode([catalog.equipment.keychain.secret(key), title, text, link])
+    code = await _run(clock, programs.python(apprise_process.__name__), request)
+    if code == apprise_process.NO_ADDRESS:
+        raise RotaError(
+            f"The key {key!r} does not hold an Apprise address, such as ntfys://HOST/TOPIC. "
+            f"Replace it with `rota key add {key}`."
+        )
+    if code:
+        raise RotaError(
+            f"The channel {channel} could not be reached, or refused the message. "
+            f"Check that its service is up, and the address in the key {key!r}."
+        )
+
+
+async def _show(clock: Clock, title: str, text: str) -> None:
+    with suppress(OSError):
+        if await _run(clock, desktop.showing(title, text)) == 0:
+            return
+    raise RotaError(f"The desktop did not take the notice. {desktop.WAY_OUT}")
+
+
+async def _run(clock: Clock, argv: list[str], request: bytes = b"") -> int:
+    child = await programs.start_async(argv, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL)
+
+    def end() -> None:
+        with suppress(ProcessLookupError):
+            child.kill()
+
+    timer = clock.call_later(PATIENCE, end)
+    try:
+        await child.communicate(request)
+    finally:
+        timer.cancel()
+        end()
+        code = await child.wait()
+    return code

@@ -1,0 +1,117 @@
+"""Trying a model or an agent with one small request, and making it the default if it answers."""
+
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from rota.config.key_uses import uses_of
+from rota.config.models import company
+from rota.config.tables import BUILT_IN
+from rota.core.clock import Clock
+from rota.core.errors import Invalid, Refused, RotaError
+from rota.core.outcomes import OPEN, TIMED_OUT, Ending, Outcome
+from rota.core.protocol.entries import Note, Reply
+from rota.core.providers import PROVIDERS
+from rota.core.text import listed
+from rota.core.values import check_url
+from rota.engine.catalog import Catalog
+from rota.engine.settings import Configurer, key_on_trial
+from rota.engine.tasks import Steward
+from rota.engine.turns.execution import Conductor
+from rota.engine.workflows import Author
+from rota.secrets.bindings import Binding
+from rota.store import entries, tasks, turns
+from rota.store.database import Store
+from rota.store.turns import Turn
+
+GREETING = "This is a test of the connection. Use no tool, and answer with the one word: ready"
+PATIENCE = 90
+
+
+class Trial(NamedTuple):
+    name: str
+    reply: str
+    cost: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Connector:
+    """A connection that fails its test leaves no key or table behind."""
+
+    store: Store
+    clock: Clock
+    catalog: Catalog
+    conductor: Conductor
+    author: Author
+    configurer: Configurer
+    steward: Steward
+
+    async def connect_provider(self, provider: str, secret: str, model: str, *, replacing: bool) -> Trial:
+        """With no secret, the key that the daemon already has is tried."""
+        if provider not in PROVIDERS:
+            raise Invalid(f"{provider[:60]!r} is not a provider. Use {listed(PROVIDERS, 'or')}.")
+        if not (name := model.removeprefix(f"{provider}:") or PROVIDERS[provider].usual_model):
+            raise Invalid(f"Name the model to use, since {provider} has no usual one.")
+        catalog, key = self.catalog, company(provider)
+        async with AsyncExitStack() as stack:
+            if secret:
+                binding = Binding.from_typed(
+                    (), (), uses=uses_of(key, catalog.config, catalog.equipment.environment)
+                )
+                await stack.enter_async_context(
+                    key_on_trial(catalog.equipment.keychain, key, secret, binding, replacing=replacing)
+                )
+            return await self._connect_model(f"{provider}:{name}")
+
+    async def connect_server(self, address: str, model: str) -> Trial:
+        known = set(self.catalog.config.models)
+        url = address if "://" in address else f"http://{address}"
+        check_url(url)
+        name = (await self.author.with_model_table({"model": f"{url}#{model}" if model else url}))["model"]
+        try:
+            return await self._connect_model(name)
+        except RotaError:
+            if name not in known:
+                await self.author.remove_table("model", name)
+            raise
+
+    async def connect_agent(self, name: str) -> Trial:
+        trial = await self._try(name, {"agent": name})
+        await self.configurer.change_settings({"agent": name})
+        return trial
+
+    async def try_model(self, name: str) -> Trial:
+        self.catalog.equipment.model(
+            name
+        )  # A locked keychain is refused now, where a turn would wait for it.
+        return await self._try(name, {"agent": BUILT_IN, "model": name})
+
+    async def _connect_model(self, name: str) -> Trial:
+        trial = await self.try_model(name)
+        await self.configurer.change_settings({"agent": BUILT_IN, "model": name})
+        return trial
+
+    async def _try(self, name: str, keys: Mapping[str, Any]) -> Trial:
+        """It is an ordinary turn, so caps hold. The ledger keeps its cost when the task has gone."""
+        db = self.store.db
+        begun = await self.steward.ask(GREETING, keys, {})
+        timer = self.clock.call_later(PATIENCE, lambda: self.conductor.halt(begun.task, TIMED_OUT))
+        while (turn := turns.get(db, begun.id)).outcome in OPEN:
+            # The runner notes a failure that may pass, and waits. Here, so would the person.
+            if keys["agent"] == BUILT_IN and (note := self._last_text(turn, Note)):
+                cause = note.partition(" Trying again")[0]
+                self.conductor.halt(turn.task, Ending(Outcome.FAILED, detail=cause))
+            await self.store.changed.next()
+        timer.cancel()
+        reply = self._last_text(turn, Reply)
+        await self.steward.delete(tasks.existing(db, turn.task), force=True)
+        if turn.outcome is Outcome.TIMED_OUT:
+            raise Refused(f"{name} did not answer within {PATIENCE} seconds. Check that it is up and free.")
+        if turn.outcome is not Outcome.SUCCESS:
+            raise Refused(f"{name} failed the test. {turn.detail or 'It was stopped before it answered.'}")
+        return Trial(name, reply, turn.cost)
+
+    def _last_text(self, turn: Turn, kind: type[Note | Reply]) -> str:
+        stored = reversed(entries.of_turn(self.store.db, turn))
+        return next((each.entry.text for each in stored if isinstance(each.entry, kind)), "")

@@ -1,0 +1,366 @@
+"""Acting on what `admit` decides: commit first, and only then start or stop anything."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from rota.core.actors import ROTA, Actor
+from rota.core.clock import Clock, Instant
+from rota.core.errors import Refused
+from rota.core.outcomes import Ending, Outcome, Reason, Trigger, surprise
+from rota.core.signal import Signal
+from rota.engine.budget import Treasury, day_cap
+from rota.engine.catalog import PLACE_KEPT, Catalog, Definition
+from rota.engine.due_times import decide, decided_until, lateness_allowed, scheduled_request, zone_name
+from rota.engine.runs.active_run import Flight
+from rota.engine.runs.admission import FRONT, Action, Candidate, Decision, admit
+from rota.engine.runs.aftermath import backoff
+from rota.engine.runs.execution import Executor
+from rota.engine.runs.follow_up import follow_up
+from rota.engine.runs.history import History
+from rota.engine.sources.missing_keys import reads_with_a_key
+from rota.engine.turns.active import ActiveWork
+from rota.engine.turns.execution import PARKED
+from rota.execution.backend import WorkId
+from rota.execution.remote.pool import Fleet
+from rota.store import deliveries, events, positions, runs, tasks, turns, workflows
+from rota.store.database import Store, StoreError
+from rota.store.deliveries import Notice
+from rota.store.runs import Lane, Request, Run
+
+log = logging.getLogger(__name__)
+
+_REFUSALS = {
+    Reason.LOCKED: "It needs a key, and the keychain is locked. Use `rota unlock`.",
+    Reason.DAY_COST: "Its day_cost is reached for today, so only its owner may run it now.",
+}
+
+
+class _Offer(NamedTuple):
+    workflow: int
+    queue: str
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        store: Store,
+        clock: Clock,
+        catalog: Catalog,
+        treasury: Treasury,
+        fleet: Fleet,
+        active: ActiveWork,
+        executor: Executor,
+        history: History,
+    ) -> None:
+        self._store, self._clock, self._catalog = store, clock, catalog
+        self._executor, self._history, self._active = executor, history, active
+        self._treasury, self._fleet = treasury, fleet
+        self._backing_off: set[int] = set()
+        self._offers: dict[int, _Offer] = {}  # By run, oldest first.
+        self._will_reconsider = False
+        self._stirred: set[int] | None = set()  # The workflows to reconsider. None is all of them.
+        self._closing = False
+        self.run_ended = Signal()
+        self._active.slot_freed.listen(self.reconsider_soon)
+        self._fleet.changed.listen(self._reconsider_claimed)
+        self._catalog.equipment.keychain.changed.listen(self.reconsider_soon)
+
+    def submit(self, requests: list[Request], *, only: set[int] | None = None) -> list[int]:
+        """Decide on these and on the queue, in the caller's transaction if any. Return their records."""
+        with self._store.transaction() as db:
+            pending = [*self._queue(db, requests, only), *requests]
+            if not (pending or self._offers):
+                return []
+            candidates = map(partial(self._candidate, obstacles={}), pending)
+            decisions = admit(candidates, self._occupied(db), self._active.free_slots)
+            records = [self._apply(db, *each) for each in zip(pending, decisions, strict=True)]
+            wanted = {
+                run: _Offer(request.workflow, str(self._catalog.by_id[request.workflow].workflow.run_on))
+                for run, request, decision in zip(records, pending, decisions, strict=True)
+                if decision.action is Action.OFFER
+            }
+            self._store.after_commit(partial(self._offer, wanted, only))
+        return records[len(pending) - len(requests) :]
+
+    def record(self, request: Request, ending: Ending) -> int:
+        """Put on record a decision to start nothing."""
+        with self._store.transaction() as db:
+            run = self._history.close(self._on_record(db, request, None), ending, self._clock.now())
+            if definition := self._catalog.by_id.get(request.workflow):
+                self._history.prune(definition)
+        return run
+
+    def take_due(self, definitions: Mapping[int, Definition], now: Instant) -> list[Request]:
+        """Record what was missed, and return what is to run, which the caller's transaction must take up."""
+        db, requests, decided = self._store.db, [], []
+        for position in positions.unpaused(db, definitions):
+            workflow, defined = position.workflow, definitions[position.workflow].defined
+            if defined.timetable is None or defined.timetable.normal != position.timing:
+                continue
+            timetable = defined.timetable.armed_at(position.armed_at)
+            lateness = lateness_allowed(timetable, defined.workflow.catch_up_within)
+            missed, to_run = decide(timetable, decided_until(timetable, position), now=now, lateness=lateness)
+            if missed:
+                self.record(scheduled_request(workflow, missed), Ending(Outcome.MISSED, Reason.LATE))
+            if to_run:
+                requests.append(scheduled_request(workflow, to_run))
+            if latest := to_run or missed:
+                decided.append((latest.last, zone_name(timetable), workflow))
+        positions.advance(db, decided)
+        return requests
+
+    def reconsider_soon(self, only: set[int] | None = None) -> None:
+        """Something that a queued run may be waiting for has changed, perhaps `only` for these workflows."""
+        self._stirred = None if only is None or self._stirred is None else self._stirred | only
+        if not self._will_reconsider:
+            self._will_reconsider = True
+            asyncio.get_running_loop().call_soon(self._reconsider)
+
+    def stop(
+        self, workflow: int, actor: Actor, reason: Reason = Reason.STOPPED, *, only: int | None = None
+    ) -> list[Run]:
+        """Cancel its runs, going or queued, or `only` one of them, and return them."""
+        ending = Ending(Outcome.CANCELLED, reason, actor.name)
+        with self._store.transaction() as db:
+            stopped = [run for run in runs.still_open(db, workflow) if only in (None, run.id)]
+            # Whoever names a run, or removes its workflow, means that event to go.
+            self._cancel_queued(db, stopped, ending, hold_events=only is None and reason is Reason.STOPPED)
+            for run in stopped:
+                if run.outcome is not Outcome.QUEUED:
+                    self._store.after_commit(partial(self._active.stop, WorkId("run", run.id), ending))
+        return stopped
+
+    def pause(self, workflow: int, actor: Actor) -> bool:
+        """Return False when it was paused already. A run that is going is left to finish."""
+        ending = Ending(Outcome.CANCELLED, Reason.PAUSED, actor.name)
+        with self._store.transaction() as db:
+            if definition := self._catalog.by_id.get(workflow):
+                # Times that came before a pause were due, even if no tick has seen them yet.
+                for request in self.take_due({workflow: definition}, self._clock.now()):
+                    self.record(request, ending)
+            for run in self.cancelled_by_a_pause(workflow):
+                self.record(run.request, ending)
+            return workflows.pause(db, workflow, actor.name, self._clock.now())
+
+    def cancelled_by_a_pause(self, workflow: int) -> list[Run]:
+        return [
+            run
+            for run in runs.still_open(self._store.db, workflow)
+            if run.outcome is Outcome.QUEUED and run.trigger is not Trigger.MANUAL and not run.event
+        ]
+
+    def resume(self, workflow: int) -> bool:
+        """Return False when it was not paused."""
+        with self._store.transaction() as db:
+            if resumed := workflows.resume(db, workflow):
+                positions.pass_over(db, workflow, self._clock.now())
+                self._store.after_commit(self.reconsider_soon)
+            return resumed
+
+    def close(self) -> None:
+        """What is queued stays queued for the next daemon."""
+        self._closing = True
+
+    def _reconsider(self) -> None:
+        only, self._stirred, self._will_reconsider = self._stirred, set(), False
+        if not self._closing:
+            with suppress(StoreError):  # The next tick tries again.
+                self.submit([], only=only)
+
+    def _reconsider_claimed(self) -> None:
+        """Reading the whole queue at every claim would make a long one cost its square."""
+        claimed = self._offers.keys() & self._fleet.claimed_offers()
+        self.reconsider_soon({self._offers[run].workflow for run in claimed})
+
+    def _offer(self, wanted: dict[int, _Offer], only: set[int] | None) -> None:
+        if only is not None:
+            kept = {run: offer for run, offer in self._offers.items() if offer.workflow not in only}
+            wanted = dict(sorted((kept | wanted).items()))
+        self._offers = wanted
+        self._fleet.offer_only({run: offer.queue for run, offer in wanted.items()})
+
+    def _queue(self, db: Connection, newcomers: list[Request], only: set[int] | None) -> list[Request]:
+        front = runs.front_of_queue(db, FRONT, {each.topic for each in newcomers}, only)
+        for workflow in {run.workflow for run in front if run.workflow not in self._catalog.by_id}:
+            if self._clock.now() - (workflows.get(db, workflow).gone_at or 0) > PLACE_KEPT:
+                removed = Ending(Outcome.CANCELLED, Reason.REMOVED)
+                self._cancel_queued(db, runs.still_open(db, workflow), removed, hold_events=True)
+        return [run.request for run in front if run.workflow in self._catalog.by_id]
+
+    def _cancel_queued(self, db: Connection, among: list[Run], ending: Ending, *, hold_events: bool) -> None:
+        """A due time comes again but an event does not, so those are held for the person's yes."""
+        queued = [run.request for run in among if run.outcome is Outcome.QUEUED]
+        waiting = [each.event for each in queued if each.event and each.trigger is not Trigger.MANUAL]
+        if waiting and hold_events:
+            events.hold(db, waiting)  # First, or pruning their records would take them too.
+        for request in queued:
+            self.record(request, ending)
+
+    def _candidate(self, request: Request, obstacles: dict[tuple[int, bool], Reason | None]) -> Candidate:
+        definition = self._catalog.by_id[request.workflow]
+        workflow = definition.workflow
+        if (kind := (definition.id, bool(request.event))) not in obstacles:
+            obstacles[kind] = self._obstacle(definition, for_event=bool(request.event))
+        backing_off = request.run in self._backing_off
+        candidate = Candidate(
+            request,
+            workflow.on_overlap,
+            _needs_slot(definition),
+            backing_off,
+            obstacles[kind],
+            workflow.max_runs,
+            needs_worker=bool(workflow.run_on) and not self._fleet.claimant_of(request.run),
+        )
+        paused = candidate.is_event and workflows.get(self._store.db, definition.id).paused_by
+        return candidate._replace(obstacle=Reason.PAUSED) if paused else candidate
+
+    def _obstacle(self, definition: Definition, *, for_event: bool) -> Reason | None:
+        workflow = definition.workflow
+        reached = self._treasury.reached(definition.id, day_cap(workflow)) if workflow.is_agent else None
+        locked_out = self._catalog.equipment.keychain.locked and (
+            self._catalog.equipment.is_locked_out(workflow) or reads_with_a_key(workflow, for_event=for_event)
+        )
+        return Reason.LOCKED if locked_out and reached is not Reason.TOTAL_COST else reached
+
+    def _occupied(self, db: Connection) -> dict[Lane, Reason]:
+        occupied = runs.occupied_lanes(db)
+        for work in self._active:
+            if work.lane in occupied and work.halt.ending and work.halt.ending.outcome is Outcome.CANCELLED:
+                occupied[work.lane] = Reason.STOPPING
+        return occupied
+
+    def _apply(self, db: Connection, request: Request, decision: Decision) -> int:
+        if decision.evicts:
+            for work in self._active:
+                if work.lane == request.lane:
+                    self._store.after_commit(partial(work.halt, Ending(Outcome.REPLACED, Reason.NEWER)))
+        match decision.action:
+            case Action.START:
+                return self._start(db, request)
+            case Action.REFUSE if decision.reason is Reason.TOTAL_COST:
+                raise Refused(self._treasury.say_overall_cap_reached())
+            case Action.REFUSE:
+                raise Refused(_REFUSALS[decision.reason or Reason.LOCKED])
+            case Action.JOIN:
+                held = next(run for run in runs.queued(db) if run.request.lane == request.lane)
+                runs.stand_for(db, held.id, request)
+                return held.id
+            case Action.WAIT | Action.OFFER:
+                if decision.reason is Reason.LOCKED and request.run is None and not _any_locked_out(db):
+                    deliveries.notify(db, request.workflow, Notice.LOCKED, self._clock.now())
+                return self._on_record(db, request, decision.reason)
+            case Action.SKIP:
+                return self.record(request, Ending(Outcome.SKIPPED, decision.reason))
+            case Action.YIELD:
+                return self.record(request, Ending(Outcome.REPLACED, decision.reason))
+
+    def _on_record(self, db: Connection, request: Request, reason: Reason | None) -> int:
+        """The request's queued run, made now if it has none."""
+        if request.run is None:
+            definition = self._catalog.by_id[request.workflow]
+            task = self._task(db, definition, request)
+            return runs.create(
+                db, request, definition.revision, task, Outcome.QUEUED, reason, self._clock.now()
+            )
+        if reason:
+            runs.keep_waiting(db, request.run, reason)
+        return request.run
+
+    def _start(self, db: Connection, request: Request) -> int:
+        definition, now = self._catalog.by_id[request.workflow], self._clock.now()
+        task = self._task(db, definition, request)
+        if (run := request.run) is None:
+            run = runs.create(db, request, definition.revision, task, Outcome.RUNNING, None, now)
+        else:
+            runs.start(db, run, definition.revision, task, now, self._fleet.claimant_of(run))
+        flight = Flight(run, request, definition, task)
+        self._active.reserve(flight.work, slot=_needs_slot(definition))
+        self._store.on_rollback(partial(self._active.unreserve, flight.work))
+        self._store.after_commit(partial(self.launch, flight))
+        return run
+
+    def _task(self, db: Connection, definition: Definition, request: Request) -> int | None:
+        if not definition.workflow.is_agent:
+            return None
+        title = events.get(db, request.event).title if request.subject and request.event else definition.name
+        return tasks.ensure(db, *request.lane, title, self._clock.now())
+
+    def launch(self, flight: Flight) -> None:
+        self._active.start(flight.work, self._see_through(flight))
+
+    async def _see_through(self, flight: Flight) -> None:
+        try:
+            ending = await self._executor.execute(flight)
+        except Exception as error:
+            log.exception("Unexpected error in run %d", flight.run)
+            ending = surprise(error)
+        if ending is not PARKED:
+            await self._store.soon(partial(self._finish, flight, ending, self._clock.now()))
+
+    def _finish(self, flight: Flight, ending: Ending, at: float, db: Connection) -> None:
+        self._store.after_commit(partial(self._forget, flight))
+        if cap := self._cap_met_before_any_request(db, flight, ending):
+            assert flight.turn
+            turns.withdraw(db, flight.turn)
+            runs.put_back_in_queue(db, flight.run, cap)
+            return
+        self._executor.conclude(db, flight, ending, at)
+        self._history.close(flight.run, ending, at)
+        # What it started under decides only if the workflow has gone meanwhile.
+        definition = self._catalog.by_id.get(flight.request.workflow)
+        then = follow_up(db, definition or flight.definition, flight, ending, self._clock.now())
+        if then.pause:
+            self.pause(flight.definition.id, ROTA)
+        if then.retry and definition:
+            self._queue_retry(db, flight.request)
+        self._history.prune(definition or flight.definition)
+
+    def _cap_met_before_any_request(self, db: Connection, flight: Flight, ending: Ending) -> Reason | None:
+        """That what is left of a day's cap is too little shows only once a request has been weighed."""
+        request, definition = flight.request, self._catalog.by_id.get(flight.request.workflow)
+        is_event = request.event and request.trigger is not Trigger.MANUAL
+        if not (is_event and definition and flight.turn and ending.outcome is Outcome.LIMITED):
+            return None
+        used = turns.get(db, flight.turn.id)
+        if used.cost is not None or used.input_tokens:
+            return None
+        return self._treasury.reached(definition.id, day_cap(definition.workflow))
+
+    def _queue_retry(self, db: Connection, failed: Request) -> None:
+        retry = replace(
+            failed, trigger=Trigger.RETRY, attempt=failed.attempt + 1, stands_for=0, by_owner=False, run=None
+        )
+        run = self._on_record(db, retry, Reason.BACKOFF)
+        self._backing_off.add(run)
+        self._store.on_rollback(partial(self._backing_off.discard, run))
+        self._store.after_commit(partial(self._back_off, run, backoff(retry.attempt)))
+
+    def _back_off(self, run: int, seconds: float) -> None:
+        def release() -> None:
+            self._backing_off.discard(run)
+            self.reconsider_soon()
+
+        self._clock.call_later(seconds, release)
+
+    def _forget(self, flight: Flight) -> None:
+        # No other workflow was waiting for a run that held only a worker.
+        only_a_worker = flight.definition.workflow.run_on and not self._active.has_slot(flight.work)
+        self._active.end(flight.work, wake=not only_a_worker)
+        if only_a_worker:
+            self.reconsider_soon({flight.request.workflow})
+        self.run_ended.send()
+
+
+def _needs_slot(definition: Definition) -> bool:
+    return definition.workflow.command is None and not definition.workflow.run_on
+
+
+def _any_locked_out(db: Connection) -> bool:
+    return any(run.reason is Reason.LOCKED for run in runs.queued(db))

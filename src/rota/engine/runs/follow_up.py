@@ -1,0 +1,66 @@
+"""Recording what `aftermath` decides, and queueing the run's answer, in the transaction that ends it."""
+
+from sqlite3 import Connection
+
+from rota.config.tables import Workflow
+from rota.core.clock import Instant
+from rota.core.outcomes import FAILURES, Ending, Outcome, Trigger
+from rota.engine.catalog import Definition
+from rota.engine.runs.active_run import Flight
+from rota.engine.runs.aftermath import Aftermath, aftermath
+from rota.engine.runs.inputs import keep_what_was_gathered
+from rota.engine.runs.outgoing import queue_outgoing
+from rota.engine.runs.prechecks import use_up_news
+from rota.store import deliveries, events, runs, workflows
+from rota.store.deliveries import CUT_SHORT
+from rota.store.runs import Request
+
+_UNHANDLED = FAILURES | set(CUT_SHORT)
+
+
+def follow_up(
+    db: Connection, definition: Definition, flight: Flight, ending: Ending, now: Instant
+) -> Aftermath:
+    """Leaves pausing and retrying to the caller."""
+    request = flight.request
+    then = take_note(db, definition.workflow, flight.run, request, ending, now)
+    if flight.definition.workflow.gather and ending.outcome is Outcome.SUCCESS:
+        keep_what_was_gathered(db, flight, now)
+    if flight.definition.workflow.precheck and ending.outcome is Outcome.SUCCESS:
+        use_up_news(db, definition.id, flight.run)
+    queue_outgoing(db, flight, ending, now)
+    paused_meanwhile = request.due is not None and workflows.get(db, definition.id).paused_by
+    if then.retry and not paused_meanwhile and not _is_superseded(db, request):
+        return then
+    offer_retry(db, flight.run, request, ending)
+    return then._replace(retry=False)
+
+
+def take_note(
+    db: Connection, workflow: Workflow, run: int, request: Request, ending: Ending, now: Instant
+) -> Aftermath:
+    """Count a failure, and tell whoever should hear of the ending."""
+    standing = workflows.get(db, request.workflow)
+    again = ending.outcome in CUT_SHORT and runs.repeats_itself(db, standing.id, run, ending.outcome)
+    then = aftermath(
+        workflow, ending, attempt=request.attempt, failures_before=standing.failures, cut_short_again=again
+    )
+    if then.failures != standing.failures:
+        workflows.set_failures(db, standing.id, then.failures)
+    if then.ping and workflow.ping:
+        deliveries.ping(db, standing.id, workflow.ping, then.ping, now)
+    if then.notice and not (then.pause and standing.paused_by):
+        deliveries.notify(db, standing.id, then.notice, now)
+    return then
+
+
+def offer_retry(db: Connection, run: int, request: Request, ending: Ending) -> None:
+    """A due time comes again by itself, but an event does not, so the person is asked."""
+    unhandled = ending.outcome in _UNHANDLED and request.trigger is not Trigger.MANUAL
+    if request.event and unhandled and not _is_superseded(db, request):
+        events.note_failure(db, request.event, run)
+
+
+def _is_superseded(db: Connection, request: Request) -> bool:
+    """A newer run is waiting to do the same work."""
+    return runs.is_open_for(db, request.lane, request.topic)

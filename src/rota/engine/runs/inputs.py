@@ -1,0 +1,178 @@
+"""A run's event, and what it gathers: reading them, and attaching them as data."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from sqlite3 import Connection
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from msgspec import Struct, convert, json, to_builtins
+
+from rota.connectors.registry import SourceTable
+from rota.connectors.source import Item, Listing, Reading
+from rota.core.actors import Actor, Level
+from rota.core.clock import Instant
+from rota.core.errors import Refused
+from rota.core.outcomes import Trigger
+from rota.core.protocol.entries import Attachment
+from rota.core.protocol.spec import Head
+from rota.core.redaction import Redactor, each_string
+from rota.core.text import count, cut_short
+from rota.engine.catalog import Catalog, Definition
+from rota.engine.runs.active_run import Flight
+from rota.engine.sources.filtering import check_fields, filters_for, newest_of_each, sift
+from rota.engine.sources.naming import stored_table
+from rota.engine.sources.opening import Sources
+from rota.store import events, watches
+from rota.store.database import Store
+from rota.store.events import Event
+from rota.store.rows import Unreadable, from_json
+from rota.store.runs import Request
+from rota.store.watches import Mark
+
+MOST_GATHERED = 100  # From one source. The newest are attached, and the rest are counted.
+GATHERED_CHARACTERS = 200_000
+
+_ALL_GATHERED = "gathered.jsonl"
+
+
+class Inputs(NamedTuple):
+    attachments: tuple[Attachment, ...] = ()
+    event: dict[str, Any] | None = None  # These two are what a command is given.
+    gathered: list[dict[str, Any]] | None = None
+    head: Head | None = None
+    files: Mapping[str, bytes] = {}  # For ROTA_IN.
+
+
+class _Gathered(Struct):
+    run: int
+    cursor: dict[str, Any]
+    marks: list[Mark]
+
+
+def request_for(definition: Definition, event: Event, trigger: Trigger, actor: Actor) -> Request:
+    subject = event.subject if definition.workflow.runs_go_to == "subject" else ""
+    by_owner = trigger is Trigger.MANUAL and actor.level is Level.OWNER
+    return Request(
+        definition.id, trigger, actor.name, subject, by_owner=by_owner, event=event.id, topic=event.subject
+    )
+
+
+def item_to_store(item: Item, keys: Redactor) -> object:
+    """It is acted on later, so it is tokenized and not redacted."""
+    return each_string(to_builtins(item), keys.tokenize)
+
+
+def item_as_found(stored: Item, keys: Redactor) -> Item:
+    try:
+        return convert(each_string(to_builtins(stored), keys.detokenize), Item)
+    except Refused as error:
+        raise Refused(f"Its event cannot be had as it was found. {error}") from None
+
+
+async def read_inputs(
+    store: Store, catalog: Catalog, sources: Sources, flight: Flight, redactor: Redactor
+) -> Inputs:
+    inputs, workflow = Inputs(), flight.definition.workflow
+    if flight.request.event:
+        table, reading = await _read_event(
+            store, catalog, sources, flight, events.get(store.db, flight.request.event)
+        )
+        inputs = Inputs(
+            reading.attachments, _as_json(table, reading.item), head=reading.head, files=reading.files
+        )
+    if workflow.gather and not flight.request.event:
+        parts = [await _gather(store, sources, flight, table) for table in workflow.gather]
+        attachments = tuple(each for part in parts for each in part.attachments)
+        gathered = [item for part in parts for item in part.gathered or ()]
+        files = {name: data for part in parts for name, data in part.files.items()}
+        if not workflow.command:  # A command has them in ROTA_GATHERED.
+            files[_ALL_GATHERED] = b"".join(json.encode(redactor.within(item)) + b"\n" for item in gathered)
+        inputs = Inputs(attachments, gathered=gathered, files=files)
+    attachments = tuple(
+        Attachment(redactor.text(each.name), redactor.text(each.text), True) for each in inputs.attachments
+    )
+    return inputs._replace(attachments=attachments)
+
+
+def keep_what_was_gathered(db: Connection, flight: Flight, now: Instant) -> None:
+    """Only a success uses items up, so the next run has those of a failed one too."""
+    for watch in watches.of_workflow(db, flight.definition.id):
+        gathered = None
+        with suppress(Unreadable):  # No run of now wrote it.
+            gathered = from_json(watch.gathered, _Gathered, "a gathering") if watch.gathered else None
+        if gathered and gathered.run == flight.run:
+            watches.mark(db, watch.id, gathered.marks, now)
+            watches.note_check(db, watch.id, gathered.cursor, now, 0)
+            watches.set_gathered(db, watch.id, None)
+
+
+async def _read_event(
+    store: Store, catalog: Catalog, sources: Sources, flight: Flight, event: Event
+) -> tuple[SourceTable, Reading]:
+    # An edit since the event may be what lets it be read, such as a new key or address.
+    current = sources.watched_for(flight.definition, event.subject)
+    table: SourceTable = current or stored_table(event.source, "its event")
+    keys, workflow = Redactor(catalog.equipment.secrets()), flight.definition.workflow
+    item = item_as_found(from_json(event.item, Item, "its event"), keys)
+    if workflow.command and (reading := table.reading_for_command(item)):
+        return table, reading
+    built_in = workflow.is_agent and not catalog.config.settings.outside_agent(workflow)
+    source = await sources.open(table, flight.definition.id, workflow)
+    reading = await source.read(item, check_out=built_in)
+    await store.soon(lambda db: events.note_reading(db, event.id, table, item_to_store(reading.item, keys)))
+    return table, reading
+
+
+async def _gather(store: Store, sources: Sources, flight: Flight, table: SourceTable) -> Inputs:
+    definition = flight.definition
+    name = sources.name_of(definition, table, gathers=True)
+    watch = await store.soon(partial(watches.ensure, workflow=definition.id, source=name))
+    listing = await sources.check(table, definition, watch.position)
+    filters = filters_for(definition.workflow, table)
+    check_fields(table, filters, listing.items)
+    source = await sources.open(table, definition.id, definition.workflow)
+    # A place that an edit added had no first check, so what is old there cannot be told from the rest.
+    everything = Listing(listing.items, listing.cursor)
+    passed, marks, *_ = await sift(source, filters, everything, watch, first=watch.cursor is None)
+    await store.soon(
+        lambda db: watches.set_gathered(db, watch.id, _Gathered(flight.run, listing.cursor, marks))
+    )
+    if not source.versions_recur:  # A mail is read with those before it in its thread.
+        passed = [item for item, _ in newest_of_each(passed)]
+    readings = [await source.read(item, check_out=False) for item in passed[-MOST_GATHERED:]]
+    room = GATHERED_CHARACTERS // max(sum(len(each.attachments) for each in readings), 1)
+    attachments = [_clipped(each, room) for reading in readings for each in reading.attachments]
+    heading = f"{count(len(passed), 'new item')} since the last run"
+    older = passed[:-MOST_GATHERED]
+    files = {
+        f"item-{quote(reading.item.id, safe='')}/{name}": data
+        for reading in readings
+        for name, data in reading.files.items()
+    }
+    if files:
+        heading += ". An item's files in $ROTA_IN are in the folder item-ID"
+    if older or any(len(each.text) > room for reading in readings for each in reading.attachments):
+        heading += f". Not all of it is attached, and $ROTA_IN/{_ALL_GATHERED} has a line for each item"
+    if older:
+        heading += ". These older ones are not attached:\n" + "\n".join(
+            item.title or item.id for item in older
+        )
+    items = [*older, *(each.item for each in readings)]
+    return Inputs(
+        (_clipped(Attachment(table.describe(), heading), GATHERED_CHARACTERS // 10), *attachments),
+        gathered=[_as_json(table, item) for item in items],
+        files=files,
+    )
+
+
+def _clipped(attachment: Attachment, room: int) -> Attachment:
+    if len(attachment.text) <= room:
+        return attachment
+    return Attachment(attachment.name, cut_short(attachment.text[:room]))
+
+
+def _as_json(table: SourceTable, item: Item) -> dict[str, Any]:
+    basics = {"source": table.kind, "title": item.title, "body": item.body, "url": item.url}
+    return {**basics, **item.fields, "id": item.id, "version": item.version}

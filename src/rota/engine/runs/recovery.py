@@ -1,0 +1,79 @@
+"""Taking over from the last daemon: ending what a crash left running, and finding the runs that wait."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from rota.config.tables import Defined, Table, Workflow
+from rota.core.clock import Clock
+from rota.core.outcomes import Ending, Outcome, Reason
+from rota.core.paths import Paths
+from rota.engine.catalog import Catalog, Definition
+from rota.engine.runs.active_run import Flight
+from rota.engine.runs.follow_up import offer_retry, take_note
+from rota.engine.runs.history import History
+from rota.engine.sources.opening import marks_left
+from rota.engine.turns.execution import Conductor
+from rota.engine.turns.specs import pinned_keys
+from rota.execution.environment import mark
+from rota.store import runs, tasks, turns, workflows
+from rota.store.database import Store
+from rota.store.rows import Unreadable
+from rota.system.process.logs import RunLogs
+from rota.system.process.survivors import end_survivors
+
+_CRASHED = Ending(Outcome.INTERRUPTED, Reason.CRASH)
+
+
+async def recover(
+    paths: Paths,
+    store: Store,
+    clock: Clock,
+    catalog: Catalog,
+    logs: RunLogs,
+    history: History,
+    conductor: Conductor,
+) -> None:
+    """Processes first: until their runs are closed, a second crash leaves them findable."""
+    left = [run for run in runs.still_open(store.db) if run.outcome is Outcome.RUNNING]
+    cut_short = [turn for turn in turns.still_open(store.db) if turn.outcome is Outcome.RUNNING]
+    await end_survivors(
+        clock,
+        sessions={run.pid: run.spawned_at for run in left if run.pid and run.spawned_at},
+        marks=[mark(paths, "run", run.id) for run in left]
+        + [mark(paths, "task", turn.task) for turn in cut_short]
+        + marks_left(paths),
+    )
+    for turn in cut_short:
+        await conductor.sweep(turn)
+    with store.transaction() as db:
+        runs.never_reuse_up_to(db, logs.highest())
+        for turn in cut_short:
+            conductor.close(db, turn, _CRASHED, None)
+        for run in left:
+            logs.note(run.id, "The daemon ended during this run, so how and when it ended is not known.")
+            history.close(run.id, _CRASHED, None)
+            take_note(db, _who_hears(store, catalog, run), run.id, run.request, _CRASHED, clock.now())
+            offer_retry(db, run.id, run.request, _CRASHED)
+
+
+def _who_hears(store: Store, catalog: Catalog, run: runs.Run) -> Workflow:
+    """No file has been read yet, so this goes by the keys that were last in force."""
+    name = workflows.get(store.db, run.workflow).name
+    table = catalog.config.tables.get(("workflow", name))
+    if table is None:
+        return Workflow(notify="never")
+    return Workflow(**{key: table.keys[key] for key in ("notify", "ping") if key in table.keys})
+
+
+def waiting_flights(store: Store) -> Iterator[Flight]:
+    """The runs that were waiting for the person, under the keys that they started with."""
+    db = store.db
+    for turn in turns.still_open(db):
+        if turn.is_run and turn.run and (run := runs.get(db, turn.run)):
+            name, keys = workflows.get(db, run.workflow).name, Workflow()
+            with suppress(Unreadable):  # The turn meets the same error, and fails with it.
+                keys = pinned_keys(tasks.existing(db, turn.task))
+            definition = Definition(
+                run.workflow, run.revision, Defined(name, Table("workflow", name, "", {}), keys, None)
+            )
+            yield Flight(run.id, run.request, definition, turn.task, turn=turn)

@@ -1,0 +1,206 @@
+"""One service, and the loop that keeps its process running."""
+
+import asyncio
+import os
+from contextlib import closing
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from rota.config.env_files import read_env_file
+from rota.config.service import Service
+from rota.config.tables import argv
+from rota.core.cancellation import Halt
+from rota.core.clock import Clock, Instant
+from rota.core.errors import RotaError
+from rota.core.outcomes import Ending, Outcome
+from rota.core.paths import Paths
+from rota.core.redaction import Redactor, secret_values
+from rota.core.signal import Signal
+from rota.engine.catalog import Catalog
+from rota.engine.services import policy
+from rota.engine.services.journal import Journal
+from rota.sandbox.quarantine import AsideStore
+from rota.sandbox.sweeping import refuse_if_in_doubt
+from rota.store import services
+from rota.store.database import Store
+from rota.store.services import Record, Wish
+from rota.system.process.logs import Log
+from rota.system.process.spawning import Child, Launch, Spawner
+from rota.system.process.survivors import MARK_VARIABLE
+
+_STOPPED = Ending(Outcome.CANCELLED)
+
+
+class Grounds(NamedTuple):
+    """What all services share."""
+
+    paths: Paths
+    store: Store
+    clock: Clock
+    catalog: Catalog
+    spawner: Spawner
+    changed: Signal
+
+
+class Process(NamedTuple):
+    child: Child
+    log: Log
+    service: Service  # As it was defined when this started.
+    started_at: Instant
+    awake_at: float
+
+
+class Exit(NamedTuple):
+    at: Instant
+    code: int | None  # None when it could not be started.
+    last_words: str
+
+
+class Resident:
+    def __init__(self, grounds: Grounds, name: str, number: int, record: Record) -> None:
+        self.name, self.record = name, record
+        self.mark = f"{grounds.paths.state}#service-{number}"
+        self.journal = Journal(grounds.paths.state / "services" / str(number))
+        self.service: Service | None = None  # None once it is no longer defined.
+        self.process: Process | None = None
+        self.last_exit: Exit | None = None
+        self.next_start: Instant | None = None
+        self.restarts = 0
+        self._grounds, self._number = grounds, number
+        self._quick_ends = 0
+        self._halt: Halt | None = None  # Set from `start` until `stop`, even if the process ends for good.
+        self._keeping: asyncio.Task[None] | None = None
+
+    @property
+    def is_wanted(self) -> bool:
+        return self.service is not None and policy.is_wanted(self.service, self.record.wish)
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether it has a process, or is about to."""
+        return self._keeping is not None and not self._keeping.done()
+
+    @property
+    def is_flapping(self) -> bool:
+        return self._quick_ends >= policy.FLAPPING and not (self.process and self._is_steady(self.process))
+
+    @property
+    def is_outdated(self) -> bool:
+        return bool(
+            self.process and self.service and not policy.starts_alike(self.process.service, self.service)
+        )
+
+    def remember(self, wish: Wish | None) -> None:
+        self._commit(wish=wish)
+
+    def forget_process(self) -> None:
+        self._note(alive=False, pid=None, spawned_at=None)
+
+    def start(self) -> None:
+        """Does nothing a second time, until `stop`."""
+        if self._halt is None:
+            self._halt = Halt()
+            self._keeping = asyncio.create_task(self._keep(self._halt, self._keeping))
+            self._keeping.add_done_callback(lambda _: self._grounds.changed.send())
+
+    def stop(self) -> None:
+        halt, self._halt = self._halt, None
+        if halt:
+            halt(_STOPPED)
+
+    async def settled(self) -> None:
+        """Wait until the last `start` has been tried, or the last `stop` has taken effect."""
+        earlier = self.process
+        await self._grounds.changed.until(
+            lambda: (
+                not self.is_kept or (self._halt and (self.next_start or self.process not in (None, earlier)))
+            )
+        )
+
+    async def _keep(self, halt: Halt, earlier: asyncio.Task[None] | None) -> None:
+        if earlier:
+            await asyncio.wait([earlier])  # Never two copies at once.
+        self.restarts = self._quick_ends = 0
+        while self.service and not halt.ending:
+            self.last_exit = ended = await self._live(self.service, halt)
+            if halt.ending or self.service is None:
+                return
+            wait = policy.restart_wait(self.service, failed=ended.code != 0, quick_ends=self._quick_ends)
+            if wait is None:
+                return
+            await self._rest(wait, halt)
+            self.restarts += not halt.ending
+
+    async def _rest(self, seconds: float, halt: Halt) -> None:
+        clock, over = self._grounds.clock, asyncio.Event()
+
+        def end() -> None:
+            self.next_start = None
+            over.set()
+
+        self.next_start, timer = clock.now() + seconds, clock.call_later(seconds, end)
+        self._grounds.changed.send()
+        with halt.through(end):
+            await over.wait()
+        timer.cancel()
+
+    async def _live(self, service: Service, halt: Halt) -> Exit:
+        """Start one process, and see it out."""
+        clock = self._grounds.clock
+        try:
+            self.process = process = self._spawn(service)
+        except RotaError as error:
+            self._quick_ends += 1
+            self.journal.note(f"{self._stamp()} {error}")
+            self.forget_process()
+            return Exit(clock.now(), None, str(error))
+        self._note(pid=process.child.pid, spawned_at=process.started_at)
+        self._grounds.changed.send()
+        with closing(process.log), halt.through(process.child.stop):
+            code = await process.child.exited()
+            process.child.stop()  # What it left in the background would hold the next copy's port or lock.
+            await process.child.wait()
+        self.process, self._quick_ends = None, 0 if self._is_steady(process) else self._quick_ends + 1
+        self.journal.note(f"{self._stamp()} " + ("Stopped." if halt.ending else f"Exited with {code}."))
+        self.forget_process()
+        return Exit(clock.now(), code, process.log.last_words())
+
+    def _spawn(self, service: Service) -> Process:
+        grounds = self._grounds
+        self.journal.begin(f"{self._stamp()} Starting.")
+        config = grounds.catalog.config
+        refuse_if_in_doubt(AsideStore(grounds.paths.aside), lambda: config.files_obeyed_by(service))
+        from_file = read_env_file(service.env_file) if service.env_file else {}
+        log = self.journal.open(Redactor([*secret_values(from_file), *grounds.catalog.equipment.secrets()]))
+        variables = {
+            **os.environ,
+            **from_file,
+            **service.env,
+            "ROTA_SERVICE": self.name,
+            MARK_VARIABLE: self.mark,
+        }
+        launch = Launch(
+            argv(service.command), service.workdir or os.path.expanduser("~"), variables, tty=True
+        )
+        self._commit(alive=True)
+        child = grounds.spawner.start(launch, log.write)
+        return Process(child, log, service, grounds.clock.now(), grounds.clock.awake())
+
+    def _is_steady(self, process: Process) -> bool:
+        return self._grounds.clock.awake() - process.awake_at >= policy.STEADY
+
+    def _stamp(self) -> str:
+        return f"{datetime.fromtimestamp(self._grounds.clock.now(), self._grounds.catalog.zone):%F %T}"
+
+    def _commit(self, **changes: Any) -> None:
+        record = replace(self.record, **changes)
+        with self._grounds.store.transaction() as db:
+            services.save(db, self._number, record)
+        self.record = record
+
+    def _note(self, **changes: Any) -> None:
+        """For what has happened already, and so must wait for room on a full disk."""
+        self.record = replace(self.record, **changes)
+        self._grounds.store.soon(lambda db: services.save(db, self._number, self.record))

@@ -1,0 +1,110 @@
+"""Changing the settings, models and channels for a client, together with the keys that they need."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec import structs
+
+from rota.config.key_uses import users_of_keys
+from rota.core.errors import Invalid, Refused
+from rota.core.providers import PROVIDERS
+from rota.core.values import check_key_name, check_name, check_url
+from rota.engine.catalog import Catalog
+from rota.engine.local_servers import served_model
+from rota.engine.workflows import Author
+from rota.secrets.bindings import Binding
+from rota.secrets.keychain import Keychain
+
+
+@dataclass(frozen=True, kw_only=True)
+class Configurer:
+    catalog: Catalog
+    author: Author
+
+    async def change_settings(self, typed: Mapping[str, Any]) -> None:
+        await self.author.reload()
+        config, keys = self.catalog.config, _filled(typed)
+        changed = keys
+        if not any(problem.kind == "settings" for problem in config.problems):
+            # What holds already, such as a default, need not be written down.
+            changed = {key: each for key, each in keys.items() if getattr(config.settings, key, None) != each}
+        await self.author.update_table("settings", "", changed, list(typed.keys() - keys.keys()))
+
+    async def switch_notices(self, destination: str, *, on: bool) -> None:
+        await self.author.reload()
+        others = [each for each in self.catalog.config.settings.notify_to if each != destination]
+        await self.change_settings({"notify_to": [*others, destination] if on else others})
+
+    async def add_model(self, name: str, typed: Mapping[str, Any], secret: str) -> None:
+        """A server that has one model need not be told its name."""
+        check_name(name)
+        keys = _filled(typed)
+        check_url(url := str(keys.get("base_url", "")))
+        if "name" not in keys and not secret.strip() and keys.get("api", "openai-chat") == "openai-chat":
+            keys |= await served_model(url)
+        if secret.strip():
+            binding = Binding.from_typed((), (), uses=[(url, "POST")])
+            await self._add_with_key("model", name, keys, secret, binding)
+        else:
+            await self.author.add_table("model", name, keys)
+
+    async def change_model(self, name: str, typed: Mapping[str, Any]) -> None:
+        """Rates that a new `price` does not name stay as they are."""
+        await self.author.reload()
+        table = self.catalog.config.models.get(name)
+        if table and table.price and isinstance(rates := typed.get("price"), dict) and rates:
+            stored = {rate: each for rate, each in structs.asdict(table.price).items() if each is not None}
+            typed = {**typed, "price": stored | rates}
+        keys = _filled(typed)
+        await self.author.update_table("model", name, keys, list(typed.keys() - keys.keys()))
+
+    async def add_channel(self, name: str, address: str) -> None:
+        check_name(name)
+        if "://" not in address:
+            raise Invalid("That is not an Apprise address. One looks like ntfys://HOST/TOPIC.")
+        await self._add_with_key("channel", name, {}, address, Binding())
+
+    async def remove(self, kind: str, name: str) -> bool:
+        """Return whether its key went too, as one does that has its name and no other use."""
+        keychain = self.catalog.equipment.keychain
+        await self.author.reload()
+        is_its_own = users_of_keys(self.catalog.config).get(name) == [f"{kind} {name}"]
+        takes_key = is_its_own and keychain.has(name) and not keychain.locked and name not in PROVIDERS
+        await self.author.remove_table(kind, name)
+        if takes_key:
+            await keychain.remove(name)
+        return takes_key
+
+    async def _add_with_key(
+        self, kind: str, name: str, keys: Mapping[str, Any], secret: str, binding: Binding
+    ) -> None:
+        check_key_name(name)
+        if self.catalog.equipment.keychain.has(name):
+            raise Refused(f"There is already a key called {name}. Choose another name, or remove that key.")
+        async with key_on_trial(self.catalog.equipment.keychain, name, secret, binding):
+            await self.author.add_table(kind, name, {**keys, "key": name})
+
+
+@asynccontextmanager
+async def key_on_trial(
+    keychain: Keychain, name: str, secret: str, binding: Binding, *, replacing: bool = False
+) -> AsyncIterator[None]:
+    """Add a key, and put back what was there before if the block fails."""
+    before = keychain.has(name) and (keychain.secret(name), keychain.bindings()[name], keychain.login(name))
+    await keychain.add(name, secret, binding, replacing=replacing)
+    try:
+        yield
+    except BaseException:
+        await (keychain.add(name, *before, replacing=True) if before else keychain.remove(name))
+        raise
+
+
+def _filled(typed: Mapping[str, Any]) -> dict[str, Any]:
+    """Without stray spaces, and without what was left empty."""
+    tidied = {
+        key: _filled(each) if isinstance(each, dict) else each.strip() if isinstance(each, str) else each
+        for key, each in typed.items()
+    }
+    return {key: each for key, each in tidied.items() if each not in (None, "", {})}

@@ -1,0 +1,1 @@
+"""Opening a workflow's sources, and telling what is new in them."""

@@ -1,0 +1,210 @@
+"""What the person does to a task as a whole."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from rota.config.agents import check_over_acp, check_overall_cap
+from rota.config.caps import unpriced
+from rota.config.checking import BadTable, check_references, check_table
+from rota.config.tables import BUILT_IN, Defined, Table, Workflow
+from rota.config.workflow import Where, inapplicable
+from rota.core.actors import Actor, Level
+from rota.core.clock import Clock
+from rota.core.durations import parse_duration
+from rota.core.errors import Forbidden, Invalid, NotFound, Refused
+from rota.core.outcomes import Ending, Outcome, Reason
+from rota.core.paths import Paths
+from rota.core.protocol.redacting import written_request
+from rota.core.text import did_you_mean, listed, some
+from rota.engine.catalog import Catalog
+from rota.engine.runs.dispatcher import Dispatcher
+from rota.engine.turns.conversations import Conversations, refuse_if_busy
+from rota.engine.turns.execution import Conductor
+from rota.engine.turns.specs import Briefer, check_limits_hold, pinned_keys, to_pin
+from rota.engine.turns.worktrees import Worktrees
+from rota.engine.workflows import Author
+from rota.execution.runners import Runners
+from rota.sandbox.quarantine import AsideStore
+from rota.store import entries, tasks, worktrees
+from rota.store.database import Store
+from rota.store.tasks import Limits, Task
+from rota.store.turns import Turn
+from rota.system.disk import delete
+
+
+@dataclass(frozen=True, kw_only=True)
+class Steward:
+    paths: Paths
+    store: Store
+    clock: Clock
+    catalog: Catalog
+    briefer: Briefer
+    conversations: Conversations
+    conductor: Conductor
+    dispatcher: Dispatcher
+    worktrees: Worktrees
+    runners: Runners
+    author: Author
+    actor: Actor
+
+    async def ask(self, message: str, keys: Mapping[str, Any], limits: Mapping[str, Any]) -> Turn:
+        if extra := sorted(inapplicable(keys, Where.TASK)):
+            raise Invalid(f"Only a workflow has {listed(extra)}. `rota repeat` makes one of a task.")
+        own_limits = _changed(Limits(), limits)
+        for kind, value in limits.items():
+            if value is not None and not getattr(own_limits, kind):
+                raise Invalid(
+                    f"{kind}: a limit of 0 would let the task do nothing. Raise it, or leave it out."
+                )
+        keys = await self.author.with_model_table(keys)
+        try:
+            checked = self._as_a_workflow(keys)
+        except BadTable as error:  # The person wrote no workflow, so the error names none.
+            raise Invalid(f"{error.key[:60]}: {error.reason}" if error.key else error.reason) from None
+        if own_limits.spend:
+            await self._require_prices(checked)
+        elif self.catalog.config.settings.day_cost:
+            await self._require_prices(checked, "day_cost in [settings]", "remove the cap")
+        return self.conversations.ask(message, to_pin(checked), own_limits, self.actor)
+
+    async def repeat(self, task: Task, name: str | None, keys: Mapping[str, Any]) -> str:
+        """Give it a timetable, and return its workflow's name."""
+        if "schedule" not in keys:
+            raise Invalid('Say when it should repeat, such as "weekdays at 9am".')
+        if definition := self.catalog.by_id.get(task.workflow or 0):
+            if name and name != definition.name:
+                raise Invalid(
+                    f"Task {task.id} already belongs to {definition.name}, so nothing was changed. "
+                    f"Leave out the name, or first run `rota rename {definition.name} {name[:80]}`."
+                )
+            await self.author.update(definition.name, keys)
+            return definition.name
+        inherited = msgspec.json.decode(msgspec.json.encode(pinned_keys(task)))
+        if inherited.get("timeout") == "0":
+            del inherited["timeout"]
+        if inherited.get("agent") == self.catalog.config.settings.agent == BUILT_IN:
+            del inherited["agent"]
+        if "prompt_file" not in keys and "prompt" not in keys:
+            message = entries.first_message(self.store.db, task.id)
+            redactor = self.briefer.redactor(task)
+            inherited["prompt"] = message and written_request(message, redactor).text
+        name = name or self._free_name(task)
+        await self.author.add(name, {"schedule": keys["schedule"], **inherited, **keys})
+        with self.store.transaction() as db:
+            tasks.give_to(db, task.id, self.catalog.find(name).id)
+        return name
+
+    async def set_limits(self, task: Task, changes: Mapping[str, Any]) -> None:
+        keys = self.briefer.current_keys(task)
+        if _changed(Limits(), changes).spend:
+            await self._require_prices(keys)
+        before = tasks.existing(self.store.db, task.id).own_limits  # They may have changed meanwhile.
+        after = _changed(before, changes)
+        if outside := self.catalog.config.settings.outside_agent(keys):
+            check_limits_hold(outside, after)
+        pairs = zip(msgspec.structs.astuple(before), msgspec.structs.astuple(after), strict=True)
+        if self.actor.level < Level.OWNER and any(old and not (new and new <= old) for old, new in pairs):
+            raise Forbidden("Only the owner may raise or remove a limit.")
+        with self.store.transaction() as db:
+            tasks.set_limits(db, task.id, after)
+
+    def stop(self, task: Task) -> bool:
+        return self.conductor.halt(task.id, Ending(Outcome.CANCELLED, Reason.STOPPED, self.actor.name))
+
+    def archive(self, task: Task) -> bool:
+        """Return whether that paused a workflow."""
+        with self.store.transaction() as db:
+            refuse_if_busy(db, task)
+            tasks.set_archived(db, task.id, self.clock.now())
+            is_its_one_task = task.workflow in self.catalog.by_id and not task.subject
+            return is_its_one_task and self.dispatcher.pause(task.workflow or 0, self.actor)
+
+    def unarchive(self, task: Task) -> None:
+        with self.store.transaction() as db:
+            tasks.set_archived(db, task.id, None)
+
+    async def delete(self, task: Task, *, force: bool) -> str | None:
+        """Return the name of the workflow that went with it, if any."""
+        refuse_if_busy(self.store.db, task)
+        if left := AsideStore(self.paths.aside).left_in(self.paths.task_folder(task.id)):
+            raise Refused(
+                f"Task {task.id}'s folder holds {some([item.path for item in left])}, which may be yours. "
+                "Settle that first: see `rota needs`."
+            )
+        if not force and task.id in worktrees.unlanded(self.store.db):
+            raise Refused(
+                f"Task {task.id} has changes that are not landed. Land or discard them, or add --force."
+            )
+        if not force:
+            await self.worktrees.refuse_to_lose_work(task.id)
+        definition = self.catalog.by_id.get(task.workflow or 0)
+        name = definition.name if definition and definition.defined.timetable and not task.subject else None
+        if name:
+            await self.author.remove(name)
+        with suppress(NotFound):
+            await self.worktrees.discard(task.id)  # It holds a reference in the person's repository.
+        with self.store.transaction() as db:
+            refuse_if_busy(db, task)
+            tasks.delete(db, task.id)
+        self.runners.retire(task.id)
+        with suppress(OSError):  # `rota prune` lists whatever stays.
+            await asyncio.to_thread(delete, self.paths.task_folder(task.id))
+        return name
+
+    async def _require_prices(
+        self, keys: Workflow, cap: str = "A spend limit", way_out: str = "set no spend limit"
+    ) -> None:
+        config = self.catalog.config
+        if config.settings.outside_agent(keys):  # No spend limit holds for one, whatever its model.
+            return
+        if found := await asyncio.to_thread(unpriced, keys, config.settings, config.models):
+            _, why = found
+            raise Invalid(f"{cap} cannot hold, because {why} Or {way_out}.")
+
+    def _as_a_workflow(self, keys: Mapping[str, Any]) -> Workflow:
+        catalog = self.catalog
+        table = Table(
+            "workflow", "task", str(self.paths.config_file), {"prompt": "-", "timeout": "0", **keys}
+        )
+        defined = check_table(table, catalog.zone)
+        assert isinstance(defined, Defined)
+        check_references(table, catalog.config.tables, catalog.config.settings)
+        settings, agents = catalog.config.settings, catalog.config.agents
+        if outside := settings.outside_agent(defined.workflow):
+            check_over_acp(table, outside, agents)
+            check_overall_cap(table, defined.workflow, settings, agents)
+        return defined.workflow
+
+    def _free_name(self, task: Task) -> str:
+        name = "-".join(re.findall("[a-z0-9]+", task.title.lower())[:4])[:40].strip("-")
+        taken = not name or name.isdigit() or name in self.catalog.by_name
+        return f"task-{task.id}" if taken else name
+
+
+def _changed(limits: Limits, changes: Mapping[str, Any]) -> Limits:
+    """Zero or null removes a limit."""
+    kinds = Limits.__struct_fields__
+    for kind in changes.keys() - kinds:
+        raise Invalid(
+            f"There is no limit {kind[:40]!r}.{did_you_mean(kind, kinds)} They are {listed(kinds)}."
+        )
+    values = {**msgspec.structs.asdict(limits), **changes}
+    if isinstance(values["time"], str):
+        values["time"] = parse_duration(values["time"])
+    try:
+        return msgspec.convert({kind: value for kind, value in values.items() if value}, Limits)
+    except msgspec.ValidationError as error:
+        raise Invalid(f"That is not a limit: {error}.") from None
+
+
+def refuse_if_on_worker(task: Task) -> None:
+    if pinned_keys(task).run_on:
+        raise Refused(
+            f"Task {task.id} works on a worker, out of reach. `rota show {task.id} --full` has the diffs."
+        )

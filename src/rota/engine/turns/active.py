@@ -1,0 +1,98 @@
+"""The one owner of running work: what is going, how to stop it, and which slot or worker it holds."""
+
+from collections.abc import Callable, Coroutine, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from rota.core.background import Background
+from rota.core.cancellation import Halt
+from rota.core.outcomes import SHUTDOWN, Ending
+from rota.core.signal import Signal
+from rota.execution.backend import Backend, WorkId
+from rota.execution.remote.pool import Fleet
+from rota.store.runs import Lane
+
+
+@dataclass(slots=True)
+class Work:
+    id: WorkId
+    lane: Lane | None = None  # Only a run has one.
+    halt: Halt = field(default_factory=Halt)
+    turn_in: int | None = None  # The task, while its turn can be stopped.
+
+
+class ActiveWork:
+    def __init__(self, max_agents: Callable[[], int], fleet: Fleet) -> None:
+        self._max_agents, self._fleet = max_agents, fleet
+        self._work: dict[WorkId, Work] = {}
+        self._with_slot: set[WorkId] = set()
+        self._wanting_slot: list[WorkId] = []
+        self._background = Background()
+        self.slot_freed = Signal()
+
+    def __iter__(self) -> Iterator[Work]:
+        return iter(self._work.values())
+
+    @property
+    def free_slots(self) -> int:
+        """For new runs. Turns that are already open come first."""
+        return self._max_agents() - len(self._with_slot) - len(self._wanting_slot)
+
+    def has_slot(self, work: Work) -> bool:
+        return work.id in self._with_slot
+
+    def reserve(self, work: Work, *, slot: bool) -> None:
+        """Call this in the transaction that decides to start it, so that the next decision counts it."""
+        self._work[work.id] = work
+        if slot:
+            self._with_slot.add(work.id)
+
+    def unreserve(self, work: Work) -> None:
+        """For a rollback. Wakes nobody: on a full disk, each try that this woke would wake the next."""
+        self._work.pop(work.id, None)
+        self._with_slot.discard(work.id)
+
+    def start(self, work: Work, running: Coroutine[Any, Any, None]) -> None:
+        """Call this once it is committed. `running` calls `end` when its ending is committed too."""
+        self._work[work.id] = work
+        self._fleet.take(work.id, work.halt)
+        self._background.start(running)
+
+    async def acquire(self, work: Work, backend: Backend) -> str | None:
+        """Wait for a slot or a worker, unless it has one or is halted. Return the worker's name."""
+        if backend.uses_slots and not self.has_slot(work):
+            line = self._wanting_slot
+            line.append(work.id)
+            await work.halt.wait(
+                self.slot_freed, lambda: line.index(work.id) < self._max_agents() - len(self._with_slot)
+            )
+            line.remove(work.id)
+            self._with_slot.add(work.id)
+        return await backend.connect(work.halt)
+
+    def release(self, work: Work, *, wake: bool = True) -> None:
+        """Give back its slot or its worker, as a turn does while it waits for the person."""
+        self._fleet.release(work.id)
+        self._with_slot.discard(work.id)
+        if wake:
+            self.slot_freed.send()
+
+    def end(self, work: Work, *, wake: bool = True) -> None:
+        if self._work.get(work.id, work) is work:  # One commit can requeue a run and start it again.
+            self._work.pop(work.id, None)
+            self.release(work, wake=wake)
+
+    def stop(self, which: WorkId, ending: Ending) -> None:
+        if work := self._work.get(which):
+            work.halt(ending)
+
+    def stop_turn(self, task: int, ending: Ending) -> bool:
+        """Return False when the task has no turn to stop."""
+        if work := next((each for each in self if each.turn_in == task), None):
+            work.halt(ending)
+        return work is not None
+
+    async def close(self) -> None:
+        for work in list(self):
+            work.halt(SHUTDOWN)
+        await self._background.finish()

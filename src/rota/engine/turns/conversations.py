@@ -1,0 +1,99 @@
+"""The person's own turns: a task started by hand, and replies in any task."""
+
+from sqlite3 import Connection
+
+from rota.config.tables import Workflow
+from rota.core.actors import Actor, Level
+from rota.core.clock import Clock
+from rota.core.errors import Invalid, Refused
+from rota.core.outcomes import Outcome, Reason
+from rota.core.protocol.entries import Message, Note
+from rota.core.redaction import Redactor
+from rota.core.text import one_line
+from rota.engine.budget import Treasury
+from rota.engine.catalog import Catalog
+from rota.engine.turns.active import ActiveWork, Work
+from rota.engine.turns.execution import PARKED, Conductor
+from rota.engine.turns.occasions import say_now
+from rota.engine.turns.specs import Briefer
+from rota.execution.backend import WorkId
+from rota.store import entries, runs, tasks, turns
+from rota.store.database import Store
+from rota.store.rows import NO_END
+from rota.store.tasks import Limits, Task
+from rota.store.turns import Turn
+
+LONGEST_MESSAGE = 1024 * 1024
+
+
+class Conversations:
+    def __init__(
+        self,
+        store: Store,
+        clock: Clock,
+        catalog: Catalog,
+        briefer: Briefer,
+        treasury: Treasury,
+        active: ActiveWork,
+        conductor: Conductor,
+    ) -> None:
+        self._store, self._clock, self._catalog, self._briefer = store, clock, catalog, briefer
+        self._treasury, self._active, self._conductor = treasury, active, conductor
+
+    def ask(self, text: str, keys: Workflow, limits: Limits, actor: Actor) -> Turn:
+        title = one_line(Redactor(self._catalog.equipment.secrets()).text(text[:4000]), 60)
+        with self._store.transaction() as db:
+            task = tasks.create(db, None, "", title, self._clock.now())
+            tasks.set_keys(db, task, keys)
+            tasks.set_limits(db, task, limits)
+            return self.say(tasks.existing(db, task), text, actor)
+
+    def say(self, task: Task, text: str, actor: Actor) -> Turn:
+        """The reply is charged to the task's latest run, and shares its cap."""
+        _check(text)
+        with self._store.transaction() as db:
+            refuse_if_busy(db, task)
+            keys = self._briefer.current_keys(task)
+            capped = self._treasury.reached(task.workflow or 0, None) is Reason.TOTAL_COST
+            if capped and not self._catalog.config.settings.outside_agent(keys):
+                raise Refused(self._treasury.say_overall_cap_reached())
+            run = next(iter(turns.runs_with_turns(db, task.id, before=NO_END, limit=1)), None)
+            message = Message(text, actor.name, say_now(self._clock.now(), self._catalog.zone))
+            turn = self._conductor.open(
+                db, task.id, keys, message, run, is_run=False, by_owner=actor.level is Level.OWNER
+            )
+            if task.archived_at is not None:
+                entries.append(db, turn, Note("This reply unarchived the task."), self._clock.now())
+            self._store.after_commit(lambda: self._take_up(turn))
+        return turn
+
+    def take_up_what_waits(self) -> None:
+        for turn in turns.still_open(self._store.db):
+            if not turn.is_run:
+                self._take_up(turn)
+
+    def _take_up(self, turn: Turn) -> None:
+        work = Work(WorkId("turn", turn.id))
+        self._active.start(work, self._see_through(turn, work))
+
+    async def _see_through(self, turn: Turn, work: Work) -> None:
+        ending = await self._conductor.conduct(turn, work)
+        if ending is not PARKED:
+            await self._store.soon(lambda db: self._conductor.close(db, turn, ending, self._clock.now()))
+        self._active.end(work)
+
+
+def refuse_if_busy(db: Connection, task: Task) -> None:
+    turn = turns.open_in(db, task.id)
+    if turn and turn.outcome is Outcome.WAITING:
+        raise Refused(f"Task {task.id} waits for your answer. See `rota needs`, or `rota stop {task.id}`.")
+    going = [run for run in runs.still_open(db) if run.task == task.id and run.outcome is Outcome.RUNNING]
+    if turn or going:
+        raise Refused(f"Task {task.id} is at work. Wait for it, or `rota stop {task.id}`.")
+
+
+def _check(text: str) -> None:
+    if not text.strip():
+        raise Invalid("The message is empty. Say what the agent should do.")
+    if len(text) > LONGEST_MESSAGE:
+        raise Invalid("The message is longer than the limit of 1 MiB. Put it in a file, and name the file.")

@@ -1,0 +1,188 @@
+"""Opening a turn, leading it through its stints and its waits, and closing it."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from sqlite3 import Connection
+
+from msgspec import structs
+
+from rota.config.tables import Workflow
+from rota.core.actors import ROTA
+from rota.core.cancellation import Halt
+from rota.core.clock import Clock, Instant
+from rota.core.durations import parse_duration
+from rota.core.errors import RotaError
+from rota.core.outcomes import FAILURES, TIMED_OUT, Ending, Outcome, Reason, surprise
+from rota.core.paths import Paths
+from rota.core.protocol.entries import Message, Reply
+from rota.core.protocol.redacting import stored_request
+from rota.core.redaction import Redactor
+from rota.engine.catalog import Catalog
+from rota.engine.turns.active import ActiveWork, Work
+from rota.engine.turns.host import Segment
+from rota.engine.turns.open_calls import closing_results
+from rota.engine.turns.pruning import prune_after_turn
+from rota.engine.turns.runner_requests import Exchange
+from rota.engine.turns.specs import Briefer, pinned_keys, to_pin
+from rota.engine.turns.usage import limits_of
+from rota.engine.turns.waiting import Waits
+from rota.engine.turns.worktrees import Worktrees
+from rota.execution import input_folders, stints
+from rota.execution.remote.backend import Backends
+from rota.execution.runners import Runners
+from rota.store import deliveries, entries, questions, runs, tasks, turns
+from rota.store.database import Store
+from rota.store.deliveries import CUT_SHORT, Notice
+from rota.store.questions import Answer
+from rota.store.rows import Unreadable
+from rota.store.turns import Turn
+
+log = logging.getLogger(__name__)
+
+PARKED = Ending(Outcome.WAITING)
+"""The daemon is stopping while the turn does nothing, so the next one takes it up."""
+
+_NOTICES = {Outcome.SUCCESS: Notice.RAN} | dict.fromkeys(FAILURES, Notice.FAILED) | CUT_SHORT
+
+
+class Conductor:
+    def __init__(
+        self,
+        paths: Paths,
+        store: Store,
+        clock: Clock,
+        catalog: Catalog,
+        briefer: Briefer,
+        waits: Waits,
+        worktrees: Worktrees,
+        runners: Runners,
+        active: ActiveWork,
+        backends: Backends,
+        new_exchange: Callable[[Turn, Workflow], Exchange],
+    ) -> None:
+        self._paths, self._store, self._clock, self._catalog = paths, store, clock, catalog
+        self._briefer, self._waits, self._worktrees, self._runners = briefer, waits, worktrees, runners
+        self._active, self._backends = active, backends
+        self._segment = partial(Segment, store, clock, briefer, worktrees, new_exchange)
+
+    def open(
+        self,
+        db: Connection,
+        task: int,
+        keys: Workflow,
+        message: Message,
+        run: int | None,
+        *,
+        is_run: bool,
+        by_owner: bool,
+    ) -> Turn:
+        """Raises, with nothing recorded, if there is no model or folder to work with."""
+        assignment = self._briefer.assignment(tasks.existing(db, task), keys)
+        redactor = Redactor(self._backends.check_agent(assignment))
+        agent = keys.agent or self._catalog.config.settings.agent
+        tasks.set_keys(db, task, structs.replace(to_pin(keys), agent=agent))
+        occasion = f"{message.occasion} {tasks.take_news(db, task)}".strip()
+        turn = turns.create(db, task, run, self._clock.now(), is_run=is_run, by_owner=by_owner)
+        message = structs.replace(message, occasion=occasion)
+        entries.append(db, turn, stored_request(message, redactor), self._clock.now())
+        return turn
+
+    async def conduct(self, turn: Turn, work: Work, *, time_used: float = 0) -> Ending:
+        """Go on from wherever the turn's entries end. The caller closes it, and gives back its slot."""
+        work.turn_in = turn.task
+        try:
+            return await self._conduct(turn, work, time_used)
+        except RotaError as error:
+            return work.halt.ending or Ending(Outcome.FAILED, detail=str(error))
+        except Exception as error:
+            log.exception("Unexpected error in task %d", turn.task)
+            return surprise(error)
+        finally:
+            work.turn_in = None
+
+    def halt(self, task: int, ending: Ending) -> bool:
+        """Return False when the task has no turn to stop."""
+        return self._active.stop_turn(task, ending)
+
+    async def sweep(self, turn: Turn) -> None:
+        """Finish the checks of a turn that a crash cut short."""
+        if found := await stints.sweep(self._paths, turn.task, late=True):
+            await self._segment(turn, Halt()).report_set_aside(found)
+
+    def close(self, db: Connection, turn: Turn, ending: Ending, at: Instant | None) -> None:
+        for result in closing_results(entries.since_last_reply(db, turn)):
+            entries.append(db, turn, result, self._clock.now())
+        if question := questions.latest_of(db, turn):
+            self._waits.answer(question, Answer.WITHDRAWN, ROTA.name)
+        turns.end(db, turn, ending, at)
+        self._store.after_commit(partial(input_folders.remove, self._paths.task_inputs(turn.task)))
+        task = tasks.existing(db, turn.task)
+        # A workflow tells of its own runs.
+        with suppress(Unreadable):
+            if not task.workflow and pinned_keys(task).notify == "always" and ending.outcome in _NOTICES:
+                deliveries.notify(db, None, _NOTICES[ending.outcome], self._clock.now())
+
+    async def _conduct(self, turn: Turn, work: Work, time_used: float) -> Ending:
+        async with self._worktrees.alone(turn.task):
+            pass  # An undo or a pruning that began before this turn has ended, and no other can begin.
+        try:
+            while not (ending := await self._until_ready(turn, work)):
+                ending = await self._work(turn, work, time_used)
+                # A stop or a death between a question and the runner's last word loses nothing.
+                asked = turns.get(self._store.db, turn.id).outcome is Outcome.WAITING
+                cut_off = ending.reason is Reason.SHUTDOWN or ending.outcome is Outcome.FAILED
+                if ending.outcome is not Outcome.WAITING and not (asked and cut_off):
+                    break
+                self._active.release(work)
+            return ending
+        finally:
+            await self._runners.abandon_question(turn.task)
+            await self._worktrees.survey(turn.task)
+            await prune_after_turn(self._paths, self._store, self._clock, self._catalog, turn.task)
+
+    async def _until_ready(self, turn: Turn, work: Work) -> Ending | None:
+        """Wait for any answer, then for the keys, then for a slot or a worker."""
+        halt, db = work.halt, self._store.db
+        keys = self._briefer.current_keys(tasks.existing(db, turn.task))
+        if question := questions.latest_of(db, turn):
+            answer = await self._waits.until_answered(question, parse_duration(keys.answer_within), halt)
+            if answer is Answer.EXPIRED:
+                return Ending(Outcome.BLOCKED, Reason.UNANSWERED)
+        await halt.wait(
+            self._catalog.equipment.keychain.changed, lambda: not self._catalog.equipment.is_locked_out(keys)
+        )
+        backend = self._backends.of(work.id, pinned_keys(tasks.existing(db, turn.task)))
+        if backend.wait_reason and turn.is_run and turn.run and question and not halt.ending:
+            await self._store.soon(partial(runs.keep_waiting, run=turn.run, reason=backend.wait_reason))
+        worker = await self._active.acquire(work, backend)
+        idle = turns.get(db, turn.id).outcome is not Outcome.RUNNING
+        if halt.ending:
+            return PARKED if idle and halt.ending.reason is Reason.SHUTDOWN else halt.ending
+        if idle:
+            await self._store.soon(lambda db: turns.set_state(db, turn, Outcome.RUNNING, worker))
+        return None
+
+    async def _work(self, turn: Turn, work: Work, time_used: float) -> Ending:
+        db, began = self._store.db, self._clock.awake()
+        task = tasks.existing(db, turn.task)
+        keys = pinned_keys(task)
+        limit = limits_of(task.own_limits, keys).time
+        left = limit - time_used - turns.get(db, turn.id).worked if limit else None
+        out_of_time = (
+            TIMED_OUT if limit == keys.timeout_seconds else Ending(Outcome.LIMITED, Reason.TIME_LIMIT)
+        )
+        try:
+            with work.halt.after(self._clock, left, out_of_time):
+                assignment, segment = self._briefer.assignment(task, keys), self._segment(turn, work.halt)
+                ending = await self._backends.of(work.id, keys).run_agent(assignment, segment, work.halt)
+        finally:
+            worked = self._clock.awake() - began
+            await self._store.soon(lambda db: turns.add_time(db, turn.task, turn.id, worked=worked))
+        # Running out of time over the handover takes nothing away from the answer.
+        return Ending(Outcome.SUCCESS) if ending is out_of_time and self._has_answered(turn) else ending
+
+    def _has_answered(self, turn: Turn) -> bool:
+        last = entries.since_last_reply(self._store.db, turn)[0]
+        return isinstance(last, Reply) and not last.calls

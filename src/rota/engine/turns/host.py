@@ -1,0 +1,77 @@
+"""The daemon's side of one segment of a turn: from a `Begin` until it ends or has to wait for the person."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from rota.config.tables import Workflow
+from rota.core.cancellation import Halt
+from rota.core.clock import Clock
+from rota.core.errors import RotaError
+from rota.core.protocol.entries import Entry, Note
+from rota.core.protocol.spec import Spec
+from rota.core.redaction import Redactor
+from rota.core.tail import Tail
+from rota.engine.turns.runner_requests import Exchange
+from rota.engine.turns.specs import Briefer, head_of, pinned_keys
+from rota.engine.turns.worktrees import Worktrees
+from rota.execution.stints import Answerer
+from rota.store import deliveries, entries, questions, tasks
+from rota.store.database import Store
+from rota.store.deliveries import Notice
+from rota.store.turns import Turn
+
+_SETUP_SHOWN = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    """The daemon's `TurnHost`."""
+
+    store: Store
+    clock: Clock
+    briefer: Briefer
+    worktrees: Worktrees
+    new_exchange: Callable[[Turn, Workflow], Exchange]
+    turn: Turn
+    halt: Halt
+
+    async def check_out(self, spec: Spec) -> Spec:
+        turn, task = self.turn, tasks.existing(self.store.db, self.turn.task)
+        keys, head = pinned_keys(task), head_of(task)
+        if not (keys.worktree or head):
+            return spec
+        printed, stream = Tail(_SETUP_SHOWN), Redactor(spec.secrets).stream()
+
+        def keep_the_end(chunk: bytes) -> None:
+            printed.add(stream.feed(chunk))
+
+        advance = turn.is_run and questions.latest_of(self.store.db, turn) is None
+        try:
+            spec, notes = await self.worktrees.prepare(
+                turn.task, keys, spec, log=keep_the_end, halt=self.halt, advance=advance, head=head
+            )
+        except RotaError:
+            if printed.text:
+                await self.note(f"The end of what setup printed:\n{printed.text}")
+            raise
+        for text in notes:
+            await self.note(text, spec.secrets)
+        return spec
+
+    def window(self) -> list[Entry]:
+        return entries.window(self.store.db, self.turn.task)
+
+    def exchange(self) -> AbstractContextManager[Answerer]:
+        keys = pinned_keys(tasks.existing(self.store.db, self.turn.task))
+        return self.new_exchange(self.turn, keys).answering()
+
+    async def note(self, text: str, secrets: tuple[str, ...] = ()) -> None:
+        entry = Note(Redactor(secrets).text(text))
+        await self.store.soon(lambda db: entries.append(db, self.turn, entry, self.clock.now()))
+
+    async def report_set_aside(self, text: str) -> None:
+        await self.note(text)
+        task, now = tasks.existing(self.store.db, self.turn.task), self.clock.now()
+        if self.briefer.current_keys(task).notify != "never":
+            await self.store.soon(lambda db: deliveries.notify(db, task.workflow, Notice.SET_ASIDE, now))

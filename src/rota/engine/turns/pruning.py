@@ -1,0 +1,85 @@
+"""A task's undo copies and saved output, which follow `keep_runs`."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from pathlib import Path
+from sqlite3 import Connection
+
+from rota.core.clock import Clock
+from rota.core.paths import Paths
+from rota.core.retention import MOST_BYTES, RECENT, USUALLY_KEPT
+from rota.engine.catalog import Catalog
+from rota.store import tasks, turn_files, turns, undo
+from rota.store.database import Store
+from rota.store.rows import NO_END
+from rota.system import disk
+from rota.system.disk import Meter, Removal
+
+log = logging.getLogger(__name__)
+
+
+async def prune_after_turn(paths: Paths, store: Store, clock: Clock, catalog: Catalog, task: int) -> None:
+    try:
+        await prune_leftovers(paths, store, clock, catalog, task, Removal(), only_by_count_or_size=True)
+    except OSError as error:  # The turn itself went no worse for it.
+        log.warning("Could not prune the files of task %d: %s", task, error)
+
+
+async def prune_leftovers(
+    paths: Paths,
+    store: Store,
+    clock: Clock,
+    catalog: Catalog,
+    number: int,
+    removal: Removal,
+    *,
+    only_by_count_or_size: bool = False,
+) -> None:
+    """No agent may be at work in the task meanwhile."""
+    db, folder = store.db, paths.task_folder(number)
+
+    def look() -> tuple[list[Path], list[Path], dict[str, int]]:
+        copies, outputs = (
+            disk.undo_copies(paths.task_keep(number)),
+            disk.saved_output(folder / "scratch"),
+        )
+        return copies, outputs, {path.name: Meter().size(path) for path in (*copies, *outputs)}
+
+    copies, outputs, sizes = await asyncio.to_thread(look)
+    if not sizes or not (task := tasks.get(db, number)):
+        return
+    definition = catalog.by_id.get(task.workflow or 0)
+    if task.workflow and not definition:  # It may only have slipped out of its file, with its `keep_runs`.
+        return
+    keep = definition.workflow.keep_runs if definition else None
+    if only_by_count_or_size and keep is None and sum(sizes.values()) <= MOST_BYTES:
+        return  # Reading a week of a busy task's entries is too much to do after every turn.
+    turn = turns.open_in(db, number)
+    latest = min(turn_files.first_of_latest(db, task, keep or USUALLY_KEPT), turn.id if turn else NO_END)
+    recent = None if keep else turn_files.first_since(db, number, clock.now() - RECENT)
+    first = min(latest, recent or latest)
+
+    kept: set[str] = set()
+    total = 0
+    for each, names in sorted(_names_by_turn(db, number, first).items(), reverse=True):
+        total += sum(sizes.get(name, 0) for name in names - kept)
+        if each < latest and total > MOST_BYTES:
+            first = each + 1
+            break
+        kept |= names
+    if kept.issuperset(sizes):
+        return
+    for what, files in (("Undo copies", copies), ("Saved output", outputs)):
+        await asyncio.to_thread(removal.remove, what, *(path for path in files if path.name not in kept))
+    if not removal.dry_run:  # Last, since on a full disk it waits for room.
+        await store.soon(lambda db: undo.make_final(db, number, before_turn=first))
+
+
+def _names_by_turn(db: Connection, task: int, since_turn: int) -> dict[int, set[str]]:
+    names = defaultdict(set)
+    for turn, digest in turn_files.undo_copies(db, task, since_turn):
+        names[turn].add(digest)
+    for turn, text in turn_files.mentions(db, task, since_turn, "/output-"):
+        names[turn].update(disk.SAVED_OUTPUT.findall(text))
+    return names

@@ -1,0 +1,71 @@
+"""From a call's facts to a committed verdict."""
+
+from collections.abc import Container
+from hashlib import sha256
+from sqlite3 import Connection
+
+from msgspec import json, structs
+
+from rota.core.clock import Instant
+from rota.core.outcomes import Outcome
+from rota.core.protocol.entries import Decision
+from rota.core.protocol.messages import PLAIN_NO, MayCall, Verdict
+from rota.sandbox.policy import Policy, decide
+from rota.store import questions, turns
+from rota.store.questions import Answer, Question
+from rota.store.turns import Turn
+
+_REPEATABLE = ("read", "own", "fetch")  # Asking about these again is how a call picks up where it was.
+_ONCE = "This was allowed once already, and its result is unknown. Check before doing it again."
+
+
+def fingerprint(asked: MayCall, reply: int | None) -> str:
+    """Some servers use one call id over and over, so the reply's number is part of it.
+
+    An outside agent's call has no such number. After a restart it comes again under a new id, so it is known
+    by its facts alone.
+    """
+    parts: list[object] = [asked.facts] if reply is None else [reply, asked.call, asked.facts]
+    if asked.target is not None:  # Two targets may look the same once they are redacted.
+        parts.append(asked.target)
+    return sha256(json.encode(parts)).hexdigest()[:32]
+
+
+def clear(
+    db: Connection,
+    turn: Turn,
+    asked: MayCall,
+    policy: Policy,
+    reply: int | None,
+    allowed: Container[str],
+    now: Instant,
+) -> Decision | Verdict:
+    """A decision is for the caller to record. A verdict puts it off, for the judge or the person."""
+    mark = fingerprint(asked, reply)
+
+    def decision(allow: bool, decider: str, why: str, spends: str = mark) -> Decision:
+        return Decision(asked.call.id, allow, decider, why, asked.facts.effect, spends)
+
+    if reply is not None and mark in allowed:
+        repeatable = asked.facts.effect in _REPEATABLE
+        return Verdict("allow") if repeatable else decision(False, "guard", _ONCE)
+    question = questions.latest_of(db, turn)
+    if question and question.fingerprint == mark and question.actor:
+        # An outside agent may want the same thing twice, and each time takes a yes of its own.
+        yes = f"{mark}-{question.id}" if reply is None else mark
+        if yes not in allowed:
+            return decision(question.answer is Answer.ALLOWED, question.actor, _say_answer(question), yes)
+    target = asked.target or asked.facts.target
+    action, why, decider = decide(structs.replace(asked.facts, target=target), policy, asked.opinion)
+    why = why.replace(target, asked.facts.target)
+    if action in ("allow", "refuse"):
+        return decision(action == "allow", decider, why)
+    if action == "wait":
+        questions.ask(db, turn, mark, asked.call, asked.facts, why, now)
+        turns.set_state(db, turn, Outcome.WAITING)
+    return Verdict(action, why)
+
+
+def _say_answer(question: Question) -> str:
+    words = "The person allowed it." if question.answer is Answer.ALLOWED else PLAIN_NO
+    return f"{words} {question.comment}".strip()

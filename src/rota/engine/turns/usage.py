@@ -1,0 +1,88 @@
+"""What a turn has done so far, and whether that is too much or getting nowhere."""
+
+from collections.abc import Iterable
+
+from msgspec import json
+
+from rota.config.tables import Workflow
+from rota.core.protocol.entries import Call, Decision, Entry, Reply, Result
+from rota.core.text import count
+from rota.store.tasks import Limits
+
+MOST_REPEATS = 6
+MOST_FAILURES = 8
+
+_ACTIONS = ("write", "command")
+
+
+def limits_of(own: Limits, workflow: Workflow) -> Limits:
+    """For each kind, the lower of the task's and its workflow's."""
+
+    def lower(*limits: int | None) -> int | None:
+        return min(filter(None, limits), default=None)
+
+    theirs = workflow.limits
+    return Limits(
+        lower(own.tool_calls, theirs.tool_calls),
+        lower(own.tokens, theirs.tokens),
+        lower(own.actions, theirs.actions),
+        lower(own.time, workflow.timeout_seconds),
+    )
+
+
+class Tally:
+    """Made from entries alone, so a turn that resumes is held to what it did before."""
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self.replies = self.calls = self.actions = 0
+        self.allowed: set[str] = set()
+        self._open: dict[str, Call] = {}
+        self._acting: set[str] = set()
+        self._seen: set[int] = set()
+        self._repeats = self._failures = 0
+        for entry in entries:
+            self.add(entry)
+
+    def add(self, entry: Entry) -> None:
+        match entry:
+            case Reply():
+                self.replies += 1
+                self._open, self._acting = {call.id: call for call in entry.calls}, set()
+            case Decision(allowed=True):
+                self.allowed.add(entry.fingerprint)
+                if entry.effect in _ACTIONS and entry.call not in self._acting:
+                    self._acting.add(entry.call)
+                    self.actions += 1
+            case Result() if call := self._open.get(entry.call):
+                step = hash(json.encode([call.tool, call.arguments, entry.text], order="sorted"))
+                self.calls += 1
+                self._repeats = self._repeats + 1 if step in self._seen else 0
+                self._failures = self._failures + 1 if entry.failed else 0
+                self._seen.add(step)
+
+    def against_call(self, call: str, effect: str, limits: Limits) -> str | None:
+        if limits.tool_calls and self.calls >= limits.tool_calls:
+            return _reached(limits.tool_calls, "tool call")
+        if (
+            limits.actions
+            and effect in _ACTIONS
+            and call not in self._acting
+            and self.actions >= limits.actions
+        ):
+            return _reached(limits.actions, "action")
+        return None
+
+    def against_request(self, tokens: int, limits: Limits) -> str | None:
+        if limits.tool_calls and self.calls > limits.tool_calls:  # Malformed calls are never asked about.
+            return _reached(limits.tool_calls, "tool call")
+        if limits.tokens and tokens >= limits.tokens:
+            return _reached(limits.tokens, "token")
+        if self._repeats >= MOST_REPEATS:
+            return f"It was repeating itself: its last {MOST_REPEATS} calls brought nothing new."
+        if self._failures >= MOST_FAILURES:
+            return f"It kept failing: its last {MOST_FAILURES} calls all went wrong."
+        return None
+
+
+def _reached(limit: int, noun: str) -> str:
+    return f"The turn reached its limit of {count(limit, noun)}."

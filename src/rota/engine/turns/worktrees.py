@@ -1,0 +1,360 @@
+"""The life of each task's worktree: made, set up, reviewed, and landed or discarded."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from sqlite3 import Connection
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+from msgspec.structs import replace
+
+from rota.config.tables import Workflow, argv
+from rota.core.cancellation import Halt
+from rota.core.clock import Clock
+from rota.core.errors import NotFound, Refused, RotaError
+from rota.core.paths import Paths
+from rota.core.protocol.spec import Head, Spec, WorktreeRecord
+from rota.core.redaction import Redactor
+from rota.core.text import one_line
+from rota.core.versions import Current
+from rota.execution.checkouts import Checkouts
+from rota.sandbox.quarantine import AsideStore
+from rota.store import tasks, turns, undo, worktrees
+from rota.store.database import Store
+from rota.store.tasks import Task
+from rota.system.disk import Removal
+from rota.system.git import changes, clean_setup, preparing, untracked
+from rota.system.git.changes import Changes
+from rota.system.git.preparing import Start, base_of
+from rota.system.git.repository import Repository
+from rota.system.git.worktree import Worktree, kept_aside
+from rota.system.process.spawning import Spawner
+
+logger = logging.getLogger(__name__)
+
+NO_DIFF = ""
+"""The version of a worktree that cannot be read."""
+
+
+class Landing(NamedTuple):
+    changes: Changes
+    commit: str
+    history: Path | None  # Where the work that was set aside is kept.
+
+
+class Worktrees:
+    def __init__(self, paths: Paths, store: Store, clock: Clock, spawner: Spawner) -> None:
+        self._paths, self._store, self._clock = paths, store, clock
+        self._checkouts = Checkouts(paths, spawner)
+        self._locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+
+    async def prepare(
+        self,
+        task: int,
+        workflow: Workflow,
+        spec: Spec,
+        *,
+        log: Callable[[bytes], object],
+        halt: Halt,
+        advance: bool,
+        head: Head | None = None,
+    ) -> tuple[Spec, list[str]]:
+        """Return the spec moved into the worktree, and notes for the transcript. Check `halt` afterwards."""
+        command = tuple(argv(workflow.setup)) if workflow.setup else ()
+        async with self.alone(task):
+            if head:
+                return await self._checkouts.visit(task, head, command, spec, log, halt)
+            known = worktrees.get(self._store.db, task)
+            start = await asyncio.to_thread(
+                preparing.start,
+                self._paths.task_folder(task),
+                known,
+                spec.folder,
+                workflow.base,
+                advance=advance,
+            )
+            if start.untouched:
+                await self._store.soon(lambda db: _record(db, task, start.record))
+            spec = replace(
+                spec,
+                folder=preparing.counterpart(start.worktree, spec.folder),
+                checkout=str(start.worktree.checkout),
+                borrowed=await asyncio.to_thread(start.worktree.repository.object_folders),
+            )
+            if command and command != start.record.set_up_with and not halt.ending:
+                start.notes.append(await self._set_up(task, start, command, spec, log, halt))
+            await asyncio.to_thread(clean_setup.note_agent_at_work, start.worktree)
+            return spec, start.notes
+
+    async def survey(self, task: int) -> None:
+        """Record what the worktree holds that its base lacks."""
+        if worktrees.get(self._store.db, task) is None:
+            return
+        try:
+            async with self._holding(task) as (worktree, record):
+                words = await asyncio.to_thread(_unlanded, worktree, record)
+                await self._store.soon(lambda db: worktrees.note_unlanded(db, task, words))
+        except NotFound:
+            pass
+        except RotaError as error:  # There may be work, so the person must hear of it.
+            trouble = f"a worktree that cannot be read ({error})"
+            await self._store.soon(lambda db: worktrees.note_unlanded(db, task, trouble))
+
+    async def snapshot(self, task: int) -> tuple[Head, str] | None:
+        """The work as one commit for a pull request, and a summary of it. None if no file has changed."""
+        if worktrees.get(self._store.db, task) is None:
+            return None
+        async with self._holding(task) as (worktree, record):
+            work = await asyncio.to_thread(worktree.gather, record.commit)
+            found = await asyncio.to_thread(changes.describe, worktree, work, base_of(record), ())
+            if not found.files:
+                return None
+            message = f"Changes from {one_line(tasks.existing(self._store.db, task).title, 50)}"
+            repository, commit = await asyncio.to_thread(changes.offer, worktree, work, found.base, message)
+            if not work.aside:  # The outbox asks the person now, and one question is enough.
+                await self._store.soon(lambda db: worktrees.note_unlanded(db, task, None))
+        words = changes.summary(work._replace(aside=[]), found.files)
+        warning = f", including the protected {changes.named(found.protected)}" if found.protected else ""
+        return Head(repository, commit, record.branch), f"{words}{warning}"
+
+    async def tidy(self, task: int) -> None:
+        """For a task whose runner has been idle for long enough to end."""
+        try:
+            async with self._idle(task):
+                await self.remove_checkouts(task, Removal(), with_caches=False)
+        except RotaError as error:
+            logger.debug("Kept the worktree of task %s: %s", task, error)
+
+    async def remove_checkouts(self, task: int, removal: Removal, *, with_caches: bool) -> None:
+        """Those that hold nothing or, `with_caches`, only what can be made again. Hold `alone`."""
+        folder = self._paths.task_folder(task)
+        if AsideStore(self._paths.aside).left_in(folder):
+            return
+        if (folder / "visit").exists():
+            await asyncio.to_thread(removal.remove, "Checkouts of pull requests", folder / "visit")
+        if worktrees.get(self._store.db, task) is None:
+            return
+        worktree, record = self._find(task)
+        _require_present(worktree)
+        if await asyncio.to_thread(_can_go, worktree, record, with_caches):
+            await asyncio.to_thread(
+                removal.remove, "Worktrees", folder / worktree.private.name, folder / worktree.checkout.name
+            )
+            if not removal.dry_run:
+                await asyncio.to_thread(worktree.remove)
+                await self._store.soon(lambda db: _record(db, task, None))
+
+    async def forget_setup(self, task: int) -> None:
+        if record := worktrees.get(self._store.db, task):
+            await self._store.soon(lambda db: _record(db, task, replace(record, set_up_with=())))
+
+    async def refuse_to_lose_work(self, task: int) -> None:
+        """Before its folder is deleted. It looks afresh, since the person may have worked there too."""
+        folder = self._paths.task_folder(task)
+        if kept := await asyncio.to_thread(kept_aside, folder):
+            raise Refused(
+                f"Task {task} holds work that was never landed, in {changes.named([*map(str, kept)])}. "
+                "Move or remove that, or add --force."
+            )
+        with suppress(NotFound):
+            async with self._idle(task):
+                worktree, record = self._find(task)
+                if worktree.exists and await asyncio.to_thread(_has_new_work, worktree, record):
+                    raise Refused(
+                        f"Task {task} has changes that are not landed. Land or discard them, or add --force."
+                    )
+                if worktree.exists and (own := await asyncio.to_thread(untracked.irreplaceable, worktree)):
+                    raise Refused(
+                        f"Task {task} holds {changes.named(own)} in {worktree.checkout}, which git does not "
+                        "track. Move or remove that, or add --force."
+                    )
+
+    async def diff(
+        self, task: int, redactor: Redactor, named_files: tuple[str, ...] = ()
+    ) -> tuple[Changes, str, bool]:
+        """The changes, their patch, and whether that was cut short."""
+        async with self._holding(task) as (worktree, record):
+            work = await asyncio.to_thread(worktree.gather, record.commit)
+            found = await asyncio.to_thread(changes.describe, worktree, work, base_of(record), named_files)
+            return found, *await asyncio.to_thread(changes.patch, worktree, work, redactor)
+
+    async def exact_patch(self, task: int) -> bytes:
+        async with self._holding(task) as (worktree, record):
+            work = await asyncio.to_thread(worktree.gather, record.commit)
+            return await asyncio.to_thread(changes.exact_patch, worktree, work)
+
+    async def current(self, task: int, seen: str | None) -> Current:
+        """What `land` or `discard` would apply to."""
+        async with self._idle(task):
+            return await asyncio.to_thread(_current, *self._find(task), seen)
+
+    async def land(self, task: int, named_files: tuple[str, ...] = (), *, seen: str | None = None) -> Landing:
+        """`seen` is the version of the changes that the person was shown."""
+        async with self._holding(task, idle=True) as (worktree, record):
+            owner = tasks.existing(self._store.db, task)
+            landing = await asyncio.to_thread(_land, worktree, record, owner, named_files, seen)
+
+            def write(db: Connection) -> None:
+                _record(db, task, replace(record, commit=landing.commit, set_up_with=()))
+                tasks.add_news(
+                    db, task, f"Your changes were landed on {record.branch}. The worktree is clean."
+                )
+
+            await self._store.soon(write)
+            return landing
+
+    async def discard(self, task: int, *, seen: str | None = None) -> None:
+        """Remove the worktree with all that it holds. It works even when the repository has gone."""
+        async with self._idle(task):
+            worktree, record = self._find(task)
+            if seen is not None:
+                (await asyncio.to_thread(_current, worktree, record, seen)).require(seen)
+            await asyncio.to_thread(worktree.remove)
+
+            def write(db: Connection) -> None:
+                _record(db, task, None)
+                tasks.add_news(
+                    db, task, "Your changes were discarded. The worktree starts afresh from its base."
+                )
+
+            await self._store.soon(write)
+
+    async def _set_up(
+        self,
+        task: int,
+        start: Start,
+        command: tuple[str, ...],
+        spec: Spec,
+        log: Callable[[bytes], object],
+        halt: Halt,
+    ) -> str:
+        if not start.untouched:
+            return "`setup` was not run, because it has the network and the worktree holds unlanded work."
+        if not spec.network:  # Otherwise what an agent left has had the network already.
+            await asyncio.to_thread(clean_setup.clear, start.worktree, spec.scratch)
+        others = await asyncio.to_thread(untracked.not_from_setup, start.worktree)
+        try:
+            await self._checkouts.set_up(task, command, spec, log, halt)
+        finally:
+            await asyncio.to_thread(untracked.note_setup, start.worktree, others)
+            await asyncio.to_thread(start.worktree.note_residue, start.record.commit)
+            if kept := await asyncio.to_thread(clean_setup.put_back, start.worktree):
+                start.notes.append(f"`setup` replaced files that had been changed. Those are kept in {kept}.")
+        if halt.ending:
+            return "`setup` was stopped."
+        await self._store.soon(lambda db: _record(db, task, replace(start.record, set_up_with=command)))
+        return "Prepared the worktree with `setup`."
+
+    @asynccontextmanager
+    async def alone(self, task: int) -> AsyncIterator[None]:
+        """Held by whatever changes a task's folders outside a turn."""
+        async with self._locks.setdefault(task, asyncio.Lock()):
+            try:
+                yield
+            except OSError as error:
+                raise RotaError(
+                    f"Cannot use the worktree of task {task}: {error}. Check the disk and the permissions."
+                ) from error
+
+    @asynccontextmanager
+    async def _idle(self, task: int) -> AsyncIterator[None]:
+        self._require_idle(task)  # Also before waiting, which could last as long as a setup.
+        async with self.alone(task):
+            self._require_idle(task)
+            yield
+
+    @asynccontextmanager
+    async def _holding(
+        self, task: int, *, idle: bool = False
+    ) -> AsyncIterator[tuple[Worktree, WorktreeRecord]]:
+        async with self._idle(task) if idle else self.alone(task):
+            worktree, record = self._find(task)
+            _require_present(worktree)
+            yield worktree, record
+
+    def _find(self, task: int) -> tuple[Worktree, WorktreeRecord]:
+        if record := worktrees.get(self._store.db, task):
+            return Worktree(self._paths.task_folder(task), Repository(record.repository)), record
+        if (found := tasks.get(self._store.db, task)) and found.head:
+            raise NotFound(
+                f"Task {task} only reads a pull request, so it has no changes. Merge that on its forge."
+            )
+        raise NotFound(
+            f"Task {task} has no worktree, so no changes wait in one. A run with `worktree = true` makes it."
+        )
+
+    def _require_idle(self, task: int) -> None:
+        if turns.open_in(self._store.db, task):
+            raise Refused(f"Task {task} is in the middle of a turn. Let it finish or stop it, and try again.")
+
+
+def _record(db: Connection, task: int, record: WorktreeRecord | None) -> None:
+    """Undo stops where the worktree moved or went, since what was written before is no longer its work."""
+    known = worktrees.get(db, task)
+    if not (known and record and known.commit == record.commit):
+        undo.make_final(db, task)
+    if record:
+        worktrees.save(db, task, record)
+    else:
+        worktrees.forget(db, task)
+
+
+def _current(worktree: Worktree, record: WorktreeRecord, seen: str | None) -> Current:
+    try:
+        _require_present(worktree)
+        return changes.current(worktree, worktree.gather(record.commit), seen)
+    except (RotaError, OSError) as error:  # It has no diff to show, and can still be discarded.
+        task = worktree.folder.name
+        return Current(f"The work of task {task}", NO_DIFF, f"`rota diff {task}` now fails: {error}")
+
+
+def _require_present(worktree: Worktree) -> None:
+    if not worktree.exists or not os.path.isdir(worktree.repository.top):
+        gone = worktree.repository.top if worktree.exists else worktree.checkout
+        raise Refused(
+            f"{gone} has gone. Put it back, or start afresh with `rota discard {worktree.folder.name}`."
+        )
+
+
+def _can_go(worktree: Worktree, record: WorktreeRecord, with_caches: bool) -> bool:
+    if not with_caches:
+        return worktree.holds_nothing(record.commit)
+    work = worktree.gather(record.commit)
+    if work.exists and not changes.is_in(worktree, work, worktree.repository.head(base_of(record))):
+        return False
+    return not untracked.irreplaceable(worktree)
+
+
+def _has_new_work(worktree: Worktree, record: WorktreeRecord) -> bool:
+    """Work that neither its base nor the outbox has had."""
+    try:
+        work = worktree.gather(record.commit)
+        landed = changes.is_in(worktree, work, worktree.repository.head(base_of(record)))
+        return work.exists and not (landed or changes.was_offered(worktree, work))
+    except RotaError:  # There may be some.
+        return True
+
+
+def _unlanded(worktree: Worktree, record: WorktreeRecord) -> str | None:
+    work = worktree.gather(record.commit)
+    return changes.summary(work, changes.changed_files(worktree, work))
+
+
+def _land(
+    worktree: Worktree, record: WorktreeRecord, task: Task, named_files: tuple[str, ...], seen: str | None
+) -> Landing:
+    title = one_line(task.title, 50)
+    work = worktree.gather(record.commit, f"Changes from {title}")
+    if work.commit == work.base:
+        aside = f" Ask the agent to bring back what it set aside in {changes.named(work.aside)}."
+        raise Refused(f"Task {task.id} has no changes to land.{aside if work.aside else ''}")
+    changes.current(worktree, work, seen).require(seen)
+    found = changes.describe(worktree, work, base_of(record), named_files)
+    commit = changes.land(worktree, work, base_of(record), f"Merge changes from {title}")
+    history = worktree.keep_history(commit[:12]) if work.aside else None
+    worktree.move(commit)
+    return Landing(found, commit, history)

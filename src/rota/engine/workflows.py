@@ -1,0 +1,129 @@
+"""Changing definitions for a client: write the file, then put it in force under the client's name."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from rota.config.drafts import Tables, missing_tables, server_as_model
+from rota.config.editing import Editor
+from rota.config.models import usual_model
+from rota.config.tables import BUILT_IN
+from rota.core.actors import Actor
+from rota.core.outcomes import Reason
+from rota.core.paths import Paths
+from rota.engine.catalog import Catalog
+from rota.engine.local_servers import served_model
+from rota.engine.runs.dispatcher import Dispatcher
+from rota.store import positions, watches, workflows
+from rota.store.database import Store
+from rota.store.runs import Run
+
+
+@dataclass(frozen=True, kw_only=True)
+class Author:
+    paths: Paths
+    store: Store
+    catalog: Catalog
+    dispatcher: Dispatcher
+    editing: asyncio.Lock  # Held while files and the store may disagree.
+    actor: Actor
+
+    async def reload(self) -> None:
+        """Take in edits by hand, before a change is worked out from the config."""
+        async with self.editing:
+            await self.catalog.reload()
+
+    async def add(self, name: str, keys: Mapping[str, Any], tables: Tables | None = None) -> None:
+        """`tables` are those that it needs beside it. One that is defined already stays as it is."""
+        keys = with_usual_model(self.catalog, await self.with_model_table(keys))
+        async with self._editor() as editor:
+            if needed := missing_tables(self.catalog.config, keys, tables or {}):
+                trying = Editor(self.paths, self.catalog.config, self.catalog.zone)
+                for table in (*needed, ("workflow", name, keys)):
+                    await asyncio.to_thread(trying.rehearse_add, *table)
+            for table in (*needed, ("workflow", name, keys)):
+                await asyncio.to_thread(editor.add, *table)
+
+    async def update(
+        self, name: str, changed: Mapping[str, Any], unset: Sequence[str] = (), digest: str | None = None
+    ) -> None:
+        changed = await self.with_model_table(changed)
+        async with self._editor() as editor:
+            await asyncio.to_thread(editor.update, "workflow", name, changed, unset, digest)
+
+    async def replace_file(self, name: str, text: str, digest: str) -> None:
+        async with self._editor() as editor:
+            await asyncio.to_thread(editor.replace_text, editor.file_of("workflow", name), text, digest)
+
+    async def rename(self, name: str, new_name: str) -> None:
+        async with self._editor() as editor:
+            await asyncio.to_thread(editor.rename, name, new_name)
+            with self.store.transaction() as db:
+                if standing := workflows.named(db, name):
+                    workflows.rename(db, standing.id, new_name)
+
+    async def remove(self, name: str) -> list[Run]:
+        """Return the runs that this cancels."""
+        async with self._editor() as editor:
+            await asyncio.to_thread(editor.remove, name)
+            with self.store.transaction() as db:
+                if (standing := workflows.named(db, name)) is None:
+                    return []
+                positions.forget(db, standing.id)
+                watches.forget(db, standing.id)
+                workflows.start_afresh(db, standing.id)
+                return self.dispatcher.stop(standing.id, self.actor, Reason.REMOVED)
+
+    async def add_table(self, kind: str, name: str, keys: Mapping[str, Any]) -> None:
+        async with self._editor() as editor:
+            await asyncio.to_thread(editor.add, kind, name, keys)
+
+    async def update_table(
+        self, kind: str, name: str, changed: Mapping[str, Any], unset: Sequence[str] = ()
+    ) -> None:
+        async with self._editor() as editor:
+            await asyncio.to_thread(editor.update, kind, name, changed, unset)
+
+    async def remove_table(self, kind: str, name: str) -> None:
+        """Any but a workflow, which has runs to stop."""
+        async with self._editor() as editor:
+            await asyncio.to_thread(editor.remove, name, kind)
+
+    @asynccontextmanager
+    async def _editor(self) -> AsyncIterator[Editor]:
+        async with self.editing:
+            await self.catalog.reload()  # So that an edit by hand is not put down to this actor.
+            yield Editor(self.paths, self.catalog.config, self.catalog.zone)
+            await self.catalog.reload(self.actor)
+
+    async def with_model_table(self, keys: Mapping[str, Any]) -> dict[str, Any]:
+        """Turn a server's address, given as the model, into a `[model.*]` table and its name."""
+        if not (url := server_as_model(keys)):
+            return dict(keys)
+        table = await served_model(url)
+        async with self._editor() as editor:
+            models = self.catalog.config.models
+            same = [
+                name
+                for name, known in models.items()
+                if table.items() >= {("base_url", known.base_url), ("name", known.name)}
+            ]
+            names = ["local", *(f"local-{number}" for number in range(2, len(models) + 2))]
+            name = same[0] if same else next(name for name in names if name not in models)
+            if not same:
+                await asyncio.to_thread(editor.add, "model", name, table)
+        return {**keys, "model": name}
+
+
+def with_usual_model(catalog: Catalog, written: Mapping[str, Any]) -> dict[str, Any]:
+    keys = dict(written)
+    is_agent = not keys.keys().isdisjoint(("prompt", "prompt_file"))
+    settings = catalog.config.settings
+    is_built_in = is_agent and keys.get("agent", settings.agent) == BUILT_IN and not keys.get("terminal")
+    lacks_model = is_built_in and "model" not in keys and not settings.model
+    if lacks_model and (usual := usual_model(catalog.equipment.environment, catalog.equipment.keychain)):
+        # Written down, so that another key in the environment never changes who is paid.
+        keys["model"] = usual
+    return keys

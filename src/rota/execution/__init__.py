@@ -1,0 +1,1 @@
+"""Where work happens: on this computer, or on a worker."""

@@ -1,0 +1,80 @@
+"""The one interface for running commands and agents, on this computer or on a worker."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Protocol
+
+from rota.config.tables import Workflow
+from rota.core.cancellation import Halt
+from rota.core.outcomes import Ending, Reason
+from rota.core.protocol.entries import Entry
+from rota.core.protocol.spec import Spec
+from rota.execution.environment import Surroundings
+from rota.execution.messages import Spawn
+from rota.execution.specs import Assignment
+from rota.execution.stints import Answerer
+from rota.system.process.spawning import Child, Listener
+
+
+class WorkId(NamedTuple):
+    """A run, which covers its agent's turn, or a turn that the person started."""
+
+    kind: Literal["run", "turn"]
+    number: int
+
+
+class CommandResult(NamedTuple):
+    exit_code: int
+    ended_by_itself: bool  # Whether or not a halt came afterwards.
+
+
+@dataclass(slots=True)
+class CommandContext:
+    """What a run's precheck and its command share."""
+
+    around: Surroundings
+    cleanup: ExitStack
+    on_start: Callable[[Child], object]  # Called for each process that starts on this computer.
+    written: dict[str, str] = field(default_factory=dict)  # The path of each given file, by variable.
+
+
+class TurnHost(Protocol):
+    """What a backend needs from whoever records the turn."""
+
+    async def check_out(self, spec: Spec) -> Spec:
+        """Return the spec moved into the task's checkout, if it has one."""
+
+    def window(self) -> list[Entry]:
+        """The entries that the model is given."""
+
+    def exchange(self) -> AbstractContextManager[Answerer]:
+        """Answers the runner's requests for as long as it works."""
+
+    async def note(self, text: str) -> None: ...
+
+    async def report_set_aside(self, text: str) -> None: ...
+
+
+class Backend(Protocol):
+    uses_slots: bool  # Its agents count against `max_agents`.
+    wait_reason: Reason | None  # What a run shows while `connect` waits.
+
+    async def connect(self, halt: Halt) -> str | None:
+        """Return once work can start, or on a halt. The result is the worker's name, if there is one."""
+
+    def surroundings(self, workflow: Workflow, task: int | None) -> Surroundings:
+        """The folder, variables and secrets of a run's commands, as far as this computer knows them."""
+
+    async def run_command(
+        self,
+        spawn: Spawn,
+        context: CommandContext,
+        on_output: Listener,
+        on_errors: Listener | None,
+        halt: Halt,
+    ) -> CommandResult:
+        """Return once all its processes have gone."""
+
+    async def run_agent(self, assignment: Assignment, host: TurnHost, halt: Halt) -> Ending:
+        """Return once the turn ends or has to wait for the person."""

@@ -1,0 +1,82 @@
+"""Getting a checkout ready for an agent: a stranger's commit, and the command that prepares one."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from rota.core.cancellation import Halt
+from rota.core.errors import RotaError
+from rota.core.paths import Paths
+from rota.core.protocol.spec import Head, Spec
+from rota.core.redaction import Redactor
+from rota.core.tail import Tail
+from rota.core.text import one_line
+from rota.execution.environment import mark
+from rota.sandbox.wrapping import enclose
+from rota.system.git.review_checkout import Visit, empty
+from rota.system.process.spawning import Launch, Spawner
+from rota.system.process.survivors import MARK_VARIABLE
+
+
+class Checkouts:
+    def __init__(self, paths: Paths, spawner: Spawner) -> None:
+        self._paths, self._spawner = paths, spawner
+
+    async def visit(
+        self,
+        task: int,
+        head: Head,
+        command: tuple[str, ...],
+        spec: Spec,
+        log: Callable[[bytes], object],
+        halt: Halt,
+    ) -> tuple[Spec, list[str]]:
+        """Whatever fails costs a note, since the diff alone can still be reviewed."""
+        visit, notes = Visit(self._paths.task_folder(task)), []
+        checkout = str(visit.worktree.checkout)
+        inside = replace(spec, folder=checkout, checkout=checkout, borrowed=(str(visit.objects),))
+        if visit.commit == head.commit:
+            return inside, []
+        try:
+            await asyncio.to_thread(visit.begin, head.repository, head.base if command else head.commit)
+            if command:
+                # `setup` has the network, so it must find nothing that an earlier head left behind.
+                if spec.scratch:
+                    await asyncio.to_thread(empty, Path(spec.scratch))
+                try:
+                    await self.set_up(task, command, inside, log, halt)
+                except RotaError as error:
+                    notes.append(str(error))
+            if not halt.ending:
+                await asyncio.to_thread(visit.arrive, head.commit, head.base)
+                notes.append(f"Checked out {head.commit[:7]}. What it would merge into is the branch `base`.")
+        except RotaError as error:
+            await asyncio.to_thread(empty, visit.folder)
+            notes.append(f"Could not check out {head.commit[:7]}, so the folder is empty. {error}")
+            # Not the folder above, whose contents say what is checked out and what is mounted.
+            visit.worktree.checkout.mkdir()
+            return replace(spec, folder=checkout), notes
+        return inside, notes
+
+    async def set_up(
+        self, task: int, command: tuple[str, ...], spec: Spec, log: Callable[[bytes], object], halt: Halt
+    ) -> None:
+        tail = Tail()
+
+        def on_output(chunk: bytes) -> None:
+            log(chunk)
+            tail.add(chunk)
+
+        enclosed, variables = await asyncio.to_thread(enclose, command, replace(spec, network=True))
+        variables[MARK_VARIABLE] = mark(self._paths, "task", task)
+        child = self._spawner.start(Launch(enclosed, spec.folder, variables), on_output)
+        with halt.through(child.stop):
+            code = await child.wait()
+        if code and not halt.ending:
+            last_line = one_line(tail.last_line(Redactor(spec.secrets).text))
+            said = f" ({last_line})" if last_line else ""
+            raise RotaError(
+                f"`setup` failed with exit code {code}{said}. Correct it; the next run tries again."
+            )

@@ -1,0 +1,73 @@
+"""Where a workflow's work happens, and with what variables, as of now."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from glob import escape, glob
+from typing import Literal, NamedTuple, TypeAlias
+
+from rota.config.env_files import read_env_file
+from rota.config.tables import Config, Workflow
+from rota.core.errors import Invalid
+from rota.core.paths import Paths
+from rota.core.redaction import secret_values
+from rota.execution import input_folders
+from rota.execution.resources import Equipment
+from rota.sandbox.quarantine import AsideStore
+from rota.sandbox.sweeping import refuse_if_in_doubt
+
+Given: TypeAlias = bytes | dict[str, bytes]
+"""A file for a command, or a folder of them by name."""
+
+
+class Surroundings(NamedTuple):
+    folder: str
+    variables: dict[str, str]
+    secrets: tuple[str, ...]  # To be kept out of every record.
+
+
+def surroundings(paths: Paths, equipment: Equipment, workflow: Workflow, task: int | None) -> Surroundings:
+    refuse_if_in_doubt(AsideStore(paths.aside), lambda: _obeyed(paths, equipment.config, workflow, task))
+    from_file = read_env_file(workflow.env_file) if workflow.env_file else {}
+    secrets = (*secret_values(from_file), *equipment.secrets())
+    return Surroundings(_folder(paths, workflow, task), from_file | workflow.env, secrets)
+
+
+def _obeyed(paths: Paths, config: Config, workflow: Workflow, task: int | None) -> Iterator[str]:
+    yield from config.files_obeyed_by(workflow)
+    folder = workflow.workdir or (task and str(paths.task_folder(task)))
+    if folder and config.settings.outside_agent(workflow):
+        # It reads its own settings and hooks, anywhere in the folder.
+        yield from [folder, *glob(f"{escape(folder)}/*", include_hidden=True)]
+    elif folder and workflow.worktree:
+        yield os.path.join(folder, ".git")
+
+
+def _folder(paths: Paths, workflow: Workflow, task: int | None) -> str:
+    if workflow.workdir:
+        if not os.path.isdir(workflow.workdir):
+            raise Invalid(f"There is no folder {workflow.workdir}. Make it, or correct workdir.")
+        return workflow.workdir
+    if task is None:
+        return os.path.expanduser("~")
+    private = paths.task_work(task)
+    private.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return str(private)
+
+
+def mark(paths: Paths, kind: Literal["run", "task"], number: int) -> str:
+    """Put in the environment of processes, so that the next daemon can find those that outlive this one."""
+    return f"{paths.state}#{kind}-{number}"
+
+
+def file_for_run(paths: Paths, run: int, variable: str, data: Given, afterwards: ExitStack) -> str:
+    """Write data for a command, so that no part of it is ever on a command line. Return the path."""
+    path = paths.scratch / f"{variable.lower()}-{run}"
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    if isinstance(data, bytes):
+        path.write_bytes(data)
+        afterwards.callback(path.unlink, missing_ok=True)
+    else:
+        afterwards.callback(input_folders.remove, path)
+        input_folders.fill(path, data)
+    return str(path)

@@ -1,0 +1,101 @@
+"""Running commands and agents on this computer. The daemon and each worker both use this."""
+
+import os
+from collections.abc import Collection
+
+from rota.config.tables import Workflow, argv
+from rota.core import programs, providers
+from rota.core.cancellation import Halt
+from rota.core.outcomes import Ending, Reason
+from rota.core.paths import Paths
+from rota.core.protocol.messages import Begin
+from rota.execution import stints
+from rota.execution.backend import CommandContext, CommandResult, TurnHost
+from rota.execution.checks import Check, Errors, launching
+from rota.execution.environment import Surroundings, file_for_run, mark, surroundings
+from rota.execution.messages import Spawn
+from rota.execution.resources import Equipment
+from rota.execution.runners import Runners
+from rota.execution.specs import Assignment, spec_for
+from rota.sandbox.allowances import PRECHECK
+from rota.system.process.spawning import Launch, Listener, Spawner
+from rota.system.process.survivors import MARK_VARIABLE
+
+
+class LocalBackend:
+    uses_slots = True
+    wait_reason: Reason | None = None
+
+    def __init__(self, paths: Paths, equipment: Equipment, spawner: Spawner, runners: Runners) -> None:
+        self._paths, self._equipment, self._spawner, self._runners = paths, equipment, spawner, runners
+
+    async def connect(self, halt: Halt) -> None:
+        return
+
+    def surroundings(self, workflow: Workflow, task: int | None) -> Surroundings:
+        return surroundings(self._paths, self._equipment, workflow, task)
+
+    def check_agent(self, assignment: Assignment) -> Collection[str]:
+        return spec_for(self._paths, self._equipment, assignment).secrets
+
+    async def run_command(
+        self,
+        spawn: Spawn,
+        context: CommandContext,
+        on_output: Listener,
+        on_errors: Listener | None,
+        halt: Halt,
+    ) -> CommandResult:
+        async def run(launch: Launch, on_errors: Listener | None) -> CommandResult:
+            child = self._spawner.start(launch, on_output, on_errors)
+            context.on_start(child)
+            with halt.through(child.stop):
+                code = await child.wait()
+            return CommandResult(code, not child.was_stopped)
+
+        folder, files = context.around.folder, context.written
+        for name, data in spawn.files.items():
+            if name not in files:
+                files[name] = file_for_run(self._paths, spawn.run, name, data, context.cleanup)
+        its_mark = {MARK_VARIABLE: mark(self._paths, "run", spawn.run)}
+        variables = context.around.variables | spawn.variables | files | its_mark
+        inherited = self._inherited(spawn.workflow)
+        if not spawn.is_precheck:
+            variables = inherited | variables
+            if spawn.workflow.terminal:
+                variables = programs.environment(variables)
+            return await run(Launch(argv(spawn.command), folder, variables, spawn.tty), on_errors)
+        check = Check(
+            PRECHECK,
+            spawn.workflow,
+            spawn.command,
+            folder,
+            inherited,
+            variables,
+            spawn.named_files,
+            spawn.env_files,
+            spawn.outside_text,
+            tuple(files.values()),
+        )
+        tell = on_errors or on_output
+        errors = Errors(tell)
+        async with launching(self._paths, check, tell, errors.explain) as launch:
+            return await run(launch, errors.hear)
+
+    async def run_agent(self, assignment: Assignment, host: TurnHost, halt: Halt) -> Ending:
+        spec = await host.check_out(spec_for(self._paths, self._equipment, assignment))
+        if halt.ending:
+            return halt.ending
+        task, begin, withheld = assignment.task, Begin(spec, host.window()), self._equipment.key_variables()
+        with host.exchange() as answer:
+            ending = await stints.lead(self._runners, task, begin, withheld, answer, halt)
+        if found := await stints.sweep(self._paths, task, late=False):
+            await host.report_set_aside(found)
+        return ending
+
+    def _inherited(self, workflow: Workflow) -> dict[str, str]:
+        if not workflow.terminal:
+            return dict(os.environ)
+        # A subscriber must not be billed to the built-in agent's key.
+        withheld = providers.VARIABLES | self._equipment.key_variables()
+        return {name: value for name, value in os.environ.items() if name not in withheld}

@@ -1,0 +1,1 @@
+"""The daemon's side of work that a worker does."""

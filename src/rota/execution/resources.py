@@ -1,0 +1,58 @@
+"""This computer's keys, and the models that they open."""
+
+import os
+from collections.abc import Mapping
+
+from rota.config.models import resolve_model
+from rota.config.tables import Config, Workflow
+from rota.core import providers
+from rota.core.errors import RotaError
+from rota.core.paths import Paths
+from rota.core.protocol.spec import ModelSpec
+from rota.secrets.keychain import Keychain, Locked
+
+
+class Equipment:
+    def __init__(self, paths: Paths, keychain: Keychain, config: Config) -> None:
+        self.paths, self.keychain, self.config = paths, keychain, config
+        self.environment = dict(os.environ)
+        self._exported_keys: list[str] = []
+        self.take_variables({})
+
+    def configure(self, config: Config) -> None:
+        self.config = config
+        self.take_variables({})  # Its models may name other variables.
+
+    def model(self, name: str | None) -> ModelSpec:
+        return resolve_model(name, self.config, self.environment, self.keychain)
+
+    def is_locked_out(self, workflow: Workflow) -> bool:
+        """Whether its work needs a key that the keychain cannot give now."""
+        if not (self.keychain.locked and workflow.is_agent) or workflow.run_on:
+            return False
+        others = (workflow.judge or self.config.settings.judge, workflow.helper)
+        models = (
+            () if self.config.settings.outside_agent(workflow) else (workflow.model, *filter(None, others))
+        )
+        for name in models:
+            try:
+                self.model(name)
+            except Locked:
+                return True
+            except RotaError:  # Any other fault is for the run to report.
+                continue
+        return any(self.config.mcp[name].key for name in workflow.mcp if name in self.config.mcp)
+
+    def key_variables(self) -> set[str]:
+        """The environment variables that hold models' keys."""
+        return {*providers.KEY_VARIABLES, *(table.key for table in self.config.models.values() if table.key)}
+
+    def secrets(self) -> list[str]:
+        return [*self._exported_keys, *self.keychain.secrets()]
+
+    def take_variables(self, offered: Mapping[str, str]) -> None:
+        """Providers' keys and addresses, from a client's shell. They are never stored."""
+        wanted = providers.VARIABLES | self.key_variables()
+        self.environment |= {name: offered[name] for name in wanted if offered.get(name)}
+        exported = (self.environment.get(name, "").strip() for name in self.key_variables())
+        self._exported_keys = [key for key in exported if len(key) > 5]

@@ -1,0 +1,130 @@
+"""The runner children: one for each task at work, kept for a while in case there is more to do."""
+
+import asyncio
+import os
+import socket
+import sys
+from collections.abc import Callable, Collection, Coroutine
+from dataclasses import dataclass
+from typing import Any
+
+from rota.core.background import Background
+from rota.core.clock import Clock, Timer
+from rota.core.durations import MINUTE
+from rota.core.paths import Paths
+from rota.core.protocol.channel import Channel, to_runner
+from rota.core.protocol.messages import ToDaemon, ToRunner
+from rota.core.redaction import Redactor
+from rota.core.tail import Tail
+from rota.core.text import one_line
+from rota.execution.environment import mark
+from rota.system.process.spawning import Child, Launch, Spawner
+from rota.system.process.survivors import MARK_VARIABLE, end_survivors
+
+IDLE_LIFE = 15 * MINUTE
+
+
+@dataclass(eq=False)
+class Runner:
+    child: Child
+    channel: Channel[ToDaemon, ToRunner]
+    complaints: Tail
+    hosts_agent: bool = False  # An outside one is alive, and it starts processes in groups of their own.
+
+    def last_words(self, secrets: tuple[str, ...]) -> str:
+        return one_line(self.complaints.last_line(Redactor(secrets).text))
+
+    def stop(self) -> None:
+        self.channel.close()
+        self.child.stop()
+
+
+class Runners:
+    def __init__(
+        self,
+        paths: Paths,
+        clock: Clock,
+        spawner: Spawner,
+        most_idle: Callable[[], int],
+        on_close: Callable[[int], Coroutine[Any, Any, object]],
+    ) -> None:
+        self._on_close = on_close
+        self._closers: dict[int, Timer] = {}
+        self._paths, self._clock, self._spawner, self._most_idle = paths, clock, spawner, most_idle
+        self._idle: dict[int, Runner] = {}  # By task, longest idle first.
+        self._background = Background()
+        self._alive: dict[int, asyncio.Event] = {}  # By task. Set once its runner has left nothing behind.
+
+    async def take(self, task: int, withheld: Collection[str]) -> Runner:
+        """A new one inherits this process's variables, except those that are `withheld`."""
+        if closer := self._closers.pop(task, None):
+            closer.cancel()
+        return self._idle.pop(task, None) or await self._start(task, withheld)
+
+    def put_back(self, task: int, runner: Runner) -> None:
+        self._idle[task] = runner
+        self._close_later(task)
+        if len(self._idle) > self._most_idle():
+            self.retire(next(iter(self._idle)))
+
+    async def end(self, task: int, runner: Runner) -> int:
+        """Return its exit code, once it has gone."""
+        runner.stop()
+        self._close_later(task)
+        await self._until_gone(task)
+        return await runner.child.wait()
+
+    async def abandon_question(self, task: int) -> None:
+        """The turn is over, so an outside agent that still waits for its answer must go."""
+        if task in self._idle and self._idle[task].hosts_agent:
+            self.retire(task)
+            await self._until_gone(task)
+
+    def retire(self, task: int) -> None:
+        if runner := self._idle.pop(task, None):
+            runner.stop()
+
+    async def close(self) -> None:
+        for closer in self._closers.values():
+            closer.cancel()
+        for task in list(self._idle):
+            self.retire(task)
+        await self._background.finish()
+
+    def _close_later(self, task: int) -> None:
+        def close() -> None:
+            del self._closers[task]
+            self.retire(task)
+            self._background.start(self._on_close(task))
+
+        self._closers[task] = self._clock.call_later(IDLE_LIFE, close)
+
+    async def _until_gone(self, task: int) -> None:
+        if gone := self._alive.get(task):
+            await gone.wait()
+
+    async def _start(self, task: int, withheld: Collection[str]) -> Runner:
+        await self._until_gone(task)  # The sweep after the last one would take this one too.
+        complaints = Tail()
+        variables = {name: value for name, value in os.environ.items() if name not in withheld}
+        variables[MARK_VARIABLE] = mark(self._paths, "task", task)
+        ours, theirs = socket.socketpair()
+        with theirs:
+            launch = Launch([sys.executable, "-P", "-m", "rota.agent"], "/", variables, stdin=theirs.fileno())
+            child = self._spawner.start(launch, complaints.add)
+        runner = Runner(child, to_runner(*await asyncio.open_unix_connection(sock=ours)), complaints)
+        self._alive[task] = asyncio.Event()
+        self._background.start(self._see_off(task, runner))
+        return runner
+
+    async def _see_off(self, task: int, runner: Runner) -> None:
+        try:
+            await runner.child.exited()
+            runner.child.stop()  # Whatever it had started.
+            await runner.child.wait()
+            if self._idle.get(task) is runner:
+                self.retire(task)
+            if runner.hosts_agent:
+                await end_survivors(self._clock, sessions={}, marks=[mark(self._paths, "task", task)])
+        finally:
+            self._alive.pop(task).set()

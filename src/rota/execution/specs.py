@@ -1,0 +1,130 @@
+"""What an agent's keys come to on this computer, as of now."""
+
+import os
+
+from msgspec import Struct, structs
+
+from rota.config.agents import check_installed, own_variables, resolve_agent
+from rota.config.env_files import read_env_file
+from rota.config.exposure import check_not_agents
+from rota.config.tables import Workflow, argv
+from rota.core import agent_folders, programs
+from rota.core.agent_folders import AgentFolders
+from rota.core.errors import Invalid
+from rota.core.paths import Paths
+from rota.core.protocol.spec import AgentSpec, Head, McpSpec, Spec
+from rota.core.redaction import secret_values
+from rota.execution import input_folders
+from rota.execution.environment import surroundings
+from rota.execution.resources import Equipment
+
+
+class Assignment(Struct, frozen=True):
+    """What the daemon knows of a turn, whichever computer works on it."""
+
+    task: int
+    workflow: Workflow
+    in_workflow: bool
+    outside_text: bool
+    head: Head | None
+    named_files: tuple[str, ...]
+    env_files: tuple[str, ...] = ()  # Those of every definition.
+
+
+def spec_for(paths: Paths, equipment: Equipment, assignment: Assignment) -> Spec:
+    """`paths` is where the task's own folders go."""
+    config, task, workflow = equipment.config, assignment.task, assignment.workflow
+    folders = AgentFolders()
+    for path in filter(None, (workflow.workdir, *workflow.read_paths)):
+        folders.refuse_redirected(path)
+    around = surroundings(paths, equipment, workflow, task)
+    inputs = os.path.realpath(paths.task_inputs(task)) if paths.task_inputs(task).is_dir() else None
+    if inputs:
+        around = around._replace(variables=around.variables | {input_folders.VARIABLE: inputs})
+    hidden = tuple(map(os.path.realpath, equipment.paths))
+    outside, judge = config.settings.outside_agent(workflow), config.settings.judge_of(workflow)
+    its_own = own_variables(outside, config.agents) if outside else {}
+    servers = tuple(_server(equipment, name) for name in workflow.mcp)
+    spec = Spec(
+        model=None if outside else equipment.model(workflow.model),
+        agent=_agent(equipment, outside, assignment, its_own | around.variables) if outside else None,
+        folder=_narrow_enough(around.folder, hidden),
+        read_paths=workflow.read_paths,
+        hidden_paths=hidden,
+        secrets=(
+            *around.secrets,
+            *secret_values(its_own),
+            *(value for each in servers for value in secret_values(each.variables)),
+        ),
+        scratch=os.path.realpath(paths.task_folder(task) / "scratch"),
+        inputs=inputs,
+        keep=os.path.realpath(paths.task_keep(task)),
+        aside=str(paths.aside),
+        task=task,
+        env_files=tuple(filter(None, [*assignment.env_files, *config.env_files, workflow.env_file])),
+        read_only=assignment.outside_text and not assignment.head and workflow.guards_its_workdir,
+        # AGENTS.md may be a link, and then what it leads to is the instructions.
+        named_files=(*assignment.named_files, os.path.realpath(f"{around.folder}/AGENTS.md")),
+        variables=around.variables,
+        network=workflow.network and not assignment.outside_text,
+        judge=equipment.model(judge) if judge else None,
+        helper=equipment.model(workflow.helper) if workflow.helper else None,
+        mcp=servers,
+        in_workflow=assignment.in_workflow,
+        outside_text=assignment.outside_text,
+        trusted_folder=assignment.head is None,
+    )
+    if workflow.workdir and not workflow.worktree:
+        if problem := agent_folders.why_not_for_agents(workflow.workdir):
+            raise Invalid(problem)
+        hand_over(workflow.workdir)
+    for folder in (spec.scratch, spec.keep):
+        os.makedirs(str(folder), mode=0o700, exist_ok=True)
+    return spec
+
+
+def hand_over(workdir: str) -> None:
+    """Call this before an agent works there. From then on Rota takes no program from it."""
+    agent_folders.remember([workdir])
+    programs.clean_own_environment()
+
+
+def _agent(equipment: Equipment, name: str, assignment: Assignment, variables: dict[str, str]) -> AgentSpec:
+    agent = resolve_agent(name, equipment.config.agents)
+    check_not_agents(f"The agent {name}", agent.command, AgentFolders())
+    check_installed(agent, variables)
+    if assignment.head:
+        raise Invalid(
+            f"This task works in a stranger's checkout, whose settings {name} would obey. Delete it."
+        )
+    if assignment.outside_text and not agent.strict_mode:
+        raise Invalid(
+            f"This task has read a stranger's words, so {name} may work only in its most restrictive "
+            f"mode. Name that as strict_mode in [agent.{name}]."
+        )
+    return structs.replace(agent, model=assignment.workflow.model, variables=agent.variables | variables)
+
+
+def _server(equipment: Equipment, name: str) -> McpSpec:
+    table = equipment.config.mcp.get(name)
+    if table is None:
+        raise Invalid(f"There is no [mcp.{name}] table any more. Put it back, or start a new task.")
+    if table.command:
+        check_not_agents(f"The MCP server {name}", table.command, AgentFolders())
+        return McpSpec(
+            name, tuple(argv(table.command)), read_env_file(table.env_file) if table.env_file else {}
+        )
+    key = table.key and equipment.keychain.secret_for(table.key, str(table.url), "POST")
+    return McpSpec(name, url=table.url, headers={"Authorization": f"Bearer {key}"} if key else {})
+
+
+def _narrow_enough(folder: str, hidden: tuple[str, ...]) -> str:
+    """Checked at each use, because a link may have been pointed elsewhere since the config was read."""
+    folder = os.path.realpath(folder)
+    home = os.path.realpath(os.path.expanduser("~"))
+    for closed in (home, *hidden):
+        if os.path.commonpath([folder, closed]) == folder:
+            whose = "your home folder" if closed == home else "Rota's own folder"
+            why = f"is {whose}" if closed == folder else f"holds {whose}, {closed}"
+            raise Invalid(f"An agent may not work in {folder}, which {why}. Choose a narrower workdir.")
+    return folder

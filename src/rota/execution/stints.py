@@ -1,0 +1,66 @@
+"""Leading a runner through one stretch of a turn, for whoever answers it."""
+
+import asyncio
+import os
+from collections.abc import Callable, Collection, Coroutine
+from typing import Any
+
+from rota.core.cancellation import Halt
+from rota.core.outcomes import Ending, Outcome
+from rota.core.paths import Paths
+from rota.core.protocol.messages import Begin, Ended, ToDaemon, ToRunner
+from rota.core.text import some
+from rota.execution.runners import Runner, Runners
+from rota.sandbox import sweeping
+from rota.sandbox.quarantine import AsideStore, Item
+
+Answerer = Callable[[ToDaemon], Coroutine[Any, Any, ToRunner | None]]
+
+
+async def lead(
+    runners: Runners, task: int, begin: Begin, withheld: Collection[str], answer: Answerer, halt: Halt
+) -> Ending:
+    """A `sweep` is due afterwards."""
+    runner = await runners.take(task, withheld)
+    runner.hosts_agent = begin.spec.agent is not None
+    runner.channel.send(begin)
+    listening = asyncio.create_task(_listen(runner, answer))
+    with halt.through(listening.cancel):
+        await asyncio.wait([listening])
+    if not listening.cancelled() and not listening.exception() and (ended := listening.result()):
+        runner.hosts_agent &= ended.outcome is Outcome.WAITING
+        runners.put_back(task, runner)
+        return Ending(ended.outcome, detail=ended.why)
+    code = await runners.end(task, runner)
+    if halt.ending:
+        return halt.ending
+    listening.result()
+    died = f"The agent's process ended with exit code {code}. {runner.last_words(begin.spec.secrets)}"
+    return Ending(Outcome.FAILED, detail=died.strip())
+
+
+async def sweep(paths: Paths, task: int, *, late: bool) -> str | None:
+    """Finish the check of a command that was killed, and tell once of what no question covers."""
+    store = AsideStore(paths.aside)
+
+    def untold() -> list[Item]:
+        sweeping.sweep(store, task, late=late)
+        items = [item for item in store.unsettled() if item.task == task and not item.announced]
+        return [store.save(item._replace(announced=True)) for item in items]
+
+    items = await asyncio.to_thread(untold)
+    said = []
+    if moved := [item.path for item in items if item.stored]:
+        said.append(f"A command that was cut short had changed {some(moved)}. That was set aside.")
+    if left := [item.path for item in items if not item.stored]:
+        said.append(f"{some(left)} changed while a command ran. That may be yours, so it was left as it is.")
+    return os.fsencode(" ".join(said)).decode(errors="replace") or None
+
+
+async def _listen(runner: Runner, answer: Answerer) -> Ended | None:
+    while message := await runner.channel.receive():
+        if isinstance(message, Ended):
+            return message
+        if reply := await answer(message):
+            runner.channel.send(reply)
+    return None

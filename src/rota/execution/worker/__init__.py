@@ -1,0 +1,1 @@
+"""The process that does a queue's runs on another computer."""

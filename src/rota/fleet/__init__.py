@@ -1,1 +1,0 @@
-"""The daemon's side of work that is done on workers."""

@@ -1,1 +1,0 @@
-"""Ruling on calls, and waiting for the person when only they can."""

@@ -1,0 +1,199 @@
+"""One walk through a task's folder, for everything in it that needs guarding."""
+
+import os
+import re
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from glob import escape, glob
+from pathlib import Path
+from typing import NamedTuple
+
+from rota.core import places
+from rota.core.protocol.spec import Spec
+from rota.sandbox import git_settings, names
+from rota.sandbox.files import link_at, outermost, route, within
+
+OBEYED_BY_GIT = ("config", "config.worktree", "commondir", "hooks")
+_FIXED_IN_A_WORKTREE = (*OBEYED_BY_GIT, "info/attributes", "objects/info/alternates", "modules", "worktrees")
+
+
+class Ground(NamedTuple):
+    """The places of a spec, with links resolved."""
+
+    top: str
+    named: tuple[str, ...] = ()  # Protected whatever they are called.
+    hidden: tuple[str, ...] = ()
+    own_git: str | None = None  # The one repository that commands may commit to.
+    env_files: tuple[str, ...] = ()
+
+
+class Sightings(NamedTuple):
+    protected: list[str]  # By name, or because they cannot be looked into.
+    secret: list[str]
+    sockets: list[str]
+
+
+class Survey(NamedTuple):
+    ground: Ground
+    seen: Sightings
+    fixed: list[str]  # The protected files and folders that exist, under every name that they have.
+    links: dict[str, str]  # Those that are protected, or that lead to what is.
+    awaited: list[str]  # Protected by more than their names, and not there yet.
+
+    def protects(self, path: str) -> bool:
+        parts = Path(path).relative_to(self.ground.top).parts if within(path, self.ground.top) else ()
+        guarded = map(str.casefold, [*self.fixed, *self.links, *self.awaited])
+        return any(map(names.is_protected, parts)) or within(path.casefold(), *guarded)
+
+
+def ground_of(spec: Spec) -> Ground:
+    top = os.path.realpath(spec.checkout or spec.folder)
+    hidden = [*spec.hidden_paths, places.config_folder(), places.state_folder(), spec.keep]
+    return Ground(
+        top,
+        tuple(os.path.join(spec.folder, path) for path in spec.named_files),
+        tuple(sorted({os.path.realpath(path) for path in hidden if path})),
+        os.path.join(top, ".git") if spec.checkout else None,
+        tuple(sorted({os.path.realpath(os.path.expanduser(path)) for path in spec.env_files})),
+    )
+
+
+def survey(ground: Ground) -> Survey:
+    seen = look(ground)
+    ahead = [*seen.protected, *ground.named, *git_settings.obeyed(ground.top, repositories(ground, seen))]
+    if ground.own_git:
+        ahead += [os.path.join(ground.own_git, name) for name in _FIXED_IN_A_WORKTREE]
+    links: dict[str, str] = {}
+    reached: set[str] = set()
+    shared: set[int] = set()
+    while ahead:
+        *hops, end = route(ahead.pop())
+        links |= {hop: link_at(hop) or "" for hop in hops if within(hop, ground.top)}
+        if end in reached or end in links:
+            continue
+        if within(end, ground.top):
+            reached.add(end)
+            ahead += _obeyed_with(end)
+            for path, status in _statuses(end):
+                if stat.S_ISLNK(status.st_mode):
+                    ahead.append(path)
+                elif _has_other_names(status):
+                    shared.add(status.st_ino)
+        else:
+            shared |= _shared_inodes([end])
+    fixed = {path for path in reached if os.path.lexists(path)}
+    awaited = sorted(reached - fixed)
+    return Survey(ground, seen, outermost([*fixed, *_named_by(shared, ground)]), links, awaited)
+
+
+def look(ground: Ground) -> Sightings:
+    """This runs twice for every command, so an ordinary file must cost next to nothing."""
+    seen = Sightings([], [], [])
+    maybe_secret = re.compile(names.CREDENTIAL_NAME).match
+    folders = [(ground.top, False)]
+    while folders:
+        folder, holds_keys = folders.pop()
+        try:
+            entries = list(os.scandir(folder))
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError:
+            seen.protected.append(folder)
+            continue
+        for entry in entries:
+            name = entry.name
+            if names.is_protected(name) and entry.path != ground.own_git:
+                seen.protected.append(entry.path)
+            if entry.is_file(follow_symlinks=False):
+                if (holds_keys or maybe_secret(name)) and names.looks_secret(entry.path):
+                    seen.secret.append(entry.path)
+            elif entry.is_dir(follow_symlinks=False):
+                if name not in names.BULK and name != ".git" and entry.path not in ground.hidden:
+                    folders.append((entry.path, holds_keys or name.casefold() in names.KEY_FOLDERS))
+                elif name == ".venv" and os.path.isfile(pip := f"{entry.path}/pip.conf") and not link_at(pip):
+                    seen.secret.append(pip)  # Where an index's token goes, for one project.
+            elif not entry.is_symlink():
+                seen.sockets.append(entry.path)
+    return seen
+
+
+def repositories(ground: Ground, seen: Sightings) -> list[str]:
+    marks = [*seen.protected, *filter(None, [ground.own_git])]
+    return [folder for folder, name in map(os.path.split, marks) if name in (".git", names.GIT_HEAD)]
+
+
+def secrets(ground: Ground, seen: Sightings, in_doubt: names.InDoubt) -> list[str]:
+    """The env files, and the untracked files that look as if they hold keys, under all their names."""
+    found = [*names.untracked(seen.secret, in_doubt), *_env_files(ground)]
+    for repository in repositories(ground, seen):
+        found += glob(f"{escape(repository)}/.git/git-crypt/keys/*")
+    return sorted({*found, *_named_by(_shared_inodes(found), ground)})
+
+
+def is_env_file(path: str, ground: Ground) -> bool:
+    """One that a definition names, by any name, or an editor's copy of it."""
+    if not ground.env_files:
+        return False
+    if any(names.is_copy_of(path, file) for file in ground.env_files):
+        return not os.path.isdir(path)
+    return bool((inodes := _shared_inodes([path])) and inodes & _shared_inodes(ground.env_files))
+
+
+def _env_files(ground: Ground) -> Iterator[str]:
+    for file in ground.env_files:
+        for path in [file, *glob(f"{escape(os.path.dirname(file))}/*", include_hidden=True)]:
+            if names.is_copy_of(path, file) and os.path.isfile(path) and not os.path.islink(path):
+                yield path
+
+
+def git_configs(ground: Ground, seen: Sightings) -> list[str]:
+    """Those of the folder's repositories and their submodules, and the untracked files that they include."""
+    found = []
+    for repository in repositories(ground, seen):
+        found += git_settings.configs_of(repository)
+        for folder, inner, files in os.walk(os.path.join(repository, ".git", "modules")):
+            if "config" in files:
+                found.append(os.path.join(folder, "config"))
+                inner[:] = {"modules"} & set(inner)
+    every = map(os.path.realpath, git_settings.with_includes(found))
+    inside = {path for path in every if os.path.isfile(path) and within(path, ground.top)}
+    own = {path for path in inside if "/.git/" in path}
+    return [*own, *names.untracked(inside - own)]  # A test fixture may be a bare repository.
+
+
+def _obeyed_with(path: str) -> list[str]:
+    """What else git would run or read on account of this path."""
+    folder, name = os.path.split(path)
+    if name == names.GIT_HEAD:
+        return [os.path.join(folder, other) for other in OBEYED_BY_GIT]
+    if name == ".git" and os.path.isdir(path):
+        return [os.path.join(path, other) for other in OBEYED_BY_GIT]
+    return []
+
+
+def _statuses(top: str) -> Iterator[tuple[str, os.stat_result]]:
+    ahead = [top]
+    while ahead:
+        path = ahead.pop()
+        with suppress(OSError):
+            status = os.lstat(path)
+            yield path, status
+            if stat.S_ISDIR(status.st_mode) and os.path.basename(path) not in (".git", *names.BULK):
+                ahead += [os.path.join(path, name) for name in os.listdir(path)]
+
+
+def _has_other_names(status: os.stat_result) -> bool:
+    return stat.S_ISREG(status.st_mode) and status.st_nlink > 1
+
+
+def _shared_inodes(files: Sequence[str]) -> set[int]:
+    statuses = [os.lstat(file) for file in files if os.path.isfile(file)]
+    return {status.st_ino for status in statuses if _has_other_names(status)}
+
+
+def _named_by(inodes: set[int], ground: Ground) -> Iterable[str]:
+    """Hard links are rare, so only they cost a second walk."""
+    if not inodes:
+        return []
+    return [path for path, status in _statuses(ground.top) if status.st_ino in inodes]

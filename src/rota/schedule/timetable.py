@@ -1,0 +1,163 @@
+"""One workflow's schedules, taken together in their zone and between their first minute and last day."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime, time, timedelta
+from math import floor
+from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
+
+from rota.core.durations import DAY
+from rota.schedule.days import YEARS
+from rota.schedule.every import Every, say_period
+from rota.schedule.normal import write_patterns, write_periods
+from rota.schedule.pattern import Kind, Pattern
+from rota.schedule.zones import SPAN, first_second
+
+if TYPE_CHECKING:  # The clock loads asyncio, which `rota next` has no time for.
+    from rota.core.clock import Instant
+
+_ALL_TIME = range((date(YEARS.stop, 1, 1) - date(YEARS.start, 1, 1)).days * DAY)
+_NOTES = {
+    Kind.HOURLY: "Cron that names every hour keeps real time when the clocks change: "
+    "it runs in both passes of a repeated hour, and a skipped hour is not made up.",
+    Kind.CRON: "A cron time that the clocks skip runs as much later as they jumped (02:30 runs at 03:30). "
+    "One that they repeat runs once, the first time.",
+    Kind.RULE: "A rule's time that the clocks skip runs at the next valid minute (02:30 runs at 03:00). "
+    "One that they repeat runs once, the first time.",
+}
+_EVERY_NOTE = "@every counts real time from when it was first armed, whatever the clocks do."
+
+
+@dataclass(frozen=True, slots=True)
+class Timetable:
+    """Made by `parse`. Every instant that it names is a whole second."""
+
+    zone: ZoneInfo
+    follows_local_zone: bool
+    patterns: tuple[Pattern, ...]
+    every: Every
+    at_reboot: bool
+    starts: datetime | None
+    """On the zone's wall clock, unless it has an offset."""
+    until: date | None
+    _seconds: range = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        seconds = _ALL_TIME
+        if self.until:
+            seconds = range(first_second(datetime.combine(self.until + timedelta(days=1), time()), self.zone))
+        if self.starts:
+            seconds = range(max(first_second(self.starts, self.zone), 0), seconds.stop)
+        object.__setattr__(self, "_seconds", seconds)
+
+    @property
+    def normal(self) -> str:
+        """The same for every spelling of one timing. It leaves out the local zone, which may change."""
+        parts = write_patterns(self.patterns) + write_periods(self.every.periods)
+        if self.at_reboot:
+            parts.append("reboot")
+        if not self.follows_local_zone:
+            parts.append(f"zone {self.zone.key}")
+        return "; ".join(parts + self._bounds())
+
+    @property
+    def sentence(self) -> str:
+        parts = [pattern.sentence for pattern in self.patterns]
+        parts += map(say_period, self.every.periods)
+        if self.at_reboot:
+            parts.append("when the computer starts")
+        words = "; ".join(parts)
+        if bounds := self._bounds():
+            words += ("; " if len(parts) > 1 else ", ") + ", ".join(bounds)
+        return words[0].upper() + words[1:] + ("" if self.follows_local_zone else f" ({self.zone.key})")
+
+    @property
+    def catches_up(self) -> bool:
+        """The default for `catch_up`."""
+        return any(pattern.kind is Kind.RULE for pattern in self.patterns)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What its notations do when the clocks change."""
+        notes = tuple(dict.fromkeys(_NOTES[pattern.kind] for pattern in self.patterns))
+        return (*notes, _EVERY_NOTE) if self.every.periods else notes
+
+    def armed_at(self, instant: Instant) -> Timetable:
+        """Count `@every` from this instant's whole second. Until armed, it counts from the epoch."""
+        return replace(self, every=Every(self.every.periods, floor(instant))) if self.every.periods else self
+
+    def next_after(self, instant: Instant) -> Instant | None:
+        first = max(floor(instant) + 1, self._seconds.start)
+        if first not in self._seconds:
+            return None
+        found = self.every.firsts_from(first)
+        for pattern in self.patterns:
+            if (minute := pattern.first_from(_minute_from(first), self.zone)) is not None:
+                found.append(minute * 60)
+        return self._if_allowed(min(found, default=-1))
+
+    def times_after(self, instant: Instant, how_many: int) -> list[Instant]:
+        """Fewer, if it has no more."""
+        times: list[Instant] = []
+        while len(times) < how_many and (due := self.next_after(instant)) is not None:
+            times.append(instant := due)
+        return times
+
+    def last_until(self, instant: Instant) -> Instant | None:
+        """The latest time at or before this instant."""
+        last = min(floor(instant), self._seconds.stop - 1)
+        if last not in self._seconds:
+            return None
+        found = self.every.lasts_until(last)
+        for pattern in self.patterns:
+            if (minute := pattern.last_before(last // 60 + 1, self.zone)) is not None:
+                found.append(minute * 60)
+        return self._if_allowed(max(found, default=-1))
+
+    def count_between(self, after: Instant, until: Instant) -> int:
+        """How many instants of (after, until] it names."""
+        first, last = max(floor(after) + 1, self._seconds.start), min(floor(until), self._seconds.stop - 1)
+        if first > last:
+            return 0
+        total, stop = self.every.count_within(first, last), last // 60 + 1
+        for start in range(_minute_from(first), stop, SPAN):
+            end, due = min(start + SPAN, stop), 0
+            for pattern in self.patterns:
+                due |= pattern.between(start, end, self.zone)
+            if due and self.every.periods:
+                due &= ~self.every.whole_minutes(start, end)
+            total += due.bit_count()
+        return total
+
+    def carry_over(self, last_due: Instant, old_zone: ZoneInfo) -> Instant:
+        """The cursor to go on from, now that the computer's zone is no longer `old_zone`.
+
+        Going west, the clock shows again some times that have already run, so the cursor passes over them.
+        It stays put if that would silence a cadence, whose every beat is a new one.
+        """
+        if not self.follows_local_zone:
+            return last_due
+        wall = datetime.fromtimestamp(last_due, old_zone)
+        again = self.last_until(wall.replace(tzinfo=self.zone, fold=0).timestamp())
+        if again is None or again <= last_due:
+            return last_due
+        cadences = replace(self, patterns=tuple(pattern for pattern in self.patterns if pattern.is_cadence))
+        return last_due if cadences.count_between(last_due, again) else again
+
+    def _if_allowed(self, second: int) -> Instant | None:
+        return float(second) if second in self._seconds else None
+
+    def _bounds(self) -> list[str]:
+        bounds = []
+        if starts := self.starts:
+            moment = starts.isoformat(" ", "seconds" if starts.second else "minutes")
+            bounds.append(f"starting {moment if starts.tzinfo else moment.removesuffix(' 00:00')}")
+        if self.until:
+            bounds.append(f"until {self.until}")
+        return bounds
+
+
+def _minute_from(second: int) -> int:
+    return -(-second // 60)

@@ -1,1 +1,0 @@
-"""When timetables are due, and what to do about it."""

@@ -1,0 +1,76 @@
+"""The one way to make a request with a key."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import aclosing
+from typing import TYPE_CHECKING
+
+from rota.core.errors import Invalid, Refused
+from rota.core.web import web_client
+from rota.secrets.bindings import Destination
+from rota.secrets.keychain import Keychain
+
+if TYPE_CHECKING:
+    import httpx2
+
+MOST_REDIRECTS = 5
+LARGEST_BODY = 32 * 1024 * 1024
+
+
+class TooLarge(Refused):
+    def __init__(self, address: str, start: bytes) -> None:
+        super().__init__(f"{address} answered with more than the {len(start):,} bytes that Rota reads of it.")
+        self.start = start
+
+
+async def send(
+    keychain: Keychain,
+    name: str | None,
+    method: str,
+    url: str,
+    *,
+    headers: Mapping[str, str] | None = None,
+    content: bytes | None = None,
+    timeout: float = 30,
+    most: int = LARGEST_BODY,
+) -> httpx2.Response:
+    """Sends the key, if one is named, as a bearer token. A redirect to another origin is returned.
+
+    Raises what `Keychain.fresh_secret` does, at any hop; `TooLarge` past `most` bytes; and httpx2's errors.
+    """
+    address = Destination.of(url).address
+    if name:
+        keychain.secret_for(name, url, method)
+    async with await web_client(timeout=timeout) as client:
+        request = client.build_request(method, url, headers=headers, content=content)
+        origin = request.url.scheme, request.url.netloc
+        for _ in range(MOST_REDIRECTS + 1):
+            if name:
+                secret = await keychain.fresh_secret(name, str(request.url), request.method)
+                request.headers["Authorization"] = _bearer(name, secret)
+            async with aclosing(await client.send(request, stream=True)) as response:
+                onward = response.next_request
+                if onward is None or (onward.url.scheme, onward.url.netloc) != origin:
+                    return await _read(response, most, address)
+            request = onward
+    raise Refused(f"{address} redirected more than {MOST_REDIRECTS} times.")
+
+
+async def _read(response: httpx2.Response, most: int, address: str) -> httpx2.Response:
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > most:
+            raise TooLarge(address, bytes(body[:most]))
+    unpacked = [pair for pair in response.headers.raw if pair[0].lower() != b"content-encoding"]
+    return type(response)(
+        response.status_code, headers=unpacked, content=bytes(body), request=response.request
+    )
+
+
+def _bearer(name: str, secret: str) -> str:
+    # The library's own complaint would quote the secret.
+    if not (secret.isascii() and secret.isprintable()):
+        raise Invalid(f"The key {name!r} holds characters that a request cannot carry. Add it again.")
+    return f"Bearer {secret}"

@@ -1,0 +1,1 @@
+"""The daemon as clients meet it: its listeners, authentication, API, views and console."""

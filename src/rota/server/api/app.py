@@ -1,0 +1,82 @@
+"""All the routes, as one application."""
+
+from collections.abc import Callable
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import Response
+
+from rota.core.actors import Actor
+from rota.server.api import (
+    archives,
+    daemon,
+    devices,
+    drafts,
+    events,
+    keys,
+    logins,
+    needs,
+    notices,
+    outbox,
+    reading,
+    runs,
+    services,
+    settings,
+    sse,
+    startup,
+    tasks,
+    terminals,
+    workers,
+    workflows,
+    worktrees,
+)
+from rota.server.api.routing import error_response
+from rota.server.api.state import ServerState
+
+MODULES = (
+    daemon,
+    workflows,
+    drafts,
+    events,
+    runs,
+    services,
+    terminals,
+    tasks,
+    reading,
+    needs,
+    outbox,
+    worktrees,
+    settings,
+    startup,
+    notices,
+    keys,
+    logins,
+    archives,
+    workers,
+    devices,
+    sse,
+)
+
+
+def application(server: ServerState, identify: Callable[[HTTPConnection], Actor]) -> Starlette:
+    app = Starlette(
+        routes=[route for module in MODULES for route in module.route.all],
+        exception_handlers={HTTPException: _no_such_route, Exception: _surprise},
+    )
+    app.router.redirect_slashes = False
+    app.state.server, app.state.identify = server, identify
+    return app
+
+
+async def _no_such_route(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    words = (
+        "The daemon does not know this request. After an upgrade, restart it with `rota down` and `rota up`."
+    )
+    return error_response(error.status_code, words)
+
+
+async def _surprise(request: Request, error: Exception) -> Response:
+    log = request.app.state.server.engine.paths.daemon_log
+    return error_response(500, f"The daemon met an unexpected {type(error).__name__}. See {log}.")

@@ -1,0 +1,80 @@
+"""Routes that show and settle what needs the person."""
+
+from msgspec import Struct
+
+from rota.core.actors import Level
+from rota.core.errors import Forbidden, NotFound
+from rota.core.text import count
+from rota.core.versions import Current
+from rota.engine import quarantine
+from rota.engine.answers import allow_from_now_on, answer, find_question
+from rota.server.api.routing import Call, Routes
+from rota.server.views.lines import say_call
+from rota.server.views.needs import needs, question_need
+from rota.server.views.shapes import Done, Need
+from rota.store.questions import Answer
+
+route = Routes()
+
+LONGEST_COMMENT = 4000
+
+
+class _Yes(Struct, forbid_unknown_fields=True):
+    always: bool = False
+
+
+class _No(Struct, forbid_unknown_fields=True):
+    comment: str | None = None
+
+
+async def current_need(call: Call, need: str) -> Current:
+    """For any route that settles something in Needs you, by its id."""
+    found = next((each for each in needs(call.views) if each.id == need), None)
+    if found is None and (need.isdecimal() or need.startswith(("q", "Q"))):
+        # The handler says who answered.
+        found = question_need(call.views, find_question(call.views.db, need))
+    if found is None:
+        raise NotFound(f"Nothing called {need[:40]!r} waits for you. `rota needs` lists what does.")
+    return Current(found.id, found.version, "Read it again in `rota needs`.")
+
+
+@route("GET", "/needs", Level.INVITED)
+async def read_all(call: Call) -> list[Need]:
+    """Everything that waits for the person."""
+    return needs(call.views)
+
+
+@route("POST", "/needs/{need}/allow", Level.INVITED, approves=current_need)
+async def allow(call: Call, need: str) -> Done:
+    """Say yes to a question, a flood, a retry or a path set aside. `always` saves a question's yes."""
+    if need.startswith(quarantine.PREFIX):
+        return Done(await call.engine.asides.settle(need, call.actor, keep=True))
+    if need.startswith(("f", "r")):
+        return Done(f"Handling {_settle(call, need, run_them=True)}.")
+    question, saved = find_question(call.views.db, need), ""
+    if call.body(_Yes).always:
+        key, entry = await allow_from_now_on(
+            call.engine.store, call.engine.briefer, call.server.author(call.actor), question
+        )
+        saved = f"\nSaved in {key}: {entry}"
+    answer(call.views.db, call.engine.waits, question, Answer.ALLOWED, call.actor)
+    return Done(f"Allowed: {say_call(question.about[0])}{saved}")
+
+
+@route("POST", "/needs/{need}/deny", Level.INVITED, approves=current_need)
+async def deny(call: Call, need: str) -> Done:
+    """Say no to a question, a flood, a retry or a path set aside. The owner may add a `comment`."""
+    if need.startswith(quarantine.PREFIX):
+        return Done(await call.engine.asides.settle(need, call.actor, keep=False))
+    if need.startswith(("f", "r")):
+        return Done(f"Passed over {_settle(call, need, run_them=False)}.")
+    question = find_question(call.views.db, need)
+    comment = (call.body(_No).comment or "")[:LONGEST_COMMENT]
+    if comment.strip() and not call.is_owner:
+        raise Forbidden("Only the owner may give the agent words. Deny it without a comment.")
+    answer(call.views.db, call.engine.waits, question, Answer.DENIED, call.actor, comment)
+    return Done(f"Denied: {say_call(question.about[0])}")
+
+
+def _settle(call: Call, need: str, *, run_them: bool) -> str:
+    return count(len(call.engine.watcher.intake.settle(need, call.actor, run_them=run_them)), "item")

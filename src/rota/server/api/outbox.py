@@ -1,0 +1,83 @@
+"""Routes that show and settle what waits to go out."""
+
+from msgspec import Struct
+
+from rota.core.actors import Level
+from rota.core.errors import Invalid, Refused
+from rota.core.versions import Current
+from rota.engine.delivery import decisions
+from rota.server.api.routing import Call, Routes
+from rota.server.views.outbox import Card, cards, message_version, unsettled_cards
+from rota.server.views.shapes import Done
+from rota.store.deliveries import Kind
+
+route = Routes()
+
+
+class _Edit(Struct, forbid_unknown_fields=True):
+    body: str | None = None
+    latest: bool = False
+
+
+async def _current(call: Call, ref: str) -> Current:
+    found = decisions.find(call.engine.store.db, ref, Kind.LETTER, Kind.MESSAGE)
+    if found.kind is Kind.MESSAGE:
+        return Current(f"o{found.id}", message_version(found), "`rota needs` shows it.")
+    (card,) = cards(call.views, [found])
+    news = [] if card.state == "held" else [card.words]
+    advice = f"Read it again with `rota outbox show {card.ref}`."
+    return Current(card.ref, card.version, " ".join([*news, *card.remarks, advice]))
+
+
+async def _current_text(call: Call, ref: str) -> Current:
+    """A new commit is no reason to refuse what the person wrote."""
+    current = await _current(call, ref)
+    return current._replace(advice=f"{current.advice} Keep a copy of your text first.", ignoring="subject")
+
+
+@route("GET", "/outbox", Level.INVITED)
+async def read_all(call: Call) -> list[Card]:
+    """Everything in the outbox that is not yet posted or discarded."""
+    return unsettled_cards(call.views)
+
+
+@route("GET", "/outbox/{ref}", Level.INVITED)
+async def read(call: Call, ref: str) -> Card:
+    """One card of the outbox."""
+    return cards(call.views, [decisions.find(call.engine.store.db, ref)])[0]
+
+
+@route("PATCH", "/outbox/{ref}", Level.OWNER, approves=_current_text)
+async def edit(call: Call, ref: str) -> Card:
+    """Replace its text with `body`, or with the task's newest reply if `latest` is true."""
+    asked = call.body(_Edit)
+    if asked.latest == (asked.body is not None):
+        raise Invalid("Give either a body or latest.")
+    engine = call.engine
+    if asked.body is None:
+        await decisions.take_latest(
+            engine.store, engine.clock, engine.catalog, engine.worktrees, ref, call.actor
+        )
+    else:
+        decisions.edit(engine.store, engine.clock, engine.catalog, ref, asked.body, call.actor)
+    return await read(call, ref)
+
+
+@route("POST", "/outbox/{ref}/post", Level.INVITED, approves=_current)
+async def post(call: Call, ref: str) -> Card:
+    """Send it, and answer when that has worked or failed."""
+    (card,) = cards(call.views, [await decisions.post(call.engine.store, call.engine.clock, ref, call.actor)])
+    if card.state not in ("posted", "waiting"):
+        stays = f"It stays in the outbox as {card.ref}." if card.state == "failed" else None
+        raise Refused(" ".join(filter(None, [card.words, card.error, stays])))
+    return card
+
+
+@route("POST", "/outbox/{ref}/discard", Level.INVITED, approves=_current)
+async def discard(call: Call, ref: str) -> Done:
+    """Drop it without sending it."""
+    discarded = decisions.discard(call.engine.store, call.engine.clock, ref, call.actor)
+    in_doubt = discarded.kind is Kind.LETTER and discarded.attempts
+    return Done(
+        f"Discarded o{discarded.id}." + (" Whatever an earlier attempt posted stays." if in_doubt else "")
+    )

@@ -1,0 +1,69 @@
+"""Routes that keep a client that stays open up to date."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from typing import Any
+
+from starlette.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from rota.core.actors import TERMINAL, Level
+from rota.core.signal import Signal
+from rota.engine.app import Engine
+from rota.server.api.routing import Call, Routes
+from rota.server.views.shapes import Done
+from rota.store import last_seen
+from rota.store.devices import Kind
+
+route = Routes()
+
+SHORTEST_GAP = 0.2
+LONGEST_GAP = 30  # Words such as "today" go stale by themselves, and proxies close a silent stream.
+
+
+class _Stream(StreamingResponse):
+    """It holds a context for exactly as long as the client listens, which a generator cannot promise."""
+
+    def __init__(self, events: AsyncIterator[bytes], during: AbstractContextManager[None]) -> None:
+        super().__init__(events, media_type="text/event-stream")
+        self._during = during
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._during:
+            await super().__call__(scope, receive, send)
+
+
+@route("GET", "/changes", Level.INVITED)
+async def changes(call: Call) -> StreamingResponse:
+    """Server-sent events that say only that something changed. `drafts=1` adds replies in writing."""
+    engine = call.engine
+    signals = [engine.store.changed, engine.services.changed, engine.catalog.reloaded]
+    signals += [engine.drafts.changed] if call.flag("drafts") else []
+    watching = engine.herald.watched() if _is_at_this_computer(call) else nullcontext()
+    return _Stream(_nudges(engine, signals), watching)
+
+
+@route("POST", "/looked", Level.INVITED)
+async def looked(call: Call) -> Done:
+    """Say that the person is looking, which is what Home counts from."""
+    call.engine.store.soon(partial(last_seen.note_look, now=call.engine.clock.now()))
+    return Done("Noted.")
+
+
+def _is_at_this_computer(call: Call) -> bool:
+    return call.device.kind is Kind.LOCAL if call.device else call.actor == TERMINAL
+
+
+async def _nudges(engine: Engine, signals: list[Signal]) -> AsyncIterator[bytes]:
+    while not engine.stop_asked.is_set():
+        wakes: list[asyncio.Future[Any]] = [signal.next() for signal in signals]
+        wakes += map(asyncio.create_task, (engine.clock.sleep(LONGEST_GAP), engine.stop_asked.wait()))
+        try:
+            yield b"retry: 1000\ndata: changed\n\n"
+            await engine.clock.sleep(SHORTEST_GAP)
+            await asyncio.wait(wakes, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for wake in wakes:
+                wake.cancel()

@@ -1,0 +1,56 @@
+"""The routes of workers."""
+
+from contextlib import suppress
+
+import msgspec
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from rota.core.actors import Level
+from rota.core.background import first_to_end
+from rota.core.text import one_line
+from rota.execution.messages import FromWorker
+from rota.execution.remote.job import Errand
+from rota.server.api.routing import Call, Routes
+from rota.server.views.queues import queue_views
+from rota.server.views.shapes import QueueView
+
+route = Routes()
+
+_REPORTS = msgspec.msgpack.Decoder(FromWorker)
+
+
+@route("GET", "/queues", Level.INVITED)
+async def read_queues(call: Call) -> list[QueueView]:
+    """Each queue that a workflow runs on, with its workers and what waits for them."""
+    return await queue_views(call.views)
+
+
+@route.socket("/errands/{ticket}", Level.WORKER)
+async def claim(call: Call, socket: WebSocket, ticket: str) -> None:
+    """Claim the work that Temporal handed over with this ticket, and report on it. `name` is the worker's."""
+    fleet, queue = call.engine.fleet, call.device.queue if call.device else None
+    errand = fleet.claim(ticket, one_line(call.text("name") or call.actor.name, 64), queue)
+    try:
+        await socket.accept()
+        with suppress(WebSocketDisconnect):
+            await first_to_end(
+                _send_orders(socket, errand), _take_reports(socket, errand), _hang_up(socket, errand)
+            )
+    finally:
+        fleet.lose(errand)
+
+
+async def _send_orders(socket: WebSocket, errand: Errand) -> None:
+    while True:
+        await socket.send_bytes(msgspec.msgpack.encode(await errand.orders.get()))
+        errand.orders.task_done()
+
+
+async def _take_reports(socket: WebSocket, errand: Errand) -> None:
+    while True:
+        await errand.reports.put(_REPORTS.decode(await socket.receive_bytes()))
+
+
+async def _hang_up(socket: WebSocket, errand: Errand) -> None:
+    await errand.over.wait()
+    await socket.close()

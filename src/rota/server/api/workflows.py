@@ -1,0 +1,134 @@
+"""Routes that read, define, pause and resume workflows."""
+
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from rota.config.drafts import Tables
+from rota.core.actors import Level
+from rota.core.text import count, listed
+from rota.server.api.routing import Call, Routes
+from rota.server.views import confirmations
+from rota.server.views.descriptions import describe
+from rota.server.views.explanations import explain
+from rota.server.views.shapes import Description, Done, Explanation, Saved, WorkflowView
+from rota.server.views.workflows import all_workflows, one_workflow, workflow_names
+from rota.store import workflows
+
+route = Routes()
+
+
+class _New(Struct, forbid_unknown_fields=True):
+    name: str
+    keys: dict[str, Any]
+    tables: Tables = {}
+
+
+class _Change(Struct, forbid_unknown_fields=True):
+    set: dict[str, Any] = {}
+    unset: list[str] = []
+    digest: str | None = None
+
+
+class _File(Struct):
+    text: str
+    digest: str
+
+
+class _Name(Struct):
+    name: str
+
+
+@route("GET", "/workflows", Level.INVITED)
+async def read_all(call: Call) -> list[WorkflowView]:
+    """Every workflow, with its state, next time and last run."""
+    return all_workflows(call.views)
+
+
+@route("GET", "/names", Level.INVITED)
+async def read_names(call: Call) -> list[str]:
+    """Only the workflows' names, as a shell needs to complete one."""
+    return workflow_names(call.views.catalog)
+
+
+@route("GET", "/workflows/{name}", Level.INVITED)
+async def read(call: Call, name: str) -> Description:
+    """One workflow, with its definition in words. Only the owner gets its `keys`, which may hold secrets."""
+    description = describe(call.views, name)
+    return description if call.is_owner else replace(description, keys={}, digest=None)
+
+
+@route("GET", "/workflows/{name}/why", Level.INVITED)
+async def why(call: Call, name: str) -> Explanation:
+    """Why it did or did not run, and when it will."""
+    return explain(call.views, name)
+
+
+@route("POST", "/workflows", Level.OWNER)
+async def add(call: Call) -> Saved:
+    """Add a workflow with a `name` and `keys`, and any model or channel `tables` that it names."""
+    new = call.body(_New)
+    await call.server.author(call.actor).add(new.name, new.keys, new.tables)
+    return await confirmations.saved(call.views, "Added", new.name)
+
+
+@route("PATCH", "/workflows/{name}", Level.OWNER)
+async def change(call: Call, name: str) -> Saved:
+    """Change a workflow: `set` keys to values and `unset` others, if any `digest` still fits its file."""
+    asked = call.body(_Change)
+    await call.server.author(call.actor).update(name, asked.set, asked.unset, asked.digest)
+    return await confirmations.saved(call.views, "Saved", name)
+
+
+@route("PUT", "/workflows/{name}/file", Level.OWNER)
+async def replace_file(call: Call, name: str) -> Saved | Done:
+    """Replace its whole file with `text`, unless it changed since the `digest` was read."""
+    file = call.body(_File)
+    await call.server.author(call.actor).replace_file(name, file.text, file.digest)
+    if name in call.engine.catalog.by_name:
+        return await confirmations.saved(call.views, "Saved", name)
+    return Done(f"Saved. The file no longer puts {name} in force.")
+
+
+@route("POST", "/workflows/{name}/rename", Level.OWNER)
+async def rename(call: Call, name: str) -> Saved:
+    """Give a workflow a new `name`. It keeps its history."""
+    new_name = call.body(_Name).name
+    await call.server.author(call.actor).rename(name, new_name)
+    return await confirmations.renamed(call.views, name, new_name)
+
+
+@route("DELETE", "/workflows/{name}", Level.OWNER)
+async def remove(call: Call, name: str) -> Done:
+    """Remove a workflow, and stop its runs."""
+    words = confirmations.say_removal(call.views, name)
+    return confirmations.ending_runs(call.views, words, await call.server.author(call.actor).remove(name))
+
+
+@route("POST", "/workflows/{name}/pause", Level.INVITED)
+async def pause(call: Call, name: str) -> Done:
+    """Pause a workflow."""
+    workflow, dispatcher = call.engine.catalog.find(name).id, call.engine.dispatcher
+    cancelled = dispatcher.cancelled_by_a_pause(workflow)
+    return confirmations.paused(name, cancelled, already=not dispatcher.pause(workflow, call.actor))
+
+
+@route("POST", "/workflows/{name}/resume", Level.OWNER)
+async def resume(call: Call, name: str) -> Done:
+    """Resume a paused workflow."""
+    if not call.engine.dispatcher.resume(call.engine.catalog.find(name).id):
+        return Done(f"{name} was not paused.")
+    return Done(f"Resumed {name}. Next: {one_workflow(call.views, name).next_words}.")
+
+
+@route("POST", "/resume", Level.OWNER)
+async def resume_all(call: Call) -> Done:
+    """Resume every paused workflow and service."""
+    with call.engine.store.transaction() as db:
+        paused = [each.id for each in workflows.every(db) if each.paused_by and each.gone_at is None]
+        for workflow in paused:
+            call.engine.dispatcher.resume(workflow)
+    resumed = {"workflow": len(paused), "service": len(call.engine.services.resume_all())}
+    counts = listed(count(number, kind) for kind, number in resumed.items() if number)
+    return Done(f"Resumed {counts}." if counts else "Nothing was paused.")

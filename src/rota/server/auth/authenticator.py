@@ -1,0 +1,194 @@
+"""One-time codes, and the credentials that they become."""
+
+import hashlib
+import secrets
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from rota.core.actors import FILE, ROTA, TERMINAL, Actor, Level
+from rota.core.clock import Clock, Instant
+from rota.core.durations import DAY, HOUR, MINUTE
+from rota.core.errors import Forbidden, Invalid, NotFound, Refused
+from rota.core.text import listed
+from rota.server.auth.attempts import Attempts
+from rota.server.auth.connections import Lines
+from rota.store import devices
+from rota.store.database import Store
+from rota.store.devices import Device, Kind, Passkey
+
+CODE_LASTS = 10 * MINUTE
+FORGOTTEN_AFTER = 90 * DAY
+LONGEST_NAME = 40
+LOCAL_NAME = "console"
+_OF_A_SCRIPT = "script."  # Begins such a secret. The stored digest covers it, so nobody can add it.
+
+
+class Rights(NamedTuple):
+    level: Level
+    # A browser sends a cookie to every port of its host, so a request also needs a secret that only our
+    # origin holds. An invited phone has none: its browser may clear that, and it cannot sign in again alone.
+    has_proof: bool = False
+
+
+RIGHTS = {
+    Kind.LOCAL: Rights(Level.OWNER, has_proof=True),
+    Kind.INVITED: Rights(Level.INVITED),
+    Kind.PASSKEY: Rights(Level.OWNER, has_proof=True),
+    Kind.WORKER: Rights(Level.WORKER),
+}
+
+
+class Invitation(NamedTuple):
+    name: str
+    kind: Kind
+    expires: Instant
+    inviter: int | None  # The device that made it.
+    this_account_only: bool = False  # For a link on a command line, which other accounts can read.
+
+
+class Credential(NamedTuple):
+    secret: str
+    proof: str | None
+
+
+class Doorkeeper:
+    def __init__(self, store: Store, clock: Clock) -> None:
+        self._store, self._clock = store, clock
+        self._invitations: dict[str, Invitation] = {}
+        self.attempts, self.lines = Attempts(clock), Lines()
+
+    def invite(
+        self, name: str, kind: Kind, by: Device | None = None, *, this_account_only: bool = False
+    ) -> str:
+        """Return a code that works once."""
+        now, code = self._clock.now(), secrets.token_urlsafe(24)
+        self._invitations = {key: each for key, each in self._invitations.items() if each.expires > now}
+        self._invitations[_digest(code)] = Invitation(
+            name, kind, now + CODE_LASTS, by.id if by else None, this_account_only
+        )
+        return code
+
+    def is_for_this_account_only(self, code: str) -> bool:
+        invitation = self._invitations.get(_digest(code))
+        return invitation is not None and invitation.this_account_only
+
+    @contextmanager
+    def redeeming(self, code: str, kind: Kind, *, uses_it_up: bool = True) -> Iterator[Invitation]:
+        """The invitation is still good if what happens inside fails. That must not await."""
+        key = _digest(code)
+        invitation = self._invitations.get(key)
+        with self.attempts.at(key if invitation else None):
+            if invitation is None or invitation.kind is not kind or invitation.expires <= self._clock.now():
+                raise Forbidden("That link has been used or has expired.")
+            yield invitation
+        if uses_it_up:
+            del self._invitations[key]
+
+    def admit(
+        self, code: str, kind: Kind, queue: str | None = None, *, to_script: bool = False
+    ) -> Credential:
+        with self.redeeming(code, kind) as invitation:
+            return self.issue(invitation.name, kind, queue=queue, to_script=to_script)
+
+    def issue(
+        self,
+        name: str,
+        kind: Kind,
+        passkey: int | None = None,
+        queue: str | None = None,
+        *,
+        to_script: bool = False,
+    ) -> Credential:
+        now, secret = self._clock.now(), (_OF_A_SCRIPT if to_script else "") + secrets.token_urlsafe(32)
+        proof = secrets.token_urlsafe(32) if RIGHTS[kind].has_proof else None
+        with self._store.transaction() as db:
+            devices.delete_unseen(db, since=now - FORGOTTEN_AFTER)
+            devices.create(
+                db,
+                name,
+                kind,
+                _digest(secret),
+                now,
+                proof=proof and _digest(proof),
+                passkey=passkey,
+                queue=queue,
+            )
+        return Credential(secret, proof)
+
+    def recognise(self, secret: str) -> Device | None:
+        device, now = devices.holding(self._store.db, _digest(secret)), self._clock.now()
+        if device is None or now - device.seen_at > FORGOTTEN_AFTER:
+            return None
+        if now - device.seen_at > HOUR:
+            self._store.soon(lambda db: devices.note_seen(db, device.id, now))
+        return device
+
+    def holders(self) -> list[Passkey | Device]:
+        db = self._store.db
+        return [*devices.passkeys(db), *devices.seen(db, since=self._clock.now() - FORGOTTEN_AFTER)]
+
+    def find(self, typed: str) -> Passkey | Device:
+        """A passkey's name means the passkey, and not the sign-ins that are named after it."""
+        wanted, holders = " ".join(typed.split()).casefold(), self.holders()
+        found = [each for each in holders if reference_of(each) == wanted] or [
+            each
+            for each in holders
+            if each.name.casefold() == wanted and (isinstance(each, Passkey) or not each.passkey)
+        ]
+        if not found:
+            raise NotFound(
+                f"No device or passkey is called {typed[:LONGEST_NAME]!r}. `rota devices` lists them."
+            )
+        if len(found) > 1:
+            raise Refused(
+                f"Several are called {found[0].name}. Name one: {listed(map(reference_of, found), 'or')}."
+            )
+        return found[0]
+
+    def revoke(self, holder: Passkey | Device) -> None:
+        with self._store.transaction() as db:
+            if isinstance(holder, Passkey):
+                ended = [device.id for device in devices.signed_in_with(db, holder.id)]
+                devices.delete_passkey(db, holder.id)
+            else:
+                ended = [holder.id]
+                devices.delete(db, holder.id)
+        self._cut_off(ended)
+
+    def _cut_off(self, ended: Collection[int]) -> None:
+        self._invitations = {
+            key: each for key, each in self._invitations.items() if each.inviter not in ended
+        }
+        self.lines.cut_off(ended)
+
+
+def device_name(typed: str, kind: Kind) -> str:
+    """It is recorded with all that the device does, so it may not pass for another actor's."""
+    name = " ".join(typed.split())
+    if len(name) > LONGEST_NAME or not name.isprintable():
+        raise Invalid(f"A device's name is at most {LONGEST_NAME} visible characters, like 'work phone'.")
+    if name.casefold() in (LOCAL_NAME, ROTA.name, FILE.name, TERMINAL.name):
+        raise Invalid(f"Rota's records already use {name!r} for something else. Choose another name.")
+    return name or ("worker" if kind is Kind.WORKER else "phone")
+
+
+def reference_of(holder: Passkey | Device) -> str:
+    return f"{'p' if isinstance(holder, Passkey) else 'd'}{holder.id}"
+
+
+def actor_of(device: Device) -> Actor:
+    return Actor(device.name, RIGHTS[device.kind].level)
+
+
+def proves(device: Device, proof: str) -> bool:
+    return device.proof is None or secrets.compare_digest(device.proof, _digest(proof))
+
+
+def reads_without_proof(device: Device, secret: str) -> bool:
+    """A script gives its cookie to no other server."""
+    return device.proof is None or secret.startswith(_OF_A_SCRIPT)
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

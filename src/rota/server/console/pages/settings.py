@@ -1,0 +1,43 @@
+"""Models, keys and channels. An invited device can only sign out."""
+
+from typing import get_args
+
+from starlette.responses import Response
+
+from rota.core.actors import Level
+from rota.core.providers import Api
+from rota.secrets.bindings import METHODS
+from rota.server.api.routing import Call
+from rota.server.console.rendering import Pages, render
+from rota.server.views.devices import device_views, why_nothing_can_pair
+from rota.server.views.keys import key_views, say_kept
+from rota.server.views.notices import destinations
+from rota.server.views.settings import settings_view
+from rota.server.views.startup import startup_view
+
+page = Pages()
+
+MOST_ROWS = 100
+
+
+@page("GET", "/settings", Level.INVITED)
+async def settings(call: Call) -> Response:
+    if not call.is_owner:
+        return render(call, "settings.html")
+    catalog = call.engine.catalog
+    return render(
+        call,
+        "settings.html",
+        settings=settings_view(catalog),
+        keys=key_views(catalog),
+        why_locked=catalog.equipment.keychain.why_locked,
+        has_passphrase=catalog.equipment.keychain.home == "encrypted file",
+        kept_words=say_kept(catalog.equipment.keychain),
+        destinations=destinations(call.views),
+        startup=startup_view(call.engine.paths, catalog.config, catalog.equipment.environment),
+        apis=get_args(Api),
+        methods=METHODS,
+        devices=device_views(call.views, call.device),
+        why_nothing_can_pair=why_nothing_can_pair(call.views),
+        most_rows=MOST_ROWS,
+    )

@@ -1,0 +1,93 @@
+"""Drawing a page. Every value is escaped, unless a filter here made it markup."""
+
+import hashlib
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+from starlette.requests import HTTPConnection
+from starlette.responses import HTMLResponse, Response
+
+from rota.core.errors import RotaError
+from rota.core.paths import abbreviated
+from rota.core.text import count, dollars, exact, printable
+from rota.server.api.routing import Call, Routes, status_of
+from rota.server.console.wording import CONTROLS, words
+from rota.server.views.formatting import capital
+from rota.server.views.needs import needs
+
+STATIC = Path(__file__).with_name("static")
+
+
+class Pages(Routes):
+    """Routes that answer in HTML, refusals included."""
+
+    prefix = ""
+
+    def refusal(self, connection: HTTPConnection, error: RotaError) -> Response:
+        call = Call(connection.app.state.server, connection.app.state.identify(connection), connection, b"")
+        response = render(call, "refusal.html", problem=str(error))
+        response.status_code = status_of(error)
+        return response
+
+
+def render(call: Call, template: str, **values: Any) -> Response:
+    """A template that extends base.html is a page; any other is a piece of one."""
+    shared = {
+        "path": call.request.scope["path"],
+        "query": {name: call.text(name) for name in call.request.query_params},
+        "is_owner": call.is_owner,
+        "may": lambda view, action: view and action in view.actions.permitted(call.actor.level),
+        "needs": cache(partial(needs, call.views)),
+        "has_services": bool(call.engine.catalog.config.services),
+    }
+    return HTMLResponse(TEMPLATES.get_template(template).render(shared | values))
+
+
+@cache
+def static_root() -> str:
+    """It changes with the files, so a browser may keep them for good."""
+    files = sorted(path for path in STATIC.rglob("*") if path.is_file())
+    return f"/static/{hashlib.sha256(b''.join(map(Path.read_bytes, files))).hexdigest()[:12]}"
+
+
+def _diff(patch: str) -> Markup:
+    """Past a file's heading, a line that begins `--- ` is a removed one that began `-- `."""
+    kinds, spans = {"+": "added", "-": "removed", "@": "hunk"}, []
+    in_heading = patch.startswith("--- ")
+    for line in exact(patch).removesuffix("\n").split("\n"):
+        in_heading = line.startswith("diff --git ") or (in_heading and not line.startswith("@@"))
+        kind = "hunk" if in_heading else kinds.get(line[:1], "same")
+        spans.append(Markup('<span class="{}">{}\n</span>').format(kind, line))
+    return Markup().join(spans)
+
+
+def _visible(value: object) -> object:
+    """Control characters and direction overrides are spelled out, as in the terminal."""
+    if value is None:
+        return ""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    auto_reload=False,
+    finalize=_visible,
+    lstrip_blocks=True,
+    trim_blocks=True,
+    undefined=StrictUndefined,
+)
+TEMPLATES.filters.update(
+    words=words,
+    abbreviated=abbreviated,
+    diff=_diff,
+    exact=exact,
+    capital=capital,
+    dollars=dollars,
+    segment=partial(quote, safe=""),
+)
+TEMPLATES.globals.update(controls=CONTROLS, count=count, static=static_root())

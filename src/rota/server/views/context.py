@@ -1,0 +1,121 @@
+"""What the views read. Each protocol is the part of a running component that only answers questions."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from sqlite3 import Connection
+from typing import Any, Protocol
+
+from rota.config.tables import Problem
+from rota.connectors.registry import SourceTable
+from rota.core.clock import Instant
+from rota.core.outcomes import Reason
+from rota.core.paths import Paths
+from rota.core.signal import Signal
+from rota.engine.catalog import Catalog, Definition
+from rota.engine.services.service import Resident
+from rota.engine.turns.specs import Briefer
+from rota.execution.remote.job import Errand
+from rota.sandbox.quarantine import Item
+from rota.schedule.timetable import Timetable
+from rota.server.views.formatting import Moment
+from rota.store.devices import Device, Passkey
+from rota.system.process.logs import Log
+from rota.system.process.pty import Terminal
+
+
+class StoreReader(Protocol):
+    db: Connection
+    changed: Signal
+    trouble: str | None
+
+
+class ScheduleReader(Protocol):
+    @property
+    def earliest(self) -> Instant | None: ...
+    def soonest_first(self) -> list[int]: ...
+    def timetable(self, definition: Definition) -> Timetable | None: ...
+    def next_time(self, definition: Definition, now: Instant) -> Instant | None: ...
+
+
+class SourceReader(Protocol):
+    def name_of(self, definition: Definition, table: SourceTable, *, gathers: bool = False) -> str: ...
+    def watched_for(self, definition: Definition, subject: str) -> SourceTable | None: ...
+
+
+class ServiceReader(Protocol):
+    changed: Signal
+
+    def defined(self) -> dict[str, Resident]: ...
+    def invalid(self) -> dict[str, Problem]: ...
+    def find(self, name: str) -> Resident: ...
+
+
+class FleetReader(Protocol):
+    trouble: str | None
+
+    @property
+    def errands(self) -> Mapping[Any, Errand]: ...
+    async def pollers(self, queue: str) -> dict[str, Instant]: ...
+
+
+class BudgetReader(Protocol):
+    def today(self) -> str: ...
+    def reached(self, workflow: int, cap: float | None) -> Reason | None: ...
+
+
+class LogReader(Protocol):
+    def opened(self, run: int) -> Log | None: ...
+    def follow(
+        self, run: int, *, live: Callable[[], bool], wake: Callable[[], Awaitable[object]]
+    ) -> AsyncIterator[bytes]: ...
+
+
+class DraftReader(Protocol):
+    changed: Signal
+
+    def of(self, turn: int) -> str: ...
+
+
+class DaemonStatus(Protocol):
+    started_at: Instant
+    last_tick: Instant
+    console: str | None
+
+
+class PortStatus(Protocol):
+    local_console: str | None
+    console_trouble: str | None
+
+    @property
+    def certificate_trouble(self) -> str | None: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class ViewContext:
+    """For a view that needs more than just the database, the catalog or a `Moment`."""
+
+    paths: Paths
+    now: Callable[[], Instant]
+    store: StoreReader
+    catalog: Catalog
+    briefer: Briefer
+    scheduler: ScheduleReader
+    sources: SourceReader
+    services: ServiceReader
+    fleet: FleetReader
+    treasury: BudgetReader
+    logs: LogReader
+    drafts: DraftReader
+    daemon: DaemonStatus
+    port: PortStatus
+    terminals: Mapping[int, Terminal]  # By process id.
+    absent_fields: Callable[[Definition, SourceTable], list[str]]
+    quarantined: Callable[[], list[Item]]
+    devices: Callable[[], list[Passkey | Device]]
+
+    @property
+    def db(self) -> Connection:
+        return self.store.db
+
+    def moment(self) -> Moment:
+        return Moment(self.now(), self.catalog.zone)

@@ -1,0 +1,244 @@
+"""Everything that applies to one workflow, defaults included."""
+
+import math
+from contextlib import suppress
+from datetime import datetime
+from sqlite3 import Connection
+from urllib.parse import urlsplit
+
+from msgspec import structs
+
+from rota.config import exposure
+from rota.config.advice import READ_ONLY, commands_only_read
+from rota.config.editing import digest
+from rota.config.scripts import command_line
+from rota.config.tables import Workflow
+from rota.core.agent_folders import AgentFolders
+from rota.core.clock import Instant
+from rota.core.durations import parse_duration, say_duration
+from rota.core.errors import RotaError
+from rota.core.paths import abbreviated
+from rota.core.retention import USUALLY_KEPT
+from rota.core.text import count, dollars, listed, one_line
+from rota.engine.budget import day_cap
+from rota.engine.catalog import Catalog, Definition
+from rota.engine.due_times import GRACE, lateness_allowed
+from rota.engine.turns.readiness import agent_trouble
+from rota.sandbox.allowances import EDITS
+from rota.schedule.timetable import Timetable
+from rota.server.views.context import ViewContext
+from rota.server.views.endings import say_actor
+from rota.server.views.events import say_sources
+from rota.server.views.facts import Facts, variables, without_secrets
+from rota.server.views.formatting import Moment
+from rota.server.views.shapes import Description
+from rota.server.views.spend import say_days_cost
+from rota.server.views.tasks import say_own_limits, say_turn_limits
+from rota.server.views.workflows import one_workflow
+from rota.store import definitions, deliveries
+from rota.store.deliveries import Kind
+from rota.store.tasks import Limits
+
+_OVERLAP = {
+    "skip": "A time that comes during a run is skipped.",
+    "queue": "One time that comes during a run waits for it; more are skipped.",
+    "replace": "A time that comes during a run stops that run, and takes its place.",
+}
+_RUN_IF = {"succeeds": "succeeds", "fails": "newly fails", "changes": "prints something new"}
+_NOTIFY = {
+    "never": "Never.",
+    "needs_you": "When it needs you, is cut short, starts to fail, or recovers.",
+    "run_says": "When it needs you, or the run has something to tell you.",
+    "always": "After every run.",
+}
+
+
+def describe(context: ViewContext, name: str) -> Description:
+    view, definition = one_workflow(context, name), context.catalog.by_name.get(name)
+    file, file_digest = file_of(context.catalog, name), None
+    with suppress(RotaError):
+        file_digest = digest(file)
+    if definition is None:
+        return Description(view, file, file_digest, {}, None, [], [])
+    timetable, moment = context.scheduler.timetable(definition), context.moment()
+    times = coming_times(context, definition, 5) if view.next else []
+    facts = [
+        *([("About", definition.workflow.description)] if definition.workflow.description else []),
+        *_when(definition, timetable, [moment.say(each, seconds=True) for each in times]),
+        *_events(context, definition, moment),
+        *_work(context.catalog, definition.workflow),
+        *_exposure(context.catalog, definition.workflow),
+        *(_powers(context, definition) if definition.workflow.is_agent else []),
+        *_rules(definition.workflow),
+        *_record(context.db, definition, moment),
+    ]
+    zone = timetable.zone if timetable else None
+    return Description(
+        workflow=view,
+        file=file,
+        digest=file_digest,
+        keys=definition.defined.table.keys,
+        timezone=zone.key if zone else None,
+        times=[datetime.fromtimestamp(each, zone).isoformat() for each in times],
+        facts=without_secrets(context.catalog, facts),
+    )
+
+
+def file_of(catalog: Catalog, name: str) -> str:
+    definition = catalog.by_name.get(name)
+    return definition.defined.table.file if definition else catalog.invalid()[name].file
+
+
+def coming_times(context: ViewContext, definition: Definition, how_many: int) -> list[Instant]:
+    timetable = context.scheduler.timetable(definition)
+    due = context.scheduler.next_time(definition, context.now())
+    return [due, *timetable.times_after(due, how_many - 1)] if timetable and due else []
+
+
+def say_catch_up(workflow: Workflow, timetable: Timetable) -> str:
+    lateness = lateness_allowed(timetable, workflow.catch_up_within)
+    if lateness == math.inf:
+        return "A missed time runs once, late, standing for all that were missed."
+    if lateness == GRACE:
+        return "A time more than a minute late does not run, and is recorded as missed."
+    return f"A time up to {say_duration(lateness)} late still runs; a later one is recorded as missed."
+
+
+def _when(definition: Definition, timetable: Timetable | None, times: list[str]) -> Facts:
+    yield "When", definition.sentence
+    if timetable:
+        if times:
+            yield "Next", ", ".join(times)
+        yield "Time zone", f"{timetable.zone}" + (", this computer's" if timetable.follows_local_zone else "")
+        if timetable.notes:
+            yield "Clock changes", " ".join(timetable.notes)
+        yield "Missed times", say_catch_up(definition.workflow, timetable)
+
+
+def _events(context: ViewContext, definition: Definition, moment: Moment) -> Facts:
+    workflow = definition.workflow
+    if workflow.watch:
+        yield "Watches", " ".join(say_sources(context, definition, moment))
+        where = "A task for each subject" if workflow.runs_go_to == "subject" else "One task"
+        pace = f"{workflow.max_runs} at once; more than {workflow.max_events} at one check are held for you"
+        yield "Runs go to", f"{where}, {pace}." if workflow.is_agent else f"{pace}."
+    if workflow.gather:
+        yield "Gathers", listed(table.describe() for table in workflow.gather)
+    if workflow.only_if:
+        yield "Filters", "; ".join(workflow.only_if)
+    if workflow.action:
+        when = "without asking" if workflow.without_asking else "once you say yes"
+        yield "Then", f"A {workflow.action.noun}, {when}"
+    if workflow.send_to:
+        yield "Sends to", listed(workflow.send_to)
+
+
+def _work(catalog: Catalog, workflow: Workflow) -> Facts:
+    if workflow.precheck:
+        yield "Only if", f"`{command_line(workflow.precheck)}` {_RUN_IF[workflow.run_if]}"
+    if workflow.command:
+        yield "Runs", command_line(workflow.command) + (" (on a terminal)" if workflow.tty else "")
+    else:
+        yield (
+            "Asks",
+            one_line(workflow.prompt, 500) if workflow.prompt else f"what is in {workflow.prompt_file}",
+        )
+        if outside := catalog.config.settings.outside_agent(workflow):
+            yield "Agent", outside + (", on a terminal" if workflow.terminal else "")
+            yield "Model", workflow.model or f"The one that {outside} chooses"
+        else:
+            yield "Model", say_model(catalog, workflow.model)
+    if workflow.run_on:
+        yield "Runs on", f"A worker of the queue {workflow.run_on}"
+    usual_folder = "A private one of its own" if workflow.is_agent else "Home"
+    yield "Folder", abbreviated(workflow.workdir) if workflow.workdir else usual_folder
+    if workflow.read_paths:
+        yield "May also read", listed(workflow.read_paths)
+    yield from variables(workflow.env, workflow.env_file)
+
+
+def _exposure(catalog: Catalog, workflow: Workflow) -> Facts:
+    labels = {"watch": "Source", "gather": "Source", "mcp": "MCP server"}
+    for key, words in exposure.findings(catalog.config, workflow, AgentFolders()):
+        yield labels.get(key, key.capitalize()), words
+
+
+def _powers(context: ViewContext, definition: Definition) -> Facts:
+    workflow = definition.workflow
+    if workflow.worktree:
+        setup = f", prepared by `{command_line(workflow.setup)}`" if workflow.setup else ""
+        yield "Worktree", f"A private checkout of {workflow.base or 'the current branch'}{setup}"
+    if outside := context.catalog.config.settings.outside_agent(workflow):
+        yield "Sandbox", f"None of Rota's. {outside} has your powers, and does not ask about every call."
+        free = workflow.worktree or EDITS in workflow.allow
+        yield "Edits", "Go ahead in its folder, except on protected paths" if free else "Wait for your yes"
+        if trouble := agent_trouble(context.db, context.catalog, definition):
+            yield "Trouble", trouble
+    else:
+        yield "Sandbox", "With the network" if workflow.network else "Without the network"
+        if commands_only_read(context.catalog.config, workflow):
+            yield "Edits", READ_ONLY
+    if allowed := [*workflow.allow, *workflow.allow_hosts]:
+        yield "Unasked", listed(allowed)
+    for label, model in (
+        ("Judge", workflow.judge or context.catalog.config.settings.judge),
+        ("Helper", workflow.helper),
+    ):
+        if model and not outside:
+            yield label, say_model(context.catalog, model)
+    if workflow.mcp:
+        yield "MCP servers", listed(workflow.mcp)
+    within = parse_duration(workflow.answer_within)
+    yield "Questions", f"Wait up to {say_duration(within)}" if within else "Wait until they are answered"
+    if each_turn := say_turn_limits(Limits(**structs.asdict(workflow.limits))):
+        yield "Limits", f"A turn stops at {each_turn}"
+    if own := say_own_limits(context, definition.id):
+        yield "Task limits", own
+    caps = (
+        (workflow.run_cost, "a run"),
+        (day_cap(workflow), "a day"),
+        (context.catalog.config.settings.day_cost, "a day for all agents"),
+    )
+    held = listed(f"{dollars(cap)} {span}" for cap, span in caps if cap) or "None"
+    yield "Spend caps", f"None. Costs are as {outside} reports them, even under a plan." if outside else held
+    yield "Cost", say_days_cost(context, definition)
+
+
+def say_model(catalog: Catalog, name: str | None) -> str:
+    try:
+        model = catalog.equipment.model(name)
+    except RotaError as error:
+        return str(error)
+    return model.label if model.provider else f"{model.label} ({model.name} at {_origin(model.base_url)})"
+
+
+def _rules(workflow: Workflow) -> Facts:
+    yield "Timeout", say_duration(workflow.timeout_seconds) if workflow.timeout_seconds else "None"
+    if workflow.schedule or not workflow.watch:  # An event always waits its turn.
+        yield "Overlap", _OVERLAP[workflow.on_overlap]
+    retries = f"Up to {count(workflow.retries, 'retry', 'retries')}" if workflow.retries else "No retry"
+    pause = (
+        f"; pauses after {count(workflow.pause_after, 'failure')} in a row" if workflow.pause_after else ""
+    )
+    yield "On failure", f"{retries}{pause}."
+    if not workflow.is_agent:
+        kept = f"The last {count(workflow.keep_runs or USUALLY_KEPT, 'run')}"
+        yield "Keeps", kept + ("." if workflow.keep_runs else ", and those of the last 7 days.")
+    yield "Tells you", _NOTIFY[workflow.notify]
+
+
+def _record(db: Connection, definition: Definition, moment: Moment) -> Facts:
+    if definition.workflow.ping:
+        failing = [
+            each
+            for each in deliveries.recent(db, definition.id, Kind.PING)
+            if each.state == "pending" and each.error
+        ]
+        yield "Pings", _origin(definition.workflow.ping) + (f". {failing[0].error}" if failing else "")
+    if revision := definitions.latest_revision(db, "workflow", definition.name):
+        yield "Changed", f"{moment.say(revision.at)}, by {say_actor(revision.actor)}"
+
+
+def _origin(url: str) -> str:
+    """The rest of an address may be its secret."""
+    return urlsplit(url).netloc.rpartition("@")[2]

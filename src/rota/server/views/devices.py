@@ -1,0 +1,111 @@
+"""Devices, passkeys and invitations."""
+
+from msgspec import Struct
+
+from rota.core.durations import MINUTE
+from rota.server.auth.authenticator import CODE_LASTS, reference_of
+from rota.server.views.context import ViewContext
+from rota.server.views.formatting import Moment
+from rota.store.devices import Device, Kind, Passkey
+
+_KINDS = {
+    Kind.LOCAL: "A browser on this computer",
+    Kind.INVITED: "Invited: may look, pause, run and answer",
+    Kind.PASSKEY: "Signed in with the passkey p{passkey}",
+    Kind.WORKER: "A worker: may do the runs of the queue {queue}",
+}
+_OFFERS = {
+    Kind.INVITED: "It may then look, pause, run now and answer, but not define or change work.",
+    Kind.PASSKEY: "It makes a passkey, with which a device may do all that this computer does.",
+}
+NO_WAY_IN = (
+    "The console answers only on this computer, so no other device could open an invitation. "
+    "Give it an HTTPS address: with Tailscale, run `tailscale serve --bg {target}`, and put the address "
+    "that it prints in [settings] as public_url. With a certificate of your own, set listen, tls_cert and "
+    "tls_key as well."
+)
+
+
+class DeviceView(Struct):
+    id: str
+    name: str
+    kind: str
+    is_passkey: bool  # The key itself, and not a sign-in with it.
+    is_asking: bool
+    words: str
+    created_at: str
+    seen_at: str
+    seen_words: str
+
+
+class Pairing(Struct):
+    link: str
+    qr: list[str]  # The link's QR code with its margin, row by row. A 1 is dark.
+    words: str
+    expires_at: str
+
+
+def device_views(context: ViewContext, asking: Device | None) -> list[DeviceView]:
+    moment = context.moment()
+    return [
+        DeviceView(
+            id=reference_of(each),
+            name=each.name,
+            kind=Kind.PASSKEY if isinstance(each, Passkey) else each.kind,
+            is_passkey=isinstance(each, Passkey),
+            is_asking=asking is not None and reference_of(each) == reference_of(asking),
+            words=_say(each),
+            created_at=moment.iso(each.created_at),
+            seen_at=moment.iso(each.seen_at),
+            seen_words=moment.say(each.seen_at),
+        )
+        for each in context.devices()
+    ]
+
+
+def why_nothing_can_pair(context: ViewContext) -> str | None:
+    if context.port.local_console is None:
+        return context.port.console_trouble or "The console is not being served."
+    if context.catalog.config.settings.public_url is None:
+        return NO_WAY_IN.format(target=context.port.local_console.rpartition(":")[2])
+    return context.port.certificate_trouble
+
+
+def pairing(moment: Moment, name: str, kind: Kind, link: str, qr: list[str]) -> Pairing:
+    return _invitation(
+        moment, link, qr, f"Scan the code with {name}, or open the link there. {_OFFERS[kind]}"
+    )
+
+
+def enrolment(context: ViewContext, link: str) -> Pairing:
+    words = "On the worker's computer, run `rota worker QUEUE --daemon LINK` with this link in quotes."
+    if context.catalog.config.settings.public_url is None:
+        words += (
+            " Without public_url in [settings], it reaches the daemon only from here or through a tunnel."
+        )
+    return _invitation(context.moment(), link, [], words)
+
+
+def _invitation(moment: Moment, link: str, qr: list[str], words: str) -> Pairing:
+    lasts = f"The link works once, for {CODE_LASTS / MINUTE:.0f} minutes."
+    return Pairing(link, qr, f"{words} {lasts}", moment.iso(moment.now + CODE_LASTS))
+
+
+def qr_code(link: str) -> list[str]:
+    import segno
+
+    return ["".join(map(str, row)) for row in segno.make_qr(link).matrix_iter()]
+
+
+def say_revoked(holder: Passkey | Device) -> str:
+    if isinstance(holder, Passkey):
+        return f"Revoked the passkey {holder.name}, and signed out whatever had used it."
+    return f"Signed {holder.name} out." + (
+        f" Its passkey can sign in again, until you revoke p{holder.passkey}." if holder.passkey else ""
+    )
+
+
+def _say(holder: Passkey | Device) -> str:
+    if isinstance(holder, Passkey):
+        return f"A passkey for {holder.host}: may do all that this computer does"
+    return _KINDS[holder.kind].format(passkey=holder.passkey, queue=holder.queue)

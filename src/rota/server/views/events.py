@@ -1,0 +1,160 @@
+"""Sources and their events, in words."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import groupby
+from sqlite3 import Connection
+
+from rota.connectors.registry import SourceTable
+from rota.core.durations import say_duration
+from rota.core.redaction import Redactor
+from rota.core.text import count, listed
+from rota.core.versions import version_of
+from rota.engine.catalog import Catalog, Definition
+from rota.engine.sources.listing import Trial
+from rota.engine.watcher import Found
+from rota.server.views.context import ViewContext
+from rota.server.views.formatting import Moment, capital
+from rota.server.views.runs import say_run
+from rota.server.views.shapes import Need, TrialView
+from rota.store import events, runs, watches
+from rota.store.events import Event
+from rota.store.watches import Watch
+
+PATIENT_CHECKS = 3  # A server that is down for a moment is not worth the person's attention.
+
+_TITLES_SHOWN = 20
+
+
+def trial_views(catalog: Catalog, trials: list[Trial]) -> list[TrialView]:
+    hide = Redactor(catalog.equipment.secrets()).text
+    return [
+        TrialView(item.id, item.version, hide(item.title), why is None, hide(why or _say_passing(absent)))
+        for _, item, why, absent in trials
+    ]
+
+
+def _say_passing(absent: list[str]) -> str:
+    return "No filter leaves it out." + (f" {_say_absent(absent)}" if absent else "")
+
+
+def _say_absent(fields: list[str]) -> str:
+    return f"No item has {listed(map(repr, fields), 'or')}, so check that only_if names it rightly."
+
+
+def say_poll(db: Connection, definition: Definition, checks: list[Found]) -> str:
+    name, workflow = definition.name, definition.workflow
+    new, left_out, there_already = (sum(column) for column in zip(Found(), *checks, strict=True))
+    held = _count_held(db, definition)  # An earlier check may have found them, as after a restore.
+    found = f": {count(new, 'new item')}" if new else "" if held else ": nothing new"
+    words = [f"Checked {name}{found}."]
+    if not workflow.watch:
+        words = [f"{name} gathers its items as it runs. `rota test {name}` lists what is there."]
+    if held:
+        words.append(say_held(held))
+    if left_out:
+        words.append(f"only_if left out {count(left_out, 'item')}; `rota test {name}` says why.")
+    if there_already:
+        words.append(f"A first check only records, so {count(there_already, 'item')} will start no run.")
+    return " ".join(words)
+
+
+def _count_held(db: Connection, definition: Definition) -> int:
+    return sum(each.workflow == definition.id and bool(each.flood) for each in events.unsettled(db))
+
+
+def say_held(items: int) -> str:
+    return f"Rota holds {count(items, 'item')} for your yes; see `rota needs`."
+
+
+def source_troubles(context: ViewContext) -> dict[int, str]:
+    """For each workflow that has one, a source whose latest check failed."""
+    return {
+        definition.id: f"{definition.name} cannot check {table.describe()}: {watch.error}"
+        for watch, definition, table in _failing(context)
+    }
+
+
+def _failing(context: ViewContext) -> Iterator[tuple[Watch, Definition, SourceTable]]:
+    for watch in watches.failing(context.db):
+        definition = context.catalog.by_id.get(watch.workflow)
+        if definition and (table := context.sources.watched_for(definition, watch.source)):
+            yield watch, definition, table
+
+
+def source_needs(context: ViewContext) -> Iterator[Need]:
+    """A source that keeps failing, so that its workflow's silence is not taken for a quiet day."""
+    for watch, definition, table in _failing(context):
+        if watch.failures >= PATIENT_CHECKS:
+            yield Need(
+                f"source-{watch.id}",
+                "invalid",
+                definition.name,
+                f"The last {watch.failures:,} checks of {table.describe()} failed.",
+                why=watch.error or "",
+                hint=f"rota poll {definition.name}",
+            )
+
+
+def event_needs(context: ViewContext) -> Iterator[Need]:
+    unsettled = [each for each in events.unsettled(context.db) if each.workflow in context.catalog.by_id]
+    for flood, batch in groupby(sorted(unsettled, key=_flood_of), _flood_of):
+        held = list(batch)
+        if flood:
+            cancelled = runs.latest_for_event(context.db, held[0].id)
+            what = f"{count(len(held), 'new item')} came at one check"
+            if held[0].restored:
+                what = f"{count(len(held), 'item')} may have been handled since the backup that was restored"
+            elif not held[0].awaits_record:
+                what = f"{count(len(held), 'item')} did not get to run"
+            question = "Handle them all, or pass over them?" if held[1:] else "Handle it, or pass over it?"
+            yield Need(
+                f"f{flood}",
+                "flood",
+                context.catalog.by_id[held[0].workflow].name,
+                f"{what}. {question}",
+                why=f"Run {cancelled.id}: {say_run(cancelled)}" if cancelled else "",
+                detail="\n".join(event.title for event in held[:_TITLES_SHOWN]),
+                hint=f"rota allow f{flood}, or rota deny f{flood}",
+                version=version_of(items=[event.id for event in held]),
+            )
+    for event in unsettled:
+        if event.failed:
+            run = runs.get(context.db, event.failed)
+            yield Need(
+                f"r{event.failed}",
+                "retry",
+                context.catalog.by_id[event.workflow].name,
+                f"“{event.title}” was not handled. Try it again?",
+                task=run.task if run else None,
+                why=f"Run {event.failed}: {say_run(run)}" if run else "",
+                hint=f"rota allow r{event.failed}, or rota deny r{event.failed}",
+            )
+
+
+def _flood_of(event: Event) -> int:
+    return event.flood or 0
+
+
+def say_sources(context: ViewContext, definition: Definition, moment: Moment) -> Iterator[str]:
+    """How each source's checks are going."""
+    db, name_of = context.db, partial(context.sources.name_of, definition)
+    if held := _count_held(context.db, definition):
+        yield say_held(held)
+    for table in definition.workflow.watch:
+        watch, what = watches.find(db, definition.id, name_of(table)), table.describe()
+        if table.is_pushed:
+            yield f"It takes {what} at /hooks/{definition.name}."
+        elif watch and watch.error:
+            again = moment.say(max(watch.next_at, moment.now))
+            yield f"It cannot check {what}, and tries again {again}: {watch.error}"
+        else:
+            last = f"last did {moment.say(watch.checked_at)}" if watch and watch.checked_at else "has not yet"
+            yield f"It checks {what} every {say_duration(table.every_seconds)}, and {last}."
+            if absent := context.absent_fields(definition, table):
+                yield _say_absent(absent)
+        for why, at in watches.lately_left_out(db, watch.id, 3) if watch else ():
+            yield f"{capital(moment.say(at))}: {why}"
+    for table in definition.workflow.gather:
+        if (watch := watches.find(db, definition.id, name_of(table, gathers=True))) and watch.error:
+            yield f"It could not check {table.describe()}: {watch.error}"

@@ -1,0 +1,101 @@
+"""Why a workflow did what it did, and what it will do, in plain sentences."""
+
+from collections.abc import Iterator
+from sqlite3 import Connection
+
+from rota.core.outcomes import Ending, Outcome, Trigger
+from rota.core.text import count, listed
+from rota.engine.budget import day_cap
+from rota.engine.catalog import Definition
+from rota.server.views.context import ViewContext
+from rota.server.views.descriptions import coming_times, say_catch_up
+from rota.server.views.endings import say_actor, say_ending
+from rota.server.views.events import say_sources, source_troubles
+from rota.server.views.formatting import Moment, capital
+from rota.server.views.queues import say_wait_for_worker
+from rota.server.views.runs import say_run
+from rota.server.views.shapes import Explanation, WorkflowView
+from rota.server.views.workflows import one_workflow
+from rota.store import events, runs, workflows
+from rota.store.rows import NO_END
+from rota.store.runs import Run
+
+SHOWN = 5
+
+
+def explain(context: ViewContext, name: str) -> Explanation:
+    view, definition = one_workflow(context, name), context.catalog.by_name.get(name)
+    if definition is None:
+        return Explanation(name, [], [f"It will not run until this is corrected: {view.error}"])
+    moment = context.moment()
+    records = runs.newest(context.db, definition.id, limit=SHOWN, before=NO_END)
+    past = [
+        f"{': '.join(cause_of(context.db, run, moment))}. Run {run.id}: {say_run(run).rstrip('.')}."
+        for run in reversed(records)
+    ]
+    return Explanation(
+        name, past or ["It has not been due or run yet."], list(_ahead(context, definition, view, moment))
+    )
+
+
+def cause_of(db: Connection, run: Run, moment: Moment) -> tuple[str, str]:
+    """When, and what."""
+    when = capital(moment.say(run.due or run.created_at, seconds=True))
+    match run.trigger:
+        case Trigger.MANUAL:
+            return when, f"it was started by {say_actor(run.actor)}"
+        case Trigger.EVENT if run.event:
+            return when, f"“{events.get(db, run.event).title}” was new or had changed"
+        case Trigger.EVENT if run.outcome is Outcome.MISSED:
+            return when, "the workflow that it follows was pruned"
+        case Trigger.EVENT:
+            return when, "a flood of items was waiting for you"
+        case Trigger.RETRY:
+            return capital(moment.say(run.created_at, seconds=True)), "it was to be tried again"
+        case Trigger.REBOOT:
+            return when, "the computer had started"
+    if run.stands_for > 1 and run.first_due and run.due:
+        first, last = (moment.say(each, seconds=True) for each in (run.first_due, run.due))
+        return f"From {first} to {last}", f"it was due {run.stands_for:,} times"
+    return when, "it was due" if run.stands_for else "the clock was put right"
+
+
+def _ahead(context: ViewContext, definition: Definition, view: WorkflowView, moment: Moment) -> Iterator[str]:
+    standing, workflow = workflows.get(context.db, definition.id), definition.workflow
+    timetable = definition.defined.timetable
+    only_events = bool(workflow.watch) and timetable is None
+    if view.error and view.error != source_troubles(context).get(definition.id):
+        yield f"Its file has a mistake: {view.error}"
+    if context.store.trouble:
+        yield context.store.trouble
+    if context.catalog.equipment.is_locked_out(workflow):
+        fate = "events wait, and run" if only_events else "times are held, and run once"
+        yield f"The keychain is locked, so its {fate} after `rota unlock`."
+    if workflow.is_agent and (cap := context.treasury.reached(definition.id, day_cap(workflow))):
+        if only_events:
+            yield f"Each event {say_ending(Ending(Outcome.QUEUED, cap)).lower()}."
+        else:
+            yield f"Until tomorrow its times are {say_ending(Ending(Outcome.SKIPPED, cap)).lower()}."
+    if view.state == "waiting":
+        yield "A run waits for your answer; see `rota needs`."
+    yield from say_wait_for_worker(context, definition)
+    if standing.failures:
+        limit = f", and pauses at {workflow.pause_after}" if workflow.pause_after else ""
+        yield f"It has failed {count(standing.failures, 'time')} in a row{limit}; see `rota logs`."
+    yield from say_sources(context, definition, moment)
+    if standing.paused_by and standing.paused_at:
+        idle = "no source is checked" if only_events else "no time is due"
+        later_on = "handles what came meanwhile" if only_events else "goes on from then"
+        yield (
+            f"It was paused {moment.say(standing.paused_at)} by {say_actor(standing.paused_by)}, "
+            f"so {idle}. `rota resume {view.name}` {later_on}."
+        )
+    elif timetable is None:
+        if not workflow.watch:
+            yield f"It has no schedule, so it runs only by hand: `rota trigger {view.name}`."
+    elif times := coming_times(context, definition, 3):
+        first, *later = (moment.say(each, seconds=True) for each in times)
+        yield f"It is next due {first}" + (f", then {listed(later)}." if later else ", for the last time.")
+        yield say_catch_up(workflow, timetable)
+    else:
+        yield "It runs when the computer next starts." if timetable.at_reboot else "It has no more due times."

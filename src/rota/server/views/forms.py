@@ -1,0 +1,191 @@
+"""A workflow's keys as the fields of a form. Help, defaults and types come from where each is declared."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from msgspec import Struct, structs
+
+from rota.config.known_agents import ACP_AGENTS
+from rota.config.schema import properties_of
+from rota.config.tables import BUILT_IN, KINDS, Workflow
+from rota.config.workflow import SOURCE_KEYS
+from rota.connectors import registry
+from rota.core.fields import fields_of
+from rota.core.providers import PROVIDERS
+from rota.core.values import check_command
+from rota.server.views.context import ViewContext
+from rota.server.views.formatting import capital
+from rota.server.views.queues import queue_names
+
+ACTIONS = {"prompt": "Ask an agent", "command": "Run a command", "prompt_file": "Use a prompt file"}
+
+# Each answer's keys: those in plain sight, then those folded away. Any other key is folded into Do.
+_ANSWERS = {
+    "When": ("schedule watch", "timezone starts until catch_up start_paused"),
+    "Only if": ("only_if precheck run_if", ""),
+    "Do": ("prompt command prompt_file workdir worktree agent model run_cost day_cost", ""),
+    "Runs go to": ("runs_go_to", "run_on max_runs max_events on_overlap keep_runs"),
+    "Then": ("then forge without_asking notify send_to", "retries pause_after ping"),
+}
+_LABELS = {
+    "watch": "When something happens",
+    "only_if": "Filters",
+    "precheck": "Check first",
+    "run_if": "Go on if the check",
+    "workdir": "Folder",
+    "worktree": "Work in a private checkout",
+    "run_cost": "Cap for a run, USD",
+    "day_cost": "Cap for a day, USD",
+    "runs_go_to": "Conversation",
+    "run_on": "Queue of workers",
+    "then": "The answer",
+    "notify": "Tell me",
+    "timezone": "Time zone",
+    "env": "Variables",
+    "env_file": "File of variables",
+    "mcp": "MCP servers",
+    "tty": "Give it a terminal",
+    "repo": "Repository",
+    "url": "Address",
+    "key": "Key's name",
+    "name": "Workflow",
+    "every": "Check every",
+    "existing": "Start with what is there",
+}
+_CHOICES = {
+    "fails": "Newly fails",
+    "changes": "Prints something new",
+    "subject": "A task for each subject",
+    "task": "One task for all",
+    "keep": "Stays in Rota",
+    **{name: action.label for name, action in registry.ACTIONS.items()},
+    "needs_you": "When it needs me",
+    "run_says": "When the run says so",
+    "always": "After every run",
+}
+# Where the file's help would speak of its syntax, or of a command.
+_HELP = {
+    "schedule": "In words, as cron, or as @every 90s.",
+    "watch": "Each new item, such as a pull request or a mail, starts a run.",
+    "only_if": "An item must pass them all.",
+    "key": "One from Settings, or a new name: the preview then offers to add it.",
+}
+_NEEDS = {"forge": "then=pull_request"}
+
+
+class Field(Struct):
+    key: str
+    label: str
+    shape: str  # How its value is typed.
+    help: str = ""
+    placeholder: str = ""
+    default: Any = None
+    needs: str = ""
+    required: bool = False
+    choices: dict[str, str] = {}
+    inner: list["Field"] = []
+
+
+class FieldGroup(Struct):
+    title: str
+    common: list[Field]
+    folded: list[Field]
+
+
+class SourceForm(Struct):
+    words: str
+    filter_fields: tuple[str, ...]  # Empty when its items decide.
+    is_forge: bool
+    common: list[Field]
+    folded: list[Field]
+
+
+@cache
+def field_groups() -> list[FieldGroup]:
+    fields = _fields(Workflow)
+    found = {
+        title: FieldGroup(title, *([fields.pop(key) for key in keys.split()] for keys in groups))
+        for title, groups in _ANSWERS.items()
+    }
+    found["Do"].folded += fields.values()
+    return list(found.values())
+
+
+@cache
+def source_forms() -> dict[str, SourceForm]:
+    forms = {}
+    for kind, struct in registry.SOURCES.items():
+        fields = sorted(_fields(struct).values(), key=lambda field: not field.required)
+        folded = [
+            field for field in fields if (field.default and field.key != "on") or field.shape == "switch"
+        ]
+        common = [field for field in fields if field not in folded]
+        forms[kind] = SourceForm(
+            str(struct.__doc__).rstrip("."), struct.fields or (), kind in registry.FORGES, common, folded
+        )
+    return forms
+
+
+def suggestions(context: ViewContext) -> dict[str, list[str]]:
+    """What may be typed, by key."""
+    config = context.catalog.config
+    usual = [f"{name}:{each.usual_model}" for name, each in PROVIDERS.items() if each.usual_model]
+    return {key: [*config.models, *usual] for key in ("model", "judge", "helper")} | {
+        "agent": list(dict.fromkeys([BUILT_IN, *ACP_AGENTS, *config.agents])),
+        "key": sorted(context.catalog.equipment.keychain.bindings()),
+        "name": sorted(config.workflows)[:200],
+        "send_to": list(config.channels),
+        "mcp": list(config.mcp),
+        "run_on": queue_names(context),
+        "catch_up": ["true", "false"],
+    }
+
+
+def _fields(struct: type[Struct]) -> dict[str, Field]:
+    fields, required = {}, {field.name for field in structs.fields(struct) if field.required}
+    for name, key in fields_of(struct).items():
+        schema = properties_of(struct)[name]
+        is_action = struct is Workflow and name in KINDS["workflow"].exactly_one_of
+        is_command = key.check is check_command
+        shape = "sources" if name in SOURCE_KEYS else "command" if is_command else _shape(name, schema)
+        default = schema.get("default")
+        fields[name] = Field(
+            key=name,
+            label="Program" if shape == "argv" else _label(name),
+            shape=shape,
+            help=_HELP.get(name, key.description),
+            placeholder=str(default) if default else f"e.g. {_as_typed(schema['examples'][0])}",
+            default=default,
+            needs=name if is_action else _NEEDS.get(name, key.needs or ""),
+            required=is_action or name in required,
+            choices={each: _CHOICES.get(each) or _label(each) for each in schema.get("enum", ())},
+        )
+        if shape == "table":
+            fields[name].inner = [Field(each, _label(each), "number") for each in schema["properties"]]
+    return fields
+
+
+def _label(name: str) -> str:
+    return _LABELS.get(name) or capital(name.replace("_", " "))
+
+
+def _shape(name: str, schema: Mapping[str, Any]) -> str:
+    types = {each.get("type") for each in schema.get("anyOf", [schema])}
+    if special := {"prompt": "prose", "only_if": "filters", "command": "argv"}.get(name):
+        return special
+    if "enum" in schema:
+        return "choice"
+    if "boolean" in types:
+        return "switch" if len(types) == 1 else "switch-or-text"
+    if "array" in types:
+        return "text-or-lines" if "string" in types else "names" if name in ("send_to", "mcp") else "lines"
+    if "object" in types:
+        return "table" if "properties" in schema else "pairs"
+    return "number" if types & {"integer", "number"} else "text"
+
+
+def _as_typed(example: Any) -> str:
+    if isinstance(example, dict):
+        return ", ".join(f"{name}={value}" for name, value in example.items())
+    return " ".join(map(str, example)) if isinstance(example, list) else str(example)

@@ -1,0 +1,85 @@
+"""What needs the person. It is a query, with no store of its own."""
+
+from collections.abc import Iterator
+
+from rota.core.outcomes import Reason
+from rota.core.text import call_on_one_line, count, exact
+from rota.engine.answers import always_entry
+from rota.engine.catalog import Catalog
+from rota.engine.turns.places import working_folder
+from rota.sandbox.files import short
+from rota.server.views.aside import aside_needs
+from rota.server.views.context import ViewContext
+from rota.server.views.events import event_needs, source_needs
+from rota.server.views.outbox import outbox_needs
+from rota.server.views.shapes import AskedCall, Need
+from rota.server.views.worktrees import unlanded
+from rota.store import questions, runs, tasks, turns, workflows
+from rota.store.questions import Question
+from rota.store.rows import Unreadable, readable
+
+_VERBS = {"write": "Write", "command": "Run", "fetch": "Fetch", "read": "Read", "edit": "Edit"}
+
+
+def needs(context: ViewContext) -> list[Need]:
+    asked = [_question_or_damage(context, question) for question in questions.unanswered(context.db)]
+    return [
+        *_locked(context),
+        *asked,
+        *outbox_needs(context),
+        *event_needs(context),
+        *unlanded(context.db),
+        *aside_needs(context),
+        *source_needs(context),
+        *_invalid(context.catalog),
+    ]
+
+
+def _question_or_damage(context: ViewContext, question: Question) -> Need:
+    try:
+        return question_need(context, question)
+    except Unreadable as error:
+        words = f"Task {question.task} waits for an answer. {error}"
+        hint = f"rota stop {question.task}"
+        return Need(f"invalid-q{question.id}", "invalid", None, words, question.task, hint=hint)
+
+
+def question_need(context: ViewContext, question: Question) -> Need:
+    task, (_, facts) = tasks.existing(context.db, question.task), question.about
+    target, reference = facts.target, f"q{question.id}"
+    if facts.effect in ("read", "write", "edit"):
+        target = short(target, working_folder(context.paths, context.db, task))
+    verb, preview = _VERBS.get(facts.effect, "Use"), "" if facts.preview == target else facts.preview
+    words = call_on_one_line(f"{verb} {target}")
+    shown_whole = words.endswith(f" {target}")
+    always = always_entry(context.briefer, task, question)
+    return Need(
+        id=reference,
+        kind="question",
+        workflow=workflows.get(context.db, task.workflow).name if task.workflow else None,
+        words=words,
+        task=task.id,
+        why=question.why,
+        detail="\n".join(filter(None, ["" if shown_whole else target, preview])),
+        hint=f"rota allow {reference}{' [--always]' if always else ''}, or rota deny {reference}",
+        always=always[1] if always else None,
+        always_words=f"would allow {exact(always[1])} from now on" if always else "",
+        call=AskedCall(verb, target, preview, is_diff="\n@@ " in preview),
+    )
+
+
+def _locked(context: ViewContext) -> Iterator[Need]:
+    if context.catalog.equipment.keychain.locked:
+        db, keys = context.db, context.briefer.current_keys
+        queued = runs.queued(db)
+        stuck = {run.workflow for run in queued if run.reason is Reason.LOCKED}
+        held = sum(run.workflow in stuck and run.reason in (Reason.LOCKED, Reason.BACKLOG) for run in queued)
+        at_work = [tasks.existing(db, turn.task) for turn in turns.still_open(db)]
+        held += sum(context.catalog.equipment.is_locked_out(keys(task)) for task in readable(at_work, keys))
+        holding = f", which holds {count(held, 'run')}" if held else ""
+        yield Need("locked", "locked", None, f"The keychain is locked{holding}.", hint="rota unlock")
+
+
+def _invalid(catalog: Catalog) -> Iterator[Need]:
+    for number, each in enumerate(catalog.config.problems, 1):
+        yield Need(f"invalid-{number}", "invalid", each.name if each.kind == "workflow" else None, str(each))

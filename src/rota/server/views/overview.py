@@ -1,0 +1,100 @@
+"""What happened while the person was away, and what comes next."""
+
+from collections import Counter, defaultdict
+from itertools import islice
+from sqlite3 import Connection
+
+from msgspec import Struct
+
+from rota.core.durations import DAY
+from rota.core.outcomes import FAILURES, Outcome
+from rota.core.text import listed
+from rota.server.views.badges import BADGES
+from rota.server.views.context import ViewContext
+from rota.server.views.reading import last_reply
+from rota.server.views.runs import run_views
+from rota.server.views.shapes import RunView, TaskView, WorkflowView
+from rota.server.views.spend import spent_today
+from rota.server.views.tasks import task_views
+from rota.server.views.workflows import one_workflow
+from rota.store import last_seen, runs, tasks, turns, workflows
+
+MOST_SHOWN = 12
+MOST_AHEAD = 6
+
+_WENT_WRONG = FAILURES | {Outcome.LIMITED, Outcome.BLOCKED, Outcome.MISSED, Outcome.INTERRUPTED}
+_VERBS = {Outcome.SUCCESS: "succeeded"}
+
+
+class Happened(Struct):
+    workflow: str
+    words: str  # How many runs ended in which way, or how the only one did.
+    run: RunView  # The latest that went wrong, or else the latest.
+    answer: str = ""  # How its agent's last reply begins.
+
+
+class Overview(Struct):
+    since_words: str
+    words: str
+    happened: list[Happened]  # What went wrong comes first.
+    more: int  # Workflows that `happened` has no room for.
+    going: list[RunView]
+    asked: list[TaskView]  # Tasks with no workflow that are at work, or were in that time.
+    ahead: list[WorkflowView]
+    spent_today: float
+    day_cost: float | None
+
+
+def overview(context: ViewContext) -> Overview:
+    db, moment = context.db, context.moment()
+    looked = last_seen.previous_end(db, moment.now)
+    since = looked or moment.now - DAY
+    tallies: dict[int, dict[Outcome, int]] = defaultdict(dict)
+    telling: dict[int, tuple[bool, int]] = {}
+    total: Counter[Outcome] = Counter()
+    for workflow, word, number, latest in runs.tally_since(db, since):
+        tallies[workflow][outcome := Outcome(word)] = number
+        total[outcome] += number
+        telling[workflow] = max(telling.get(workflow, (False, 0)), (outcome in _WENT_WRONG, latest))
+    shown = sorted(telling, key=telling.__getitem__, reverse=True)[:MOST_SHOWN]
+    records = runs.among(db, [telling[workflow][1] for workflow in shown])
+    views = {run.workflow: view for run, view in zip(records, run_views(context, records), strict=True)}
+    at_work = {turn.task for turn in turns.still_open(db)}
+    asked = [
+        task for task in tasks.by_hand(db, limit=MOST_SHOWN) if task.updated_at > since or task.id in at_work
+    ]
+    return Overview(
+        since_words=f"Since you last looked, {moment.say(looked)}" if looked else "In the last 24 hours",
+        words=say_tally(total) or "No runs",
+        happened=[_happened(context.db, tallies[workflow], views[workflow]) for workflow in shown],
+        more=len(tallies) - len(shown),
+        going=run_views(context, runs.still_open(db)[:MOST_SHOWN]),
+        asked=task_views(context, asked),
+        ahead=_ahead(context),
+        spent_today=spent_today(context) or 0,
+        day_cost=context.catalog.config.settings.day_cost,
+    )
+
+
+def _happened(db: Connection, tally: dict[Outcome, int], run: RunView) -> Happened:
+    answer = last_reply(db, run.task, run.id) if run.task and run.outcome == Outcome.SUCCESS else ""
+    if sum(tally.values()) <= max(run.stands_for, 1) and len(tally) == 1:
+        return Happened(run.workflow, run.words, run, answer)
+    why = f". {run.words}" if run.outcome in _WENT_WRONG else ""
+    return Happened(run.workflow, f"{say_tally(tally)}{why}", run, answer)
+
+
+def say_tally(tally: dict[Outcome, int]) -> str:
+    return listed(
+        f"{tally[each]:,} {_VERBS.get(each, BADGES[each].label)}" for each in Outcome if tally.get(each)
+    )
+
+
+def _ahead(context: ViewContext) -> list[WorkflowView]:
+    db, known = context.db, context.catalog.by_id
+    live = (
+        each
+        for each in context.scheduler.soonest_first()
+        if each in known and not workflows.get(db, each).paused_by
+    )
+    return [one_workflow(context, known[each].name) for each in islice(live, MOST_AHEAD)]

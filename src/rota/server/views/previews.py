@@ -1,0 +1,151 @@
+"""What a draft would do if it were saved."""
+
+import asyncio
+import math
+from collections.abc import Iterator
+
+from msgspec import Struct, structs
+
+from rota.config.advice import findings
+from rota.config.drafts import Draft, Fault, Review, missing_tables, server_as_model
+from rota.config.models import company
+from rota.config.tables import Defined, Workflow
+from rota.core.errors import RotaError
+from rota.core.paths import abbreviated
+from rota.core.providers import PROVIDERS
+from rota.core.text import count, dollars
+from rota.engine.budget import day_cap
+from rota.engine.catalog import Catalog, Definition, sentence_of
+from rota.engine.sources.missing_keys import MissingKey, source_keys
+from rota.engine.turns.readiness import agent_trouble
+from rota.engine.workflows import with_usual_model
+from rota.schedule.timetable import Timetable
+from rota.server.views.context import ViewContext
+from rota.server.views.formatting import Moment
+from rota.server.views.spend import say_estimate, times_a_day, usual_cost
+from rota.server.views.workflows import NO_TIME_AHEAD
+from rota.store.ledger import NO_WORKFLOW
+
+TIMES_SHOWN = 5
+FIRST_CAP = 5.0  # USD a day, when nothing says what a run costs.
+
+
+class Cap(Struct):
+    day_cost: float
+    words: str
+
+
+class Preview(Struct):
+    name: str
+    faults: list[Fault]  # With none, it can be saved.
+    file: str
+    toml: str
+    sentence: str = ""
+    zone: str = ""
+    times: list[str] = []
+    cost: str = ""
+    cap: Cap | None = None  # Proposed only where it could be enforced.
+    advice: list[str] = []
+    missing_keys: list[MissingKey] = []
+
+
+async def preview(context: ViewContext, draft: Draft) -> Preview:
+    catalog, keys = context.catalog, draft.keys
+    if draft.digest is None:
+        keys = with_usual_model(catalog, keys)
+    if server := server_as_model(keys):  # It is asked on saving, not at every keystroke.
+        keys = {name: value for name, value in keys.items() if name != "model"}
+    review = Review(context.paths, catalog.config, catalog.zone, structs.replace(draft, keys=keys))
+    await asyncio.to_thread(review.check)
+    shown = Preview(review.name, review.faults, review.file and abbreviated(review.file), review.toml)
+    saved = catalog.by_name.get(review.name) if draft.digest else None
+    timetable = _armed(context, review.timing, saved)
+    if review.timing and review.sourcing:
+        shown.sentence = sentence_of(structs.replace(review.sourcing, timetable=timetable))
+    elif timetable:
+        shown.sentence = timetable.sentence
+    if timetable:
+        shown.zone, shown.times = timetable.zone.key, _coming(context, timetable)
+        if not shown.times and not timetable.at_reboot:
+            shown.advice.append(NO_TIME_AHEAD)
+    if known := review.whole or review.sourcing:
+        missing = [*source_keys(known.workflow), *_other_keys(context.catalog, draft, known.workflow)]
+        shown.missing_keys = list(
+            {k.name: k for k in missing if not catalog.equipment.keychain.has(k.name)}.values()
+        )
+    if review.whole:
+        workflow, times = review.whole.workflow, times_a_day(timetable, context.now())
+        usual = usual_cost(context.db, saved) if saved else None
+        can_cap = workflow.is_agent and not server and await asyncio.to_thread(review.could_take, day_cost=1)
+        shown.cost = _say_cost(context, workflow, usual, times, can_cap=can_cap)
+        if can_cap and not day_cap(workflow) and (workflow.model or catalog.config.settings.model):
+            shown.cap = _proposed_cap(workflow, usual, times)
+        shown.advice += [words for _, words in await asyncio.to_thread(findings, catalog.config, workflow)]
+        if server:
+            shown.advice.append("On saving, Rota asks that server for its model, and writes a table for it.")
+        elif not any(kind == "model" for kind, *_ in missing_tables(catalog.config, keys, draft.tables)):
+            trouble = agent_trouble(context.db, catalog, unsaved(review.whole))
+            shown.advice += [trouble] if trouble and trouble not in shown.advice else []
+    return shown
+
+
+def unsaved(defined: Defined) -> Definition:
+    return Definition(NO_WORKFLOW, 0, defined)
+
+
+def _armed(context: ViewContext, timing: Defined | None, saved: Definition | None) -> Timetable | None:
+    """`@every` counts from the save, unless the timing stays as it was."""
+    if not (timing and timing.timetable):
+        return None
+    in_force = context.scheduler.timetable(saved) if saved else None
+    if in_force and in_force.normal == timing.timetable.normal:
+        return in_force
+    return timing.timetable.armed_at(context.now())
+
+
+def _coming(context: ViewContext, timetable: Timetable) -> list[str]:
+    moment = Moment(context.now(), timetable.zone)
+    return [moment.say(due, seconds=True) for due in timetable.times_after(moment.now, TIMES_SHOWN)]
+
+
+def _say_cost(
+    context: ViewContext, workflow: Workflow, usual: float | None, times: float, *, can_cap: bool
+) -> str:
+    if workflow.command:
+        return "Nothing: Rota asks no model for a command."
+    cap = day_cap(workflow) if can_cap else None
+    words = [say_estimate(context, workflow, usual, times, cap)]
+    if usual is None and times:
+        often, span = next(
+            ((times * days, span) for days, span in ((1, "a day"), (7, "a week")) if times * days >= 1),
+            (times * 28, "in the next four weeks"),
+        )
+        words.append(f"It is due {count(round(often), 'time')} {span}.")
+    if workflow.run_cost:
+        words.append(f"A run stops at {dollars(workflow.run_cost)}.")
+    if cap:
+        words.append(f"A day stops at {dollars(cap)}.")
+    elif not can_cap:
+        words.append("No cap can hold, because Rota cannot price its requests beforehand.")
+    return " ".join(words)
+
+
+def _proposed_cap(workflow: Workflow, usual: float | None, times: float) -> Cap:
+    """Room for twice a usual day, and always for one whole run."""
+    amount = FIRST_CAP if usual is None else 2 * usual * max(times, 1)
+    whole = math.ceil(max(amount, workflow.run_cost or 1))
+    return Cap(whole, f"Cap it at {dollars(whole)} a day")
+
+
+def _other_keys(catalog: Catalog, draft: Draft, workflow: Workflow) -> Iterator[MissingKey]:
+    config = catalog.config
+    for name in workflow.send_to:
+        offered = draft.tables.get("channel", {}).get(name, {})
+        key = config.channels[name].key if name in config.channels else offered["key"]
+        yield MissingKey(key, f"The channel {name} has no Apprise address yet.")
+    provider = (workflow.model or "").partition(":")[0]
+    if provider in PROVIDERS and not config.settings.outside_agent(workflow):
+        try:
+            catalog.equipment.model(workflow.model)
+        except RotaError:
+            yield MissingKey(company(provider), f"There is no API key for {provider} yet.", posts=True)

@@ -1,0 +1,218 @@
+"""A task's conversation: its sections, and their steps, either whole or in bounded pieces."""
+
+import re
+from itertools import groupby, islice
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from rota.core.errors import NotFound
+from rota.core.outcomes import Outcome
+from rota.core.protocol.entries import Change, Decision, Reply, Result
+from rota.core.text import one_line
+from rota.server.views.context import ViewContext
+from rota.server.views.endings import say_ending
+from rota.server.views.lines import fold
+from rota.server.views.runs import run_views
+from rota.server.views.shapes import Line, RunView
+from rota.server.views.tasks import say_usage
+from rota.store import entries, runs, turns
+from rota.store.entries import Stored
+from rota.store.rows import NO_END
+from rota.store.runs import Run
+from rota.store.tasks import Task
+from rota.store.turns import Turn
+
+BY_HAND = 0  # Stands for a run's number in the conversation that came before any run.
+BY_HAND_HEADING = "Conversation"
+RUNS_AT_ONCE = 5
+MOST_RECORDS = 50
+MOST_EARLIER_RECORDS = 200  # Of runs that started nothing, on one page.
+MOST_ENTRIES = 150
+MOST_CHARACTERS = 400_000
+_AT_WORK = (Outcome.RUNNING, Outcome.WAITING)
+
+
+class Place(NamedTuple):
+    run: int
+    entry: int = 0  # 0 when the reader has seen none of the run.
+
+
+class Steps(Struct):
+    lines: list[Line]
+    earlier: int | None = None  # The entry that the steps before these end with.
+    resume: int = 0  # The first entry whose lines may still change, or else the last.
+    cut: bool = False  # Later steps were left out.
+
+
+class Section(Struct):
+    """A run with its replies, a due time that started nothing, or the conversation before any run."""
+
+    key: int
+    run: RunView | None
+    heading: str
+    closing_words: str
+    has_turns: bool
+    last_reply: str
+    steps: Steps | None = None  # None while it is folded.
+
+
+class Reading(Struct):
+    sections: list[Section]
+    has_earlier: bool = False
+    resume: Place | None = None  # Where to look for news. None when reading an old run.
+    behind: bool = False  # There is more news already.
+    next_run: int | None = None
+
+
+def opened(context: ViewContext, task: Task, run: int | None) -> Reading:
+    """At that run, or else at the latest."""
+    db, latest = context.db, _current_run(context.db, task)
+    if run and not ((record := runs.get(db, run)) and record.task == task.id):
+        raise NotFound(f"Task {task.id} has no run {run}.")
+    reading = None if run and run < latest else since(context, task, Place(latest))
+    if reading is None or (run and all(section.key != run for section in reading.sections)):
+        first, *following = runs.of_task_from(db, task.id, run or 0, limit=2)
+        reading = Reading(_sections(context, task, [first]), next_run=following[0].id if following else None)
+        reading.sections[0].steps = steps_until(context, task, first.id)
+    start = reading.sections[0].key if reading.sections else BY_HAND
+    reading.has_earlier = bool(start) and bool(
+        runs.of_task(db, task.id, start=0, before=start, limit=1) or _by_hand(context.db, task)
+    )
+    return reading
+
+
+def since(context: ViewContext, task: Task, place: Place) -> Reading:
+    """All that is at or after that place. Runs that came and went in between are folded."""
+    current, resume = _current_run(context.db, task), None
+    if BY_HAND < current < place.run:  # It was queued, and a later run went first.
+        place = Place(current)
+    records = runs.of_task_from(context.db, task.id, place.run, limit=MOST_RECORDS)
+    sections = (_by_hand(context.db, task) if place.run == BY_HAND else []) + _sections(
+        context, task, records
+    )
+    for section in sections:
+        if section.key == place.run and place.entry:
+            section.steps = steps_from(context, task, place)
+            if section.steps.cut:
+                return Reading([section], resume=Place(place.run, section.steps.resume), behind=True)
+        elif section.key in (place.run, current):
+            section.steps = steps_until(context, task, section.key)
+        if not resume and (section.key == current or (section.run and section.run.outcome in _AT_WORK)):
+            resume = Place(section.key, section.steps.resume if section.steps else 0)
+    if resume is None and current > place.run:
+        return Reading(sections, resume=Place(records[-1].id), behind=True)
+    return Reading(sections, resume=resume or place)
+
+
+def draft_of(context: ViewContext, task: Task, shown: Reading) -> str:
+    """The reply that is being written, unless the reader is at an old run."""
+    turn = turns.open_in(context.db, task.id) if shown.resume else None
+    return context.drafts.of(turn.id) if turn else ""
+
+
+def before(context: ViewContext, task: Task, run: int) -> Reading:
+    sections, more = sections_before(context, task, RUNS_AT_ONCE, run)
+    return Reading(([] if more else _by_hand(context.db, task)) + sections, more)
+
+
+def sections_before(context: ViewContext, task: Task, how_many: int, run: int) -> tuple[list[Section], bool]:
+    """So many runs that had a turn, with the records among them, and whether there are earlier ones."""
+    with_turns = turns.runs_with_turns(context.db, task.id, before=run, limit=how_many + 1)
+    start = with_turns[how_many - 1] if len(with_turns) > how_many else 0
+    most = MOST_EARLIER_RECORDS + how_many
+    records = runs.of_task(context.db, task.id, start=start, before=run, limit=most)
+    return _sections(context, task, records), start > 0 or len(records) == most
+
+
+def all_lines(context: ViewContext, task: Task, shown: list[Turn]) -> list[Line]:
+    walk = entries.of_turns(context.db, task.id, (turn.id for turn in shown))
+    return _steps(context, [(turn, stored) for turn, stored, _ in walk]).lines
+
+
+def steps_until(context: ViewContext, task: Task, run: int, entry: int = NO_END) -> Steps:
+    """The steps that end with that entry. They reach back for the call of every result among them."""
+    taken: list[tuple[int, Stored]] = []
+    orphans: set[str] = set()
+    characters = 0
+    for turn, stored, size in entries.of_run(context.db, task.id, run or None, entry, backwards=True):
+        fullness = max(len(taken) / MOST_ENTRIES, characters / MOST_CHARACTERS)
+        if fullness >= (4 if orphans else 1):
+            return _steps(context, taken[::-1], earlier=stored.id)
+        taken.append((turn, stored))
+        characters += size
+        if isinstance(stored.entry, Decision | Result | Change):
+            orphans.add(stored.entry.call)
+        elif isinstance(stored.entry, Reply):
+            orphans -= {call.id for call in stored.entry.calls}
+    return _steps(context, taken[::-1])
+
+
+def steps_from(context: ViewContext, task: Task, place: Place) -> Steps:
+    walk = entries.of_run(context.db, task.id, place.run or None, place.entry, backwards=False)
+    taken = [(turn, stored) for turn, stored, _ in islice(walk, 2 * MOST_ENTRIES)]
+    return _steps(context, taken, cut=len(taken) == 2 * MOST_ENTRIES)
+
+
+def find_line(context: ViewContext, task: Task, place: Place, part: int) -> Line:
+    for line in steps_from(context, task, place).lines:
+        if (line.entry, line.part) == (place.entry, part):
+            return line
+    raise NotFound(f"Task {task.id} has no such step.")
+
+
+def _steps(
+    context: ViewContext, taken: list[tuple[int, Stored]], *, earlier: int | None = None, cut: bool = False
+) -> Steps:
+    if not taken:
+        return Steps([])
+    moment, lines = context.moment(), []
+    for number, group in groupby(taken, key=lambda each: each[0]):
+        latest = fold(turns.get(context.db, number), (stored for _, stored in group), moment)
+        lines += latest
+    # A call that never gets its result must not hold the reader back for good.
+    recent = taken[-MOST_ENTRIES:][0][1].id if cut else 0
+    waiting = (
+        line.entry for line in latest if line.call and line.call.result is None and line.entry >= recent
+    )
+    return Steps(lines, earlier, next(waiting, taken[-1][1].id), cut)
+
+
+def _current_run(db: Connection, task: Task) -> int:
+    """The one that is at work, or else the one that a reply would go to."""
+    if turn := turns.open_in(db, task.id):
+        return turn.run or BY_HAND
+    return next(iter(turns.runs_with_turns(db, task.id, before=NO_END, limit=1)), BY_HAND)
+
+
+def _sections(context: ViewContext, task: Task, records: list[Run]) -> list[Section]:
+    sections = []
+    for view in run_views(context, records):
+        its_turns = turns.of_run(context.db, task.id, view.id)
+        heading = f"Run {view.id}, {view.when_words}"
+        closing, reply = _say_closing(view, its_turns), last_reply(context.db, task.id, view.id)
+        sections.append(Section(view.id, view, heading, closing, bool(its_turns), reply))
+    return sections
+
+
+def _say_closing(view: RunView, its_turns: list[Turn]) -> str:
+    closing = [view.words.rstrip("."), view.took_words, say_usage(its_turns) if its_turns else ""]
+    if len(its_turns) > 1 and its_turns[-1].outcome is not Outcome.SUCCESS:
+        closing.append(f"Your last message: {say_ending(its_turns[-1].ending)}")
+    return " · ".join(filter(None, closing))
+
+
+def _by_hand(db: Connection, task: Task) -> list[Section]:
+    return [
+        Section(BY_HAND, None, BY_HAND_HEADING, say_ending(turn.ending), True, last_reply(db, task.id, None))
+        for turn in turns.before_any_run(db, task.id, before=NO_END, limit=1)
+    ]
+
+
+def last_reply(db: Connection, task: int, run: int | None) -> str:
+    """Its beginning, on one line and without Markdown's loudest marks."""
+    for _, stored, _ in islice(entries.of_run(db, task, run, NO_END, backwards=True), 40):
+        if isinstance(stored.entry, Reply) and stored.entry.text.strip():
+            return one_line(re.sub(r"(?m)\*\*|`|^#+ ", "", stored.entry.text[:2000]), 400)
+    return ""

@@ -1,0 +1,117 @@
+"""The settings, models, agents and channels as clients show them."""
+
+import os
+from typing import Any
+
+from msgspec import Struct, to_builtins
+
+from rota.config.agents import check_installed, own_variables, resolve_agent
+from rota.config.known_agents import ACP_AGENTS
+from rota.config.models import usual_model
+from rota.config.tables import BUILT_IN, ModelTable
+from rota.core.errors import RotaError
+from rota.core.text import dollars, one_line
+from rota.engine.catalog import Catalog
+from rota.engine.model_tests import Trial
+from rota.server.views.shapes import Done
+
+
+class ModelView(Struct):
+    name: str
+    keys: dict[str, Any]
+    words: str
+
+
+class AgentView(Struct):
+    name: str
+    installed: bool
+    words: str  # How it is started, or how to install it.
+
+
+class ChannelView(Struct):
+    name: str
+    key: str
+    words: str
+
+
+class SettingsView(Struct):
+    keys: dict[str, Any]  # Those in force, defaults included.
+    ready: bool  # Whether a prompt that names no model or agent could start.
+    words: str
+    models: list[ModelView]
+    agents: list[AgentView]
+    channels: list[ChannelView]
+
+
+def settings_view(catalog: Catalog) -> SettingsView:
+    config = catalog.config
+    speak_acp = dict.fromkeys([*ACP_AGENTS, *(name for name, table in config.agents.items() if table.acp)])
+    agents = [_agent_view(catalog, name) for name in speak_acp]
+    return SettingsView(
+        to_builtins(config.settings),
+        *_default(catalog, agents),
+        [
+            ModelView(name, to_builtins(table), _say_model(table))
+            for name, table in sorted(config.models.items())
+        ],
+        agents,
+        [_channel_view(catalog, name, table.key) for name, table in sorted(config.channels.items())],
+    )
+
+
+def tried(trial: Trial, *, is_default: bool = False) -> Done:
+    answer = f"answered “{one_line(trial.reply, 80)}”" if trial.reply.strip() else "answered"
+    cost = f" The test cost {dollars(trial.cost)}." if trial.cost else ""
+    return Done(f"{trial.name} {answer}{', and is now the default' if is_default else ''}.{cost}")
+
+
+def removed(kind: str, name: str, *, with_key: bool) -> Done:
+    return Done(f"Removed the {kind} {name}{', and its key' if with_key else ''}.")
+
+
+def nothing_connected(catalog: Catalog) -> bool:
+    settings = catalog.config.settings
+    has_model = settings.model or usual_model(catalog.equipment.environment, catalog.equipment.keychain)
+    return settings.agent == BUILT_IN and not has_model
+
+
+def _default(catalog: Catalog, agents: list[AgentView]) -> tuple[bool, str]:
+    settings = catalog.config.settings
+    if settings.agent != BUILT_IN:
+        if missing := next(
+            (each for each in agents if each.name == settings.agent and not each.installed), None
+        ):
+            return False, f"The default agent is {missing.name}. {missing.words}"
+        return True, f"Prompts go to the agent {settings.agent}."
+    if nothing_connected(catalog):
+        return False, "No model is connected yet."
+    try:
+        return True, f"Prompts go to the model {catalog.equipment.model(None).label}."
+    except RotaError as error:
+        return False, str(error)
+
+
+def _agent_view(catalog: Catalog, name: str) -> AgentView:
+    """Its program is looked for, and never run."""
+    agent = resolve_agent(name, catalog.config.agents)
+    try:
+        check_installed(agent, os.environ | own_variables(name, catalog.config.agents))
+    except RotaError as error:
+        words = (
+            f"Not on the daemon's PATH. Install it with `{agent.install}`." if agent.install else str(error)
+        )
+        return AgentView(name, False, words)
+    return AgentView(name, True, f"Started as `{agent.command[0]}`, with its own login.")
+
+
+def _say_model(table: ModelTable) -> str:
+    if table.price is None:
+        return f"{table.name} at {table.base_url}. It has no price, so no spend cap can hold."
+    rates = f"${table.price.input:g} in and ${table.price.output:g} out"
+    return f"{table.name} at {table.base_url}. {rates}, per million tokens."
+
+
+def _channel_view(catalog: Catalog, name: str, key: str) -> ChannelView:
+    if catalog.equipment.keychain.has(key):
+        return ChannelView(name, key, f"Its address is in the key {key}.")
+    return ChannelView(name, key, f"It has no address yet. Add one as the key {key}.")

@@ -1,0 +1,325 @@
+"""What the API answers. Scripts rely on these names: add fields, but never rename one.
+
+Times are ISO 8601 with an offset. A field that ends in `words` is ready to show.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from rota.core.outcomes import Outcome, Trigger
+from rota.core.versions import version_of
+from rota.server.views.actions import NO_ACTIONS, Actions, need_actions
+
+Colour = Literal["green", "red", "yellow", "blue", "grey"]
+State = Literal[
+    "scheduled", "watching", "manual", "running", "waiting", "paused", "held", "completed", "invalid"
+]
+ServiceState = Literal[
+    "running", "restarting", "flapping", "stopping", "stopped", "paused", "exited", "failed", "invalid"
+]
+
+
+class Badge(Struct, frozen=True):
+    """A state as it is shown. The symbol tells states apart without colour."""
+
+    label: str
+    symbol: str
+    colour: Colour
+
+
+class RunView(Struct):
+    id: int
+    workflow: str
+    trigger: Trigger
+    outcome: Outcome
+    badge: Badge
+    words: str
+    due: str | None
+    stands_for: int
+    started_at: str | None
+    ended_at: str | None
+    exit_code: int | None
+    cost: float | None
+    task: int | None
+    when_words: str
+    took_words: str
+    cost_words: str
+    subject: str | None = None  # The title of its event's item. It is not Rota's own text.
+    worker: str | None = None
+    actions: Actions = NO_ACTIONS
+
+
+class TrialView(Struct):
+    id: str
+    version: str
+    title: str
+    passes: bool
+    why: str
+
+
+class Going(Struct):
+    run: int
+    terminal: bool  # Whether it has one to attach to, or only output to follow.
+
+
+class WorkflowView(Struct):
+    name: str
+    sentence: str
+    state: State
+    badge: Badge
+    next: str | None
+    next_words: str  # The next time, or why there is none.
+    last: RunView | None
+    consecutive_failures: int
+    error: str | None
+    actions: Actions
+
+
+class Fact(Struct):
+    label: str
+    words: str
+
+
+class Description(Struct):
+    workflow: WorkflowView
+    file: str
+    digest: str | None  # Of the file as it is now; an edit that quotes it is refused if the file has changed.
+    keys: dict[str, Any]
+    timezone: str | None
+    times: list[str]
+    facts: list[Fact]  # Everything that applies to it, defaults included.
+
+
+class ServiceView(Struct):
+    name: str
+    state: ServiceState
+    badge: Badge
+    words: str
+    error: str | None
+    pid: int | None = None
+    restarts: int = 0  # Automatic ones, since the person or the daemon last started it.
+    started_at: str | None = None
+    next_start: str | None = None
+    exit_code: int | None = None  # Of its last process to end.
+    restart_to_apply: bool = False
+    actions: Actions = NO_ACTIONS
+
+
+class ServiceDescription(Struct):
+    service: ServiceView
+    file: str
+    keys: dict[str, Any]
+    facts: list[Fact]
+
+
+class ServiceChange(Struct):
+    words: str
+    service: ServiceView
+
+
+class Named(Struct):
+    kind: Literal["workflow", "service"]
+
+
+class Explanation(Struct):
+    name: str
+    past: list[str]  # Oldest first.
+    ahead: list[str]
+
+
+class Saved(Struct):
+    workflow: WorkflowView
+    file: str
+    words: str
+    advice: list[str]
+
+
+class Done(Struct):
+    """What a request changed."""
+
+    words: str
+    runs: list[RunView] = []
+
+
+class Link(Struct):
+    link: str
+
+
+class Reloaded(Struct):
+    words: str
+    workflows: int
+    problems: list[str]
+
+
+class WorkerView(Struct):
+    name: str
+    runs: int
+    last_seen: str
+    words: str
+
+
+class QueueView(Struct):
+    name: str
+    workers: list[WorkerView]
+    waiting: int
+    error: str | None
+    words: str
+    trouble: str  # The error, or that it has no worker.
+    waiting_words: str
+
+
+class Status(Struct):
+    pid: int
+    version: str
+    console: str | None
+    started_at: str
+    last_tick: str
+    config: str
+    state: str
+    model: str | None  # What a prompt runs on when it names none.
+    workflows: int
+    needs: int
+    running: list[RunView]
+    locked: bool
+    troubles: list[str]
+    model_troubles: list[str]  # Why the models that workflows name cannot be used.
+    source_troubles: list[str]  # The sources whose latest check failed.
+    facts: list[Fact]
+    queues: list[QueueView] = []
+
+
+class AskedCall(Struct):
+    """What a question is about, in full. Only `verb` is Rota's own text."""
+
+    verb: str
+    target: str
+    preview: str  # The diff or the arguments.
+    is_diff: bool
+
+
+class Need(Struct):
+    id: str
+    kind: Literal["question", "outbox", "flood", "retry", "changes", "set_aside", "invalid", "locked"]
+    workflow: str | None
+    words: str
+    task: int | None = None
+    why: str = ""
+    detail: str = ""  # The exact call or diff. It is not Rota's own text.
+    hint: str = ""  # The commands that settle it.
+    always: str | None = None  # What allowing it for good would save.
+    always_words: str = ""
+    call: AskedCall | None = None  # Of a question.
+    can_post: bool = False  # In the outbox, but not a message that is waiting for its channel.
+    moved: bool = False  # Of `set_aside`: it is no longer in its place.
+    version: str = ""  # Sent back with an answer. Set it where a yes covers more than the text shown.
+    actions: Actions = NO_ACTIONS
+
+    def __post_init__(self) -> None:
+        self.version = self.version or version_of(text=(self.words, self.detail), allow_entry=self.always)
+        self.actions = need_actions(
+            self.kind, can_post=self.can_post, has_always=bool(self.always), has_workflow=bool(self.workflow)
+        )
+
+
+class Totals(Struct):
+    turns: int
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+    cache_rate: float
+    cost: float | None  # None when no request had a known price.
+    working_seconds: float
+    waiting_seconds: float
+    changed_files: int
+    words: str
+
+
+class Said(Struct):
+    task: int
+    turn: int
+    words: str
+
+
+class TurnView(Struct):
+    id: int
+    task: int
+    outcome: Outcome
+    words: str
+    cost: float | None
+
+
+class LimitsView(Struct):
+    limits: dict[str, int | float | None]  # `time` is in seconds.
+    words: str
+
+
+class SpendRow(Struct):
+    day: str
+    workflow: str | None
+    requests: int
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+    cache_rate: float
+    cost: float | None
+    cost_words: str
+
+
+class Spend(Struct):
+    days: list[SpendRow]
+    cost: float
+    words: str
+
+
+class TaskView(Struct):
+    id: int
+    title: str
+    workflow: str | None
+    state: Literal["idle", "running", "waiting"]
+    badge: Badge
+    updated_at: str
+    when_words: str
+    cost_words: str
+    totals: Totals
+    archived: bool
+    actions: Actions
+
+
+class CallView(Struct):
+    tool: str
+    arguments: dict[str, Any]
+    words: str  # One line, such as `read_file notes.txt`.
+    result: str | None
+    failed: bool
+    decider: str | None
+    diff: str | None = None
+    decision_words: str = ""  # Who allowed or refused it, and why.
+
+
+class Line(Struct):
+    """One entry of a transcript, with each call folded together with its result."""
+
+    kind: Literal["message", "reply", "call", "note", "summary"]
+    at: str
+    speaker: str
+    text: str
+    call: CallView | None = None
+    attached: str | None = None  # The data that a message came with. It is not Rota's own text.
+    entry: int = 0  # The entry that it comes from, and which of that entry's lines it is.
+    part: int = 0
+
+
+class Chapter(Struct):
+    """A run with its replies, a due time that started nothing, or a conversation before any run."""
+
+    run: RunView | None
+    heading: str
+    lines: list[Line]
+    closing_words: str  # How it ended, how long it took, its tokens and its cost.
+
+
+class Transcript(Struct):
+    task: TaskView
+    chapters: list[Chapter]  # Oldest first.
+    earlier: str | None  # Pass as `before` for the chapters that precede these.

@@ -1,0 +1,81 @@
+"""The login item in words. It needs no daemon."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from msgspec import Struct
+
+from rota.config.tables import Config
+from rota.core.errors import RotaError
+from rota.core.paths import Paths
+from rota.core.providers import PROVIDERS
+from rota.core.text import listed
+from rota.secrets import key_file
+from rota.system.autostart import systemd
+from rota.system.autostart.login_item import LoginItem
+
+_AGAIN = "Set it up again with `rota startup on`."
+
+
+class StartupView(Struct):
+    on: bool
+    file: str
+    words: str
+    problems: list[str]  # Why no daemon would start at the next login, though it is on.
+    warnings: list[str]
+
+
+def startup_view(paths: Paths, config: Config, environment: Mapping[str, str]) -> StartupView:
+    """`environment` is where the model keys come from today."""
+    item = LoginItem(paths)
+    if item.is_foreign():
+        words = f"Rota did not write {item.file}, and leaves it alone."
+        return StartupView(False, str(item.file), words, [], [])
+    if not item.is_on():
+        words = "Rota does not start at login, so after a restart nothing runs until `rota up`."
+        return StartupView(False, str(item.file), words, [], [])
+    warnings = [*_drift(item), *_lost_at_login(paths, config, environment), *_lingering()]
+    problems = list(_problems(item))
+    words = "The login item is on, but cannot work." if problems else "Rota starts when you log in."
+    return StartupView(True, str(item.file), words, problems, warnings)
+
+
+def _problems(item: LoginItem) -> Iterator[str]:
+    if sys.platform != "darwin" and not systemd.is_running():
+        yield "systemd is not running here, so nothing will start Rota. Run `rota daemon` at boot instead."
+    if not (written := item.written()):
+        yield f"{item.file} is no longer as Rota wrote it. {_AGAIN}"
+    elif not os.access(written.python, os.X_OK):
+        yield f"The login item starts {written.python}, which is gone. {_AGAIN}"
+
+
+def _drift(item: LoginItem) -> Iterator[str]:
+    if not (written := item.written()):
+        return
+    folder, ours = (os.path.realpath(os.path.dirname(each)) for each in (written.python, sys.executable))
+    if folder != ours and os.path.exists(written.python):
+        yield f"The login item starts another copy of Rota, in {folder}. {_AGAIN}"
+    if moved := written.differs_in(item.places):
+        yield f"The login item has another {listed(moved)}, and may not find your workflows. {_AGAIN}"
+
+
+def _lost_at_login(paths: Paths, config: Config, environment: Mapping[str, str]) -> Iterator[str]:
+    """No secret is written into the file, and an address may hold one."""
+    keys = {table.key: table.key for table in config.models.values() if table.key}
+    keys |= {variable: name for name, each in reversed(PROVIDERS.items()) for variable in each.key_variables}
+    added: Mapping[str, object] = {}
+    with suppress(RotaError):
+        added = key_file.read(paths.keys).listing
+    for variable, name in sorted(keys.items()):
+        if environment.get(variable) and name not in added:
+            yield f"{variable} comes from a shell, and will be missing at login. Use `rota key add {name}`."
+    for variable in sorted({each.url_variable or "" for each in PROVIDERS.values()}):
+        if environment.get(variable):
+            yield f"{variable} will be missing at login. Put the address in a [model.NAME] table."
+
+
+def _lingering() -> Iterator[str]:
+    if systemd.is_running() and not systemd.lingers():
+        yield "Rota stops when you log out. To run from boot, logged in or not, run `loginctl enable-linger`."

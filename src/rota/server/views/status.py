@@ -1,0 +1,88 @@
+"""The daemon at a glance."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+
+from rota import __version__
+from rota.core.durations import MINUTE, say_duration
+from rota.core.errors import RotaError
+from rota.core.outcomes import Outcome
+from rota.core.text import count, listed
+from rota.engine.turns.readiness import agent_trouble
+from rota.server.views.context import ViewContext
+from rota.server.views.events import source_troubles
+from rota.server.views.needs import needs
+from rota.server.views.queues import queue_views
+from rota.server.views.runs import run_views
+from rota.server.views.services import all_services
+from rota.server.views.shapes import Fact, Status
+from rota.store import runs
+
+
+async def status(context: ViewContext) -> Status:
+    queues = await queue_views(context)
+    moment, waiting_on_you, model = context.moment(), len(needs(context)), None
+    started = moment.say(context.daemon.started_at)
+    running = [run for run in runs.still_open(context.db) if run.outcome is Outcome.RUNNING]
+    with suppress(RotaError):
+        model = context.catalog.equipment.model(None).label
+    facts = {
+        "Daemon": f"Rota {__version__}, process {os.getpid()}, started {started}",
+        "Workflows": f"{len(context.catalog.by_name):,}, with {count(len(running), 'run')} going",
+        **_services(context),
+        "Needs you": f"{count(waiting_on_you, 'thing')}; see `rota needs`" if waiting_on_you else "Nothing",
+        "Model": model or "None by default",
+        "Console": context.daemon.console or "Not served",
+        "Config": str(context.paths.config),
+        "State": str(context.paths.state),
+        **{f"Queue {queue.name}": queue.words for queue in queues},
+    }
+    return Status(
+        pid=os.getpid(),
+        version=__version__,
+        console=context.daemon.console,
+        started_at=moment.iso(context.daemon.started_at),
+        last_tick=moment.iso(context.daemon.last_tick),
+        config=str(context.paths.config),
+        state=str(context.paths.state),
+        model=model,
+        workflows=len(context.catalog.by_name),
+        needs=waiting_on_you,
+        running=run_views(context, running),
+        troubles=list(troubles(context)),
+        locked=context.catalog.equipment.keychain.locked,
+        model_troubles=sorted(set(_model_troubles(context))),
+        source_troubles=list(source_troubles(context).values()),
+        facts=[Fact(*fact) for fact in facts.items()],
+        queues=queues,
+    )
+
+
+def _services(context: ViewContext) -> dict[str, str]:
+    states = Counter(service.state for service in all_services(context))
+    return {"Services": listed(f"{number} {state}" for state, number in states.items())} if states else {}
+
+
+def troubles(context: ViewContext) -> Iterator[str]:
+    moment, due = context.moment(), context.scheduler.earliest
+    yield from filter(None, (context.port.console_trouble, context.port.certificate_trouble))
+    if context.store.trouble:
+        yield context.store.trouble
+    elif (silence := moment.now - context.daemon.last_tick) > MINUTE:
+        yield (
+            f"The scheduler has not looked at the clock for {say_duration(silence)}. "
+            "Unless the computer has just woken, restart it with `rota down` and `rota up`."
+        )
+    elif due is not None and moment.now - due > MINUTE:
+        yield f"A time that was due {moment.say(due)} is not yet decided. See {context.paths.daemon_log}."
+
+
+def _model_troubles(context: ViewContext) -> Iterator[str]:
+    agents = (
+        each for each in context.catalog.by_id.values() if each.workflow.is_agent and not each.workflow.run_on
+    )
+    for definition in {(each.workflow.agent, each.workflow.model): each for each in agents}.values():
+        if trouble := agent_trouble(context.db, context.catalog, definition):
+            yield trouble

@@ -1,0 +1,138 @@
+"""Each workflow's row: what it is doing, and when it next will."""
+
+from collections.abc import Collection
+
+from rota.config.tables import Problem
+from rota.core.clock import Instant
+from rota.core.outcomes import Outcome, Reason
+from rota.engine.catalog import Catalog, Definition
+from rota.server.views.actions import workflow_actions
+from rota.server.views.badges import BADGES
+from rota.server.views.context import ViewContext
+from rota.server.views.events import source_troubles
+from rota.server.views.runs import run_view
+from rota.server.views.shapes import State, WorkflowView
+from rota.store import events, runs, workflows
+from rota.store.runs import Run
+from rota.store.workflows import Standing
+
+NO_TIME_AHEAD = "Its schedule names no time after now, so it will not run."
+
+
+def workflow_names(catalog: Catalog) -> list[str]:
+    return sorted(catalog.by_name.keys() | catalog.invalid().keys())
+
+
+def all_workflows(context: ViewContext) -> list[WorkflowView]:
+    return WorkflowTable(context, workflows.every(context.db)).rows(workflow_names(context.catalog))
+
+
+def one_workflow(context: ViewContext, name: str) -> WorkflowView:
+    if name not in context.catalog.by_name and name not in context.catalog.invalid():
+        raise context.catalog.not_found(name)
+    standing = workflows.named(context.db, name)
+    return WorkflowTable(context, [standing] if standing else []).rows([name])[0]
+
+
+class WorkflowTable:
+    """Reads the store once for any number of rows."""
+
+    def __init__(self, context: ViewContext, standings: Collection[Standing]) -> None:
+        db = context.db
+        self._context, self._moment = context, context.moment()
+        self._standings = {standing.id: standing for standing in standings}
+        self._open: dict[int, Run] = {}
+        for run in runs.still_open(db):
+            if run.outcome is not Outcome.QUEUED or run.workflow not in self._open:
+                self._open[run.workflow] = run
+        self._flooded = {event.workflow for event in events.unsettled(db) if event.flood}
+        self._troubles = source_troubles(context)
+        self._invalid = context.catalog.invalid()
+        self._broken_files = {
+            each.file: each for each in context.catalog.config.problems if each.kind is None
+        }
+
+    def rows(self, names: Collection[str]) -> list[WorkflowView]:
+        defined = filter(None, map(self._context.catalog.by_name.get, names))
+        last_runs = (self._standings[each.id].last_run for each in defined)
+        last = {run.workflow: run for run in runs.among(self._context.db, filter(None, last_runs))}
+        return [self._row(name, last) for name in names]
+
+    def state_of(self, name: str) -> State:
+        """Far cheaper than its row."""
+        definition = self._context.catalog.by_name.get(name)
+        return self._state(definition, self._due(definition)) if definition else "invalid"
+
+    def _row(self, name: str, last_runs: dict[int, Run]) -> WorkflowView:
+        definition = self._context.catalog.by_name.get(name)
+        if definition is None:
+            error, known = str(self._invalid[name]), workflows.named(self._context.db, name)
+            actions = workflow_actions("invalid", has_open_run=known is not None and known.id in self._open)
+            return WorkflowView(
+                name,
+                "",
+                "invalid",
+                BADGES["invalid"],
+                None,
+                "never, until it is valid",
+                None,
+                0,
+                error,
+                actions,
+            )
+        standing, due = self._standings[definition.id], self._due(definition)
+        state, last = self._state(definition, due), last_runs.get(definition.id)
+        problem = self._problem(definition)
+        return WorkflowView(
+            name=name,
+            sentence=definition.sentence,
+            state=state,
+            badge=BADGES[state],
+            next=self._moment.iso_or_none(due),
+            next_words=self._moment.say(due, seconds=True) if due else _say_no_next(definition, standing),
+            last=run_view(last, name, self._moment) if last else None,
+            consecutive_failures=standing.failures,
+            error=f"{problem} It goes on as it last was." if problem else self._troubles.get(definition.id),
+            actions=workflow_actions(
+                state,
+                has_open_run=definition.id in self._open,
+                is_paused=standing.paused_by is not None,
+                watches=bool(definition.workflow.watch),
+            ),
+        )
+
+    def _problem(self, definition: Definition) -> Problem | None:
+        return self._invalid.get(definition.name) or self._broken_files.get(definition.defined.table.file)
+
+    def _due(self, definition: Definition) -> Instant | None:
+        is_paused = self._standings[definition.id].paused_by
+        return None if is_paused else self._context.scheduler.next_time(definition, self._moment.now)
+
+    def _state(self, definition: Definition, due: Instant | None) -> State:
+        going, timetable = self._open.get(definition.id), definition.defined.timetable
+        if going and going.outcome is not Outcome.QUEUED:
+            return "running" if going.outcome is Outcome.RUNNING else "waiting"
+        if self._standings[definition.id].paused_by:
+            return "paused"
+        if (going and going.reason is Reason.LOCKED) or self._context.catalog.equipment.is_locked_out(
+            definition.workflow
+        ):
+            return "held"
+        if definition.id in self._flooded:
+            return "held"
+        if definition.workflow.watch:
+            return "watching"
+        if timetable is None:
+            return "manual"
+        return "scheduled" if due or going or timetable.at_reboot else "completed"
+
+
+def _say_no_next(definition: Definition, standing: Standing) -> str:
+    timetable = definition.defined.timetable
+    if standing.paused_by and (timetable or definition.workflow.watch):
+        return "when resumed"
+    if definition.workflow.watch:
+        return "on an event"
+    if timetable is None:
+        return "by hand"
+    return "when the computer starts" if timetable.at_reboot else "no more times"

@@ -1,0 +1,1 @@
+"""The operating system: processes, git, terminals and starting at login."""

@@ -1,0 +1,1 @@
+"""Worktrees, the person's repositories and mirrors of a forge's. Everything here blocks."""

@@ -1,0 +1,153 @@
+"""The person's own repository, from which worktrees are made and in which their work lands."""
+
+import os
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple, Self
+
+from rota.core.agent_folders import AgentFolders
+from rota.core.errors import Invalid, Refused
+from rota.core.text import did_you_mean
+from rota.system.git.commands import ISOLATED, Git, GitError
+
+FETCH_PATIENCE = 60
+
+_FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head")
+
+
+class Base(NamedTuple):
+    branch: str
+    remote: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.remote}/{self.branch}" if self.remote else self.branch
+
+    @property
+    def ref(self) -> str:
+        return f"refs/remotes/{self}" if self.remote else f"refs/heads/{self}"
+
+
+class Repository:
+    def __init__(self, top: str, git: Git | None = None) -> None:
+        self.top, self.git = top, git or Git(top)
+
+    @classmethod
+    def around(cls, folder: str) -> Self:
+        try:
+            return cls(Git(folder)("rev-parse", "--show-toplevel"))
+        except GitError as error:
+            raise Invalid(
+                f"A worktree needs a git repository, and git finds none at {folder} ({error.said}). "
+                "Correct workdir, or remove `worktree`."
+            ) from None
+
+    def base(self, name: str | None) -> Base:
+        """The branch so named, or the current one."""
+        if name is None:
+            if current := self.git.find("symbolic-ref", "--quiet", "HEAD"):
+                return Base(current.removeprefix("refs/heads/"))
+            raise Invalid(f"{self.top} is on no branch. Switch to one, or name one with `base`.")
+        if self.git.find("check-ref-format", f"refs/heads/{name}") is not None:
+            if self.head(Base(name)):
+                return Base(name)
+            for remote in self.git("remote").splitlines():
+                if name.startswith(f"{remote}/"):
+                    target = self.git.find("symbolic-ref", "--quiet", f"refs/remotes/{name}")  # origin/HEAD
+                    return Base((target or name).removeprefix("refs/remotes/")[len(remote) + 1 :], remote)
+        known = self.git("for-each-ref", "--format=%(refname:short)", "refs/heads", "refs/remotes").split()
+        raise Invalid(f"{self.top} has no branch {name!r}. Correct `base`.{did_you_mean(name, known)}")
+
+    def head(self, base: Base) -> str | None:
+        return self.git.find("show-ref", "--verify", "--hash", base.ref)
+
+    def latest(self, base: Base) -> tuple[str, list[str]]:
+        """The base's head, fetched if it is remote, and what there is to say about that."""
+        trouble = self._fetch(base)
+        if head := self.head(base):
+            return head, [f"{trouble} Going on from what was last fetched."] if trouble else []
+        if trouble:
+            raise Invalid(f"{trouble} Check `base`, and that `git fetch` works in {self.top}.")
+        raise Invalid(f"{self.top} has no commit on {base}. Make one, or name another branch with `base`.")
+
+    def _fetch(self, base: Base) -> str | None:
+        if base.remote:
+            git, refspec = Git(self.top, patience=FETCH_PATIENCE), f"+refs/heads/{base.branch}:{base.ref}"
+            try:
+                if AgentFolders().around(self.top):
+                    self._fetch_apart(base.remote, base)
+                else:
+                    git(*_FETCH, "--", base.remote, refspec)
+            except GitError as error:
+                return f"Could not fetch {base} ({error.said})."
+        return None
+
+    def _fetch_apart(self, remote: str, base: Base) -> None:
+        """A fetch needs the person's keys, so it must not obey a repository that an agent can write.
+
+        It goes into an empty one instead, and only what arrived there is taken into the sandbox.
+        """
+        url = self.git("ls-remote", "--get-url", "--", remote)
+        if os.path.exists(local := os.path.join(self.top, url)):
+            url = os.path.realpath(local)
+        hashing, shallow = self.git("rev-parse", "--show-object-format"), self.path("shallow")
+        with TemporaryDirectory(prefix="rota-") as folder:
+            Git("/", ISOLATED)("init", "--bare", "--template=", f"--object-format={hashing}", folder)
+            Path(folder, "objects/info/alternates").write_bytes(bytes(self.path("objects")) + b"\n")
+            if shallow.is_file():
+                shutil.copyfile(shallow, Path(folder, "shallow"))
+            # Otherwise git would start another in the lending repository, to list its refs.
+            settings = ("core.alternateRefsCommand=true",)
+            apart = Git(folder, {"GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file"}, settings, FETCH_PATIENCE)
+            if known := self.head(base):
+                apart("update-ref", base.ref, known)
+            apart(*_FETCH, "--", url, f"+refs/heads/{base.branch}:{base.ref}")
+            self.git(*_FETCH, "--", folder, f"+{base.ref}:{base.ref}")
+
+    def path(self, name: str) -> Path:
+        """Of something in the git directory."""
+        return Path(self.git("rev-parse", "--path-format=absolute", "--git-path", name))
+
+    def object_folders(self) -> tuple[str, ...]:
+        """Its own, and those that it borrows in turn."""
+        lines = self.git("count-objects", "-v").splitlines()
+        further = [line.removeprefix("alternate: ") for line in lines if line.startswith("alternate: ")]
+        return (str(self.path("objects").resolve()), *further)
+
+    def ignore_rules(self) -> bytes:
+        """Those that no commit carries."""
+        personal = (
+            self.git.find("config", "--path", "core.excludesFile") or Path.home() / ".config/git/ignore"
+        )
+        files = Path(self.top, personal), self.path("info/exclude")
+        return b"\n".join(file.read_bytes() for file in files if file.is_file())
+
+    def fast_forward(self, branch: str, commit: str, source: Path) -> None:
+        """Bring `commit` from the repository at `source`. The branch and its files all move, or none does."""
+        fetch = "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", str(source)
+        try:
+            if folder := self._checkout_of(branch):
+                self.git(*fetch, commit)
+                git = Git(folder, settings=(f"branch.{branch}.mergeOptions=", *self._without_filters()))
+                git("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit)
+            else:  # Unlike update-ref, this refuses a branch that is in the middle of a rebase.
+                self.git(*fetch, f"{commit}:refs/heads/{branch}")
+        except GitError as error:
+            raise Refused(
+                f"Nothing was landed, because git cannot move {branch} in {self.top}. "
+                f"Put that right and land again. It says: {error.said}"
+            ) from None
+
+    def _checkout_of(self, branch: str) -> str | None:
+        folder = None
+        for field in self.git("worktree", "list", "--porcelain", "-z").split("\0"):
+            if field.startswith("worktree "):
+                folder = field.removeprefix("worktree ")
+            elif field == f"branch refs/heads/{branch}":
+                return folder
+        return None
+
+    def _without_filters(self) -> list[str]:
+        """A filter may be a script in the repository, which the work may have changed. LFS is not."""
+        keys = self.git.find("config", "--name-only", "--get-regexp", r"^filter\.") or ""
+        return [f"{key}=" for key in keys.splitlines() if not key.startswith("filter.lfs.")]

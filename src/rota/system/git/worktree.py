@@ -1,0 +1,207 @@
+"""A task's private checkout.
+
+The checkout's `.git` is the agent's, so nothing in it is trusted. Rota only fetches from it, as from a
+stranger's, or replaces it whole. All else is done from a second git directory beyond the agent's reach,
+with commands that never enter a nested repository. All of that runs in the sandbox.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from rota.sandbox.names import looks_secret
+from rota.system.disk import delete
+from rota.system.git.commands import EMAIL, ISOLATED, NAME, Git, GitError
+from rota.system.git.repository import Repository
+
+BRANCH = "rota"
+
+SUBMODULE, LINK = "160000", "120000"
+
+# A repository that claims to be a partial clone would otherwise fetch, through a program of its choosing.
+_SERVE_ONLY = "--upload-pack=GIT_ALLOW_PROTOCOL=none git upload-pack --strict"
+_READING_PATIENCE = 60
+
+
+class Work(NamedTuple):
+    """What a worktree holds."""
+
+    base: str
+    commit: str  # The agent's commits, and on top of them what it did not commit. In `Worktree.git`.
+    aside: list[str]  # Stashes and branches with work that `commit` lacks.
+    left_out: list[str]  # Untracked secrets and nested repositories.
+
+    @property
+    def exists(self) -> bool:
+        return self.commit != self.base or bool(self.aside)
+
+
+class _Change(NamedTuple):
+    path: str
+    before: str  # A mode and an object.
+    after: str
+
+
+class Worktree:
+    def __init__(self, task_folder: Path, repository: Repository) -> None:
+        self.folder, self.repository = task_folder.resolve(), repository
+        self.checkout, self.private = self.folder / "worktree", self.folder / "worktree.git"
+        places = {"GIT_DIR": str(self.private), "GIT_WORK_TREE": str(self.checkout)}
+        self.git = Git(self.checkout, ISOLATED | places, sandboxed=True)
+        self._theirs = self.checkout / ".git"
+        self._residue = self.private / "residue.json"
+        # This ref keeps the repository's gc from what is borrowed. Several daemons may share a repository.
+        self._pin = f"refs/rota/{hashlib.sha256(bytes(self.folder)).hexdigest()[:16]}"
+
+    @property
+    def exists(self) -> bool:
+        return self.checkout.is_dir() and self.private.is_dir()
+
+    def make(self, commit: str) -> None:
+        """From any commit that the repository has."""
+        self.remove()
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.checkout.mkdir()
+        self._initialise(self.private)
+        # A `.gitattributes` could otherwise hide a change from review, by calling its file binary.
+        (self.private / "info/attributes").write_text("* !diff\n")
+        self.move(commit)
+
+    def move(self, commit: str) -> None:
+        """Start afresh from `commit`, keeping the files that `gather` passes over."""
+        self._borrow(self.private)
+        self.git("read-tree", "--reset", "-u", commit)
+        self.repository.git("update-ref", self._pin, commit)
+        fresh = self.folder / "fresh.git"
+        delete(fresh)
+        self._initialise(fresh)
+        with (fresh / "config").open("a") as config:
+            config.write(f"[core]\n\tbare = false\n[user]\n\tname = {NAME}\n\temail = {EMAIL}\n")
+        (fresh / "hooks").mkdir()  # So that the sandbox can make it read-only.
+        (fresh / "refs/heads" / BRANCH).write_text(f"{commit}\n")
+        shutil.copy2(self.private / "index", fresh / "index")
+        delete(self._theirs)
+        fresh.rename(self._theirs)
+
+    def gather(self, base: str, message: str = "Uncommitted work") -> Work:
+        """Changes nothing that the agent can see."""
+        head, aside = self._history(base)
+        tree, left_out = self._snapshot(head)
+        if self._residue.exists():
+            residue = json.loads(self._residue.read_text())
+            untouched = [each for each in self._changes(head, tree) if residue.get(each.path) == each.after]
+            self.git("update-index", "-z", "--index-info", feed=(f"{e.before}\t{e.path}" for e in untouched))
+            tree = self.git("write-tree")
+        if tree != self.git("rev-parse", f"{head}^{{tree}}"):
+            head = self.git("commit-tree", tree, "-p", head, "-m", message)
+        return Work(base, head, aside, sorted({*left_out, *self.filled_submodules()}))
+
+    def note_residue(self, base: str) -> None:
+        """What differs now is the doing of `setup`, and is not work for as long as it stays the same."""
+        tree, _ = self._snapshot(base)
+        self._residue.write_text(json.dumps({each.path: each.after for each in self._changes(base, tree)}))
+
+    def holds_nothing(self, base: str) -> bool:
+        """Not even an ignored file, or one in a submodule's folder."""
+        if self.gather(base).exists or self.git(
+            "ls-files", "--others", "--directory", "--no-empty-directory"
+        ):
+            return False
+        return not self.filled_submodules()
+
+    def filled_submodules(self) -> list[str]:
+        """Their folders begin empty, and git does not look into them."""
+        return [f"{path}/" for path in self.entries(SUBMODULE) if any((self.checkout / path).glob("*"))]
+
+    def entries(self, mode: str) -> list[str]:
+        staged = self.git.fields("ls-files", "--stage")
+        return [entry.partition("\t")[2] for entry in staged if entry.startswith(mode)]
+
+    def annex(self, name: str) -> Git:
+        """A bare repository beside the checkout, which `remove` leaves alone."""
+        if not (self.folder / name).exists():
+            self._initialise(self.folder / name)
+        return Git(self.folder / name, ISOLATED)
+
+    def keep_history(self, name: str) -> Path | None:
+        """Put the agent's git directory where `move` and `remove` leave it alone."""
+        kept = self.folder / f"history-{name}.git"
+        return self._theirs.rename(kept) if os.path.lexists(self._theirs) else None
+
+    def keep_stray(self) -> Path | None:
+        """Move aside a checkout that nothing accounts for, as after restoring a backup."""
+        if not os.path.lexists(self._theirs):
+            return None
+        return self.checkout.rename(tempfile.mkdtemp(prefix="stray-", dir=self.folder))
+
+    def remove(self) -> None:
+        delete(self.private)
+        delete(self.checkout)
+        self.repository.git.attempt("update-ref", "-d", self._pin)  # The repository itself may have gone.
+
+    def _initialise(self, directory: Path) -> None:
+        hashing = self.repository.git("rev-parse", "--show-object-format")
+        options = "--bare", "--template=", f"--initial-branch={BRANCH}", f"--object-format={hashing}"
+        Git(self.folder, ISOLATED)("init", *options, str(directory))
+        (directory / "info").mkdir()
+        self._borrow(directory)
+
+    def _borrow(self, directory: Path) -> None:
+        objects, shallow = self.repository.path("objects").resolve(), self.repository.path("shallow")
+        (directory / "objects/info/alternates").write_bytes(bytes(objects) + b"\n")
+        (directory / "info/exclude").write_bytes(self.repository.ignore_rules())
+        if shallow.exists():
+            shutil.copyfile(shallow, directory / "shallow")
+
+    def _history(self, base: str) -> tuple[str, list[str]]:
+        """The commit that the agent is on, if that grew from `base`, and the names of its other work."""
+        try:
+            tips = self._fetch_tips(base)
+        except GitError:
+            return base, ["a history that git cannot read"]
+        head = tips.get("HEAD", base)
+        if not self.git.reaches(head, base):
+            head = base
+        return head, [name for name, tip in tips.items() if not self.git.reaches(head, tip)]
+
+    def _fetch_tips(self, base: str) -> dict[str, str]:
+        if self._theirs.is_symlink() or not self._theirs.is_dir():
+            raise GitError("fetch", "the git directory was replaced")
+        git = self.git._replace(settings=("fetch.fsckObjects=true",), patience=_READING_PATIENCE)
+        lines = git("ls-remote", _SERVE_ONLY, str(self._theirs)).splitlines()
+        tips = {name: tip for tip, _, name in (line.partition("\t") for line in lines)}
+        if new := {tip for tip in tips.values() if tip != base}:
+            git("fetch", "--quiet", "--no-tags", _SERVE_ONLY, str(self._theirs), *new)
+        return {name.removeprefix("refs/heads/"): tip for name, tip in tips.items()}
+
+    def _snapshot(self, head: str) -> tuple[str, list[str]]:
+        """The files as a tree, and what was left out of it. `git add` would enter nested repositories."""
+        self.git("read-tree", "--reset", head)
+        modified = set(self.git.fields("diff-files", "--name-only", "--ignore-submodules=all"))
+        untracked = set(self.git.fields("ls-files", "--others", "--exclude-standard"))
+        left_out = {path for path in untracked if path.endswith("/") or looks_secret(f"/{path}")}
+        # Removing all that changed before adding what is there copes with a file that became a folder.
+        if changed := sorted((modified | untracked) - left_out):
+            self.git("update-index", "-z", "--force-remove", "--stdin", feed=changed)
+            self.git("update-index", "-z", "--add", "--stdin", feed=filter(self._is_file, changed))
+        return self.git("write-tree"), sorted(left_out)
+
+    def _is_file(self, path: str) -> bool:
+        file = self.checkout / path
+        return os.path.realpath(file.parent) == str(file.parent) and (file.is_symlink() or file.is_file())
+
+    def _changes(self, old: str, new: str) -> Iterator[_Change]:
+        fields = self.git.fields("diff-tree", "-r", old, new)
+        for summary, path in zip(fields[::2], fields[1::2], strict=True):
+            old_mode, new_mode, old_object, new_object, _ = summary.removeprefix(":").split()
+            yield _Change(path, f"{old_mode} {old_object}", f"{new_mode} {new_object}")
+
+
+def kept_aside(task_folder: Path) -> list[Path]:
+    """What `keep_history` and `keep_stray` have kept."""
+    return sorted([*task_folder.glob("history-*.git"), *task_folder.glob("stray-*")])

@@ -1,0 +1,65 @@
+"""Keeping the computer from idle sleep while there is work."""
+
+import asyncio
+import logging
+import sys
+from asyncio.subprocess import DEVNULL, PIPE
+
+from rota.core import programs
+from rota.core.background import Background
+from rota.core.text import one_line
+from rota.system.autostart import systemd
+
+log = logging.getLogger(__name__)
+
+
+class Vigil:
+    """One holder stands for all the work. It reads a pipe from the daemon, so it ends however that does."""
+
+    def __init__(self) -> None:
+        self._busy_looks = 0
+        self._over = asyncio.Event()
+        self._background = Background()
+        self._has_complained = False
+
+    def look(self, *, busy: bool) -> None:
+        """Call at each tick. Work must be seen twice running, so short commands never pay for a holder."""
+        self._busy_looks = self._busy_looks + 1 if busy else 0
+        if not busy:
+            self._over.set()
+        elif self._busy_looks == 2 and (inhibitor := _inhibitor()):
+            self._over = asyncio.Event()
+            self._background.start(self._hold(inhibitor, self._over))
+
+    async def close(self) -> None:
+        self._over.set()
+        await self._background.finish()
+
+    async def _hold(self, inhibitor: list[str], over: asyncio.Event) -> None:
+        try:
+            holder = await programs.start_async(
+                [*inhibitor, "/bin/cat"], stdin=PIPE, stdout=DEVNULL, stderr=PIPE, start_new_session=True
+            )
+        except OSError as error:
+            self._complain(str(error))
+            return
+        await over.wait()
+        assert holder.stdin
+        holder.stdin.close()
+        _, said = await holder.communicate()
+        if holder.returncode:
+            self._complain(said.decode(errors="replace"))
+
+    def _complain(self, why: str) -> None:
+        if not self._has_complained:
+            log.warning("The computer could not be kept awake for a run: %s", one_line(why))
+        self._has_complained = True
+
+
+def _inhibitor() -> list[str] | None:
+    """Only idle sleep is held off: a closed lid, or the person's own order, must still be obeyed."""
+    if sys.platform == "darwin":
+        return ["caffeinate", "-i"]
+    if systemd.is_running():
+        return ["systemd-inhibit", "--what=idle", "--who=Rota", "--why=A run is working"]
+    return None

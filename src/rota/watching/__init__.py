@@ -1,1 +1,0 @@
-"""Checking sources, and turning what is new into runs."""

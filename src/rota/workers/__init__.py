@@ -1,1 +1,0 @@
-"""`rota worker`: a process that does the runs which Temporal hands to its queue."""

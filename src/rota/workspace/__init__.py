@@ -1,1 +1,0 @@
-"""A task's files: its worktree, and undoing what it wrote. Everything here blocks."""

@@ -1,0 +1,85 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from rota.engine.runs.sanitizing import LONGEST_POST, for_a_forge, without_links
+
+MARKER = "rota" + "0f" * 12
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        "Ask @·sam, (@·acme/team) and _@·kim_ or \\@·lee",
+        "&·#64;sam and &·commat;sam",
+        "Fine.\n·/approve\n  ·/lgtm cancel",
+        "```\n·/merge\n```",
+        "!·[x](https://example.org/?q=secret) and !·[y][ref]",
+        "<·img src=x> <·!-- hidden --> <·/details>",
+        f"<·!-- rota:rota·{MARKER[4:]} --> and `rota·{MARKER[4:]}`",
+        "An unclosed ` and @·sam",
+        "- ```\n  code\n\n@·sam is outside the list, and so outside its fence",
+        "| a | b |\n|---|---|\n| ` | @·sam ` |",
+        '[a](x "`") @·sam `',
+    ],
+)
+def test_what_would_be_obeyed_is_posted_inert(expected):
+    assert for_a_forge(expected.replace("·", "")) == expected.replace("·", "\u200b")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "```python\n@cache\ndef f(x: List<int>): return ![1]\n// note\n/usr/bin/env\n```",
+        "~~~html\n<img src=x>\n~~~\n\n    @indented",
+        "> 1. ```\n>    @quoted\n>    ```",
+        "Use `@property` or ``a ` <b>``; mail sam@example.org if a < b. [Docs](https://example.org)",
+    ],
+)
+def test_code_and_ordinary_prose_are_left_as_they_are(text):
+    assert for_a_forge(text) == text
+
+
+PIECES = [
+    "@a",
+    "![x](y)",
+    "<b>",
+    "<!--",
+    "`",
+    "``",
+    "```",
+    "~~~",
+    "\n",
+    "\n\n",
+    "    ",
+    "> ",
+    "- ",
+    "\\",
+    " ",
+    "&#64;a",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
+def test_nothing_live_is_rendered_however_the_markdown_is_nested(text):
+    html = MarkdownIt("commonmark").render(for_a_forge(text))
+    prose = re.sub(r"<code.*?</code>", "", html, flags=re.DOTALL)
+    assert not re.search(r"<img|<b>|<!--|(?<!\w)@a", prose)
+
+
+def test_a_text_cannot_forge_the_flags_that_spare_code():
+    assert for_a_forge("\ue000/approve @a `\ue00011\ue000`") == "\ufffd/approve @\u200ba `\ufffd11\ufffd`"
+
+
+def test_a_text_that_grows_past_the_limit_is_cut_and_says_so():
+    posted = for_a_forge("@a " * 20_000)
+    assert LONGEST_POST - 1000 < len(posted) <= LONGEST_POST
+    assert posted.endswith("left out.]")
+
+
+def test_a_message_has_no_link_for_a_chat_to_preview():
+    expected = "[a]·(https[:]//x.·example/?q=1) www.·example.·org 192.·0.2.1 @·everyone <·!channel> v1.2"
+    assert without_links(expected.replace("·", "").replace("[:]", ":")) == expected.replace("·", "\u200b")
