@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from msgspec.structs import replace
 
-from rota.agent.frames import frames_in
+from rota.agent.prompts import frames_in
 from rota.agent.tools.fetching import is_private
 from rota.core.protocol.entries import Result
 from rota.core.protocol.messages import MayCall, Verdict

@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from rota.agent.frames import frames_in
+from rota.agent.prompts import frames_in
 from rota.core.protocol.entries import Attachment, Message, Reply, Result, Summary, Told
 from rota.core.protocol.messages import Ended, Grant, MayCall, Reserve
 from tests.agent.daemon_side import ASK, spec_for

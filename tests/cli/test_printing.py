@@ -5,7 +5,7 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rota.cli.tables import print_table
+from rota.cli.output import print_table
 from rota.core.ansi import tamed
 
 

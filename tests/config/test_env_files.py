@@ -1,6 +1,6 @@
 import pytest
 
-from rota.config.env_files import read_env_file
+from rota.config.text_files import read_env_file
 from rota.core.errors import Invalid
 
 

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from rota.config.zones import LocalZone
+from rota.schedule.zones import LocalZone
 
 
 @pytest.fixture(autouse=True)

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from rota.core.background import Background
+from rota.core.concurrency import Background
 
 pytestmark = pytest.mark.anyio
 

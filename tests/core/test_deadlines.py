@@ -2,8 +2,7 @@ import asyncio
 
 import pytest
 
-from rota.core.clock import Clock
-from rota.core.deadlines import within
+from rota.core.clock import Clock, within
 from rota.core.errors import RotaError
 
 pytestmark = pytest.mark.anyio

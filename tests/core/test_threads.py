@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from rota.core import threads
-from rota.core.pacing import Pacer
+from rota.core import concurrency
+from rota.core.concurrency import Pacer
 from tests.support.clock import HandClock
 
 
@@ -22,12 +22,12 @@ def test_a_name_is_looked_up_while_a_hundred_other_calls_hang():
         assert all(await asyncio.gather(*hung))
         return found[0][4]
 
-    assert threads.run(main()) == ("127.0.0.1", 80)
+    assert concurrency.run(main()) == ("127.0.0.1", 80)
 
 
 def test_a_call_s_error_reaches_its_caller():
     with pytest.raises(ZeroDivisionError):
-        threads.run(asyncio.to_thread(divmod, 1, 0))
+        concurrency.run(asyncio.to_thread(divmod, 1, 0))
 
 
 def test_stopping_lets_a_write_end_and_does_not_wait_for_a_call_that_never_will():

@@ -13,11 +13,10 @@ from rota.cli.importers.crontab import read_crontab
 from rota.cli.importers.harness import read_harness
 from rota.cli.importers.planning import is_harness, plan
 from rota.config.advice import advice
-from rota.config.env_files import read_env_file
 from rota.config.filters import parse_filters, why_not
 from rota.config.loading import Loader
 from rota.config.tables import Config
-from rota.config.text_files import BadFile, decode
+from rota.config.text_files import BadFile, decode, read_env_file
 from rota.connectors.command import Command, Lines
 from rota.connectors.source import Item, as_text
 from rota.connectors.webhook import delivered

@@ -1,7 +1,7 @@
 import pytest
 
 from rota.core.protocol.messages import Facts
-from rota.sandbox.allowances import covers, narrowest
+from rota.sandbox.policy import covers, narrowest
 
 
 @pytest.mark.parametrize("line", ["git status", " git  status -s\n", "git 'status' \"a b\""])

@@ -12,9 +12,8 @@ import pytest
 
 from rota.core.errors import Refused
 from rota.sandbox import isolation, seatbelt
-from rota.sandbox.mounts import lay_out
 from rota.sandbox.scanning import ground_of, survey
-from rota.sandbox.wrapping import enclose, trouble
+from rota.sandbox.wrapping import enclose, lay_out, trouble
 from tests.sandbox.trials import commit_all, git, write
 
 

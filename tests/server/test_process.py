@@ -7,7 +7,7 @@ import stat
 import psutil
 import pytest
 
-from rota.server.logbook import LARGEST_LOG
+from rota.core.logs import LARGEST_LOG
 from tests.support.daemon import Rota, until
 
 

@@ -6,7 +6,7 @@ import socket
 import sys
 
 from rota.agent.serving import serve
-from rota.core import threads
+from rota.core import concurrency
 from rota.core.clock import Clock
 from rota.core.protocol.channel import to_daemon
 
@@ -23,4 +23,4 @@ async def main() -> None:
 
 
 if __name__ == "__main__":
-    threads.run(main())
+    concurrency.run(main())

@@ -3,8 +3,8 @@
 import os
 from typing import TYPE_CHECKING
 
-from rota.config.zones import LocalZone
 from rota.core.paths import Paths
+from rota.schedule.zones import LocalZone
 
 if TYPE_CHECKING:
     from rota.config.tables import Config

@@ -12,9 +12,8 @@ from rota.config import exposure
 from rota.config.agents import check_installed, own_variables, resolve_agent
 from rota.config.checking import BadTable
 from rota.config.documents import Fault, Locator
-from rota.config.env_files import read_env_file
 from rota.config.tables import Config, Problem, Workflow, reads_outside_text
-from rota.config.text_files import BadFile, read_prompt
+from rota.config.text_files import BadFile, read_env_file, read_prompt
 from rota.config.watching import keyed_sources
 from rota.core.agent_folders import AgentFolders
 from rota.core.errors import Invalid

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from rota.config.checking import BadTable
-from rota.config.env_files import read_env_file
 from rota.config.known_agents import ACP_AGENTS, KNOWN_AGENTS, Acp
 from rota.config.tables import BUILT_IN, AgentTable, Settings, Table, Workflow
+from rota.config.text_files import read_env_file
 from rota.config.workflow import SCOPES, Where, inapplicable
 from rota.core import programs
 from rota.core.errors import Invalid

@@ -17,7 +17,7 @@ from rota.core.fields import fields_of
 from rota.core.providers import PROVIDERS
 from rota.core.text import did_you_mean, listed
 from rota.core.values import check_model, check_name, check_not_blank, lone_table
-from rota.sandbox.allowances import MCP
+from rota.sandbox.policy import MCP
 from rota.schedule.errors import TimetableError
 from rota.schedule.parsing import parse
 from rota.schedule.timetable import Timetable

@@ -12,7 +12,7 @@ from rota.core.agent_folders import AgentFolders, why_not_for_agents
 from rota.core.errors import Invalid
 from rota.core.paths import abbreviated
 from rota.core.protocol.messages import Facts
-from rota.sandbox.allowances import PRECHECK, SOURCES, covers
+from rota.sandbox.policy import PRECHECK, SOURCES, covers
 
 _RELATIVE_FILE = r"(?:^|[\s<>=])(?:\./\S+|[\w-][\w/-]*\.(?:md|txt|json|csv|html|xml|log|sh|py))(?:$|[\s;|&)])"
 

@@ -9,7 +9,7 @@ from rota.config.tables import BUILT_IN, AgentTable, Settings, Table, Workflow
 from rota.config.workflow import Where, inapplicable
 from rota.core.errors import Invalid
 from rota.core.text import did_you_mean, listed
-from rota.sandbox.allowances import PRECHECK, SOURCES
+from rota.sandbox.policy import PRECHECK, SOURCES
 
 LONGEST_PROMPT = 131_000  # Bytes. Linux takes 128 KiB in one argument.
 

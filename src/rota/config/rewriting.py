@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rota.config.outline import KEY_PART, Statement, statements
+from rota.config.documents import KEY_PART, Statement, statements
 from rota.core.errors import Invalid
 
 Header = tuple[str, ...]

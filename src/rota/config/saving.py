@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rota.config.text_files import check_size, decode, read_bytes
-from rota.core.durable import sync
 from rota.core.errors import Refused
+from rota.core.paths import sync
 
 
 def digest(path: str | Path) -> str:

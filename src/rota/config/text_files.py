@@ -1,10 +1,13 @@
-"""Reading the small files that a person writes."""
+"""Reading the small files that a person writes, `env_file`s among them."""
 
+import io
 import os
+import re
 import stat
 
 from rota.config.tables import Problem, Workflow
 from rota.core.errors import Invalid
+from rota.core.values import VARIABLE_NAME
 
 MIB = 1024 * 1024
 LARGEST_CONFIG = 16 * MIB
@@ -65,3 +68,24 @@ def read_prompt(workflow: Workflow) -> str:
     if not prompt.strip():
         raise BadFile(workflow.prompt_file, 1, "The prompt file is empty. Write the prompt in it.")
     return prompt
+
+
+LARGEST_ENV_FILE = MIB
+
+
+def read_env_file(path: str | os.PathLike[str]) -> dict[str, str]:
+    """Values are taken as written: `$OTHER` is not expanded."""
+    from dotenv.parser import parse_stream
+
+    file = os.fspath(path)
+    variables = {}
+    for name, value, (source, line), failed in parse_stream(io.StringIO(read_text(file, LARGEST_ENV_FILE))):
+        if name is None and not failed:
+            continue
+        if name is None or value is None or not re.fullmatch(VARIABLE_NAME, name):
+            blank_lines = source.removesuffix(source.lstrip()).count("\n")
+            raise BadFile(
+                file, line + blank_lines, "This line is not NAME=value. Check its name, its = and its quotes."
+            )
+        variables[name] = value
+    return variables

@@ -18,7 +18,7 @@ from rota.connectors.registry import ACTIONS, ForgeTable, SourceTable, Then
 from rota.core import values
 from rota.core.durations import parse_duration
 from rota.core.fields import Field
-from rota.sandbox.allowances import EDITS, check_allow
+from rota.sandbox.policy import EDITS, check_allow
 
 Command: TypeAlias = str | tuple[str, ...]
 Count: TypeAlias = Annotated[int, Meta(ge=1, le=1_000_000_000)]

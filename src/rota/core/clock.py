@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import Protocol, TypeAlias
 
 Instant: TypeAlias = float
@@ -56,3 +57,19 @@ class _PunctualTimer:
         else:
             time.sleep(max(left, 0))
             self._callback()
+
+
+@asynccontextmanager
+async def within(clock: Clock, seconds: float, too_slow: Exception | None = None) -> AsyncIterator[None]:
+    """Raise `too_slow`, or else `TimeoutError`, in place of whatever is still awaited by then."""
+    limit = asyncio.timeout(None)
+    timer = clock.call_later(seconds, lambda: limit.reschedule(0))
+    try:
+        async with limit:
+            yield
+    except TimeoutError:
+        if too_slow and limit.expired():  # Otherwise the work met a timeout of its own.
+            raise too_slow from None
+        raise
+    finally:
+        timer.cancel()

@@ -1,4 +1,4 @@
-"""The layout of the config and state folders."""
+"""The layout of the config and state folders, and writing there safely."""
 
 import os
 from pathlib import Path
@@ -87,3 +87,12 @@ def abbreviated(path: str | Path) -> str:
 def open_privately(path: str, flags: int) -> int:
     """An opener for `open`, whose new files only their owner can read."""
     return os.open(path, flags, 0o600)
+
+
+def sync(path: Path) -> None:
+    """A file's contents, or a folder's names."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

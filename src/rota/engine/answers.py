@@ -7,10 +7,10 @@ from msgspec import structs
 from rota.core.actors import Actor, Level
 from rota.core.errors import Forbidden, NotFound, Refused
 from rota.core.redaction import REDACTED
+from rota.engine.turns.questions import Waits
 from rota.engine.turns.specs import Briefer
-from rota.engine.turns.waiting import Waits
 from rota.engine.workflows import Author
-from rota.sandbox.allowances import narrowest
+from rota.sandbox.policy import narrowest
 from rota.store import questions, tasks
 from rota.store.database import Store
 from rota.store.questions import Answer, Question

@@ -25,17 +25,16 @@ from rota.engine.runs.dispatcher import Dispatcher
 from rota.engine.runs.execution import Executor
 from rota.engine.runs.history import History
 from rota.engine.runs.recovery import recover, waiting_flights
-from rota.engine.scheduler import Scheduler
+from rota.engine.scheduler import Scheduler, current_boot
 from rota.engine.services.service import Grounds
 from rota.engine.services.supervisor import Supervisor
 from rota.engine.sources.opening import Sources
 from rota.engine.turns.active import ActiveWork
 from rota.engine.turns.conversations import Conversations
-from rota.engine.turns.drafts import Drafts
 from rota.engine.turns.execution import Conductor
-from rota.engine.turns.runner_requests import Exchange
+from rota.engine.turns.questions import Waits
+from rota.engine.turns.runner_requests import Drafts, Exchange
 from rota.engine.turns.specs import Briefer
-from rota.engine.turns.waiting import Waits
 from rota.engine.turns.worktrees import Worktrees
 from rota.engine.watcher import Watcher
 from rota.engine.workers import Absences
@@ -47,12 +46,11 @@ from rota.execution.resources import Equipment
 from rota.execution.runners import Runners
 from rota.secrets.keychain import Keychain
 from rota.store import tasks, turns
-from rota.store.activity import is_working
 from rota.store.database import Store, StoreError
-from rota.system.boot import current_boot
+from rota.store.history import is_working
+from rota.system.desktop import Vigil
 from rota.system.process.logs import RunLogs
 from rota.system.process.spawning import Spawner
-from rota.system.sleep import Vigil
 from rota.system.terminal.screen import Screens
 
 log = logging.getLogger(__name__)

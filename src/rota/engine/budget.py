@@ -1,4 +1,4 @@
-"""Granting room for model requests under every cap that applies."""
+"""Spend caps, which hold because each request's worst case is set against them before it is made."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -12,7 +12,6 @@ from rota.core.outcomes import Reason
 from rota.core.protocol.messages import Grant, Reserve
 from rota.core.signal import Signal
 from rota.core.text import dollars
-from rota.engine.allowance import output_allowance, worst_case
 from rota.engine.catalog import Catalog
 from rota.store import deliveries, ledger, runs, tasks
 from rota.store.database import Store
@@ -20,6 +19,24 @@ from rota.store.deliveries import Notice
 from rota.store.ledger import EVERYTHING
 from rota.store.tasks import Task
 from rota.store.turns import Turn
+
+_LEAST_USEFUL = 32  # Output tokens. Fewer would buy only half a sentence.
+
+
+def output_allowance(asked: Reserve, room: float) -> int:
+    """The most output tokens whose worst case fits, or 0. An unknown price fits nothing."""
+    if asked.rates is None:
+        return 0
+    left = room - asked.input_tokens * asked.rates.input
+    if left >= asked.max_tokens * asked.rates.output:
+        return asked.max_tokens
+    tokens = int(left / asked.rates.output) if left > 0 else 0
+    return tokens if tokens >= _LEAST_USEFUL else 0
+
+
+def worst_case(asked: Reserve, max_tokens: int) -> float | None:
+    return asked.input_tokens * asked.rates.input + max_tokens * asked.rates.output if asked.rates else None
+
 
 WATCHERS_DAY_TOKENS = 5_000_000  # In place of the default day_cost, for a model with no known price.
 

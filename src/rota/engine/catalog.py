@@ -11,7 +11,6 @@ from rota.config.caps import PriceNotLookedUp
 from rota.config.exposure import agents_workdirs
 from rota.config.loading import Loader
 from rota.config.tables import Config, Defined, Problem, Table, TableKey, Workflow
-from rota.config.zones import LocalZone
 from rota.core import agent_folders, programs
 from rota.core.actors import FILE, Actor
 from rota.core.clock import Clock, Instant
@@ -23,6 +22,7 @@ from rota.execution.resources import Equipment
 from rota.schedule.errors import TimetableError
 from rota.schedule.parsing import parse
 from rota.schedule.timetable import Timetable
+from rota.schedule.zones import LocalZone
 from rota.store import definitions, deliveries, workflows
 from rota.store.database import Store
 from rota.store.deliveries import Notice

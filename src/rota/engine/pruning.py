@@ -8,8 +8,8 @@ import logging
 from collections.abc import Awaitable
 from pathlib import Path
 
-from rota.core.background import Background
 from rota.core.clock import Clock, Instant
+from rota.core.concurrency import Background
 from rota.core.durations import DAY, HOUR
 from rota.core.errors import Refused, RotaError
 from rota.core.paths import Paths
@@ -20,7 +20,7 @@ from rota.engine.turns.pruning import prune_leftovers
 from rota.engine.turns.worktrees import Worktrees
 from rota.execution.runners import IDLE_LIFE, Runners
 from rota.sandbox.quarantine import AsideStore
-from rota.store import history, tasks, turn_files, worktrees
+from rota.store import history, tasks, undo, worktrees
 from rota.store.database import Store
 from rota.store.rows import from_json
 from rota.store.tasks import Task
@@ -134,9 +134,7 @@ class Pruner:
         if history.has_open_run(self._store.db, int(folder.parent.name)):
             return
         since = self._clock.now() - UNUSED
-        heads = (
-            from_json(head, Head, "a task's commit") for head in turn_files.heads_since(self._store.db, since)
-        )
+        heads = (from_json(head, Head, "a task's commit") for head in undo.heads_since(self._store.db, since))
         wanted = {head.commit for head in heads if head.repository == str(folder)}
         await asyncio.to_thread(Mirror(folder).prune, wanted, since, removal)
 

@@ -14,8 +14,8 @@ from rota.core.text import printable
 from rota.sandbox.quarantine import AsideStore, Item
 from rota.sandbox.upgrading import Origin, adopt
 from rota.store import entries, turns
-from rota.store.aside import mentions
 from rota.store.database import Store
+from rota.store.entries import mentions
 
 PREFIX = "a"
 

@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rota.core.clock import Clock
-from rota.core.durable import sync
 from rota.core.errors import Refused
-from rota.core.paths import Paths
+from rota.core.paths import Paths, sync
+from rota.engine.scheduler import current_boot
 from rota.execution.environment import mark
-from rota.store import integrity, restoring, salvage
+from rota.store import integrity, restoring
 from rota.store.database import Store
-from rota.system.boot import current_boot
-from rota.system.process.survivors import end_survivors
+from rota.system.process.ending import end_survivors
 
 # Folders that are named for a row whose number may be given out again, and that row's table.
 _NUMBERED = {"terminals": "workflows", "sources": "workflows", "services": "services"}
@@ -52,13 +51,13 @@ async def _restore(paths: Paths, backup: Path | None, draft: Path, clock: Clock)
         restoring.pass_over_boot(db, current_boot())
         strays = list(_reusable_folders(paths, db))
         with suppress(sqlite3.DatabaseError), integrity.reading(paths.database) as old:
-            carried, left_running = salvage.carry_over(old, db), salvage.running(old)
+            carried, left_running = restoring.carry_over(old, db), restoring.running(old)
         strays += _unrecorded_worktrees(paths, db)
         folders = _numbers_in(paths.task_folder(0).parent)
         restoring.never_reuse_up_to(db, "tasks", max(folders, default=0))
         later_tasks = folders - restoring.numbers_in(db, "tasks")
         strays += map(paths.task_folder, later_tasks)
-        restoring.leave_pending(db, restoring.Pending(now, salvage.spend in carried))
+        restoring.leave_pending(db, restoring.Pending(now, restoring.spend in carried))
     await end_survivors(
         clock,
         sessions={pid: since for _, _, pid, since in left_running if pid and since},
@@ -71,7 +70,9 @@ async def _restore(paths: Paths, backup: Path | None, draft: Path, clock: Clock)
     sync(draft)
     draft.rename(paths.database)
     sync(paths.state)
-    return Restored(kept, interrupted, salvage.spend in carried, salvage.pauses in carried, len(later_tasks))
+    return Restored(
+        kept, interrupted, restoring.spend in carried, restoring.pauses in carried, len(later_tasks)
+    )
 
 
 def _reusable_folders(paths: Paths, db: sqlite3.Connection) -> Iterator[Path]:

@@ -12,8 +12,7 @@ from rota.core.errors import Invalid, Refused
 from rota.core.providers import PROVIDERS
 from rota.core.values import check_key_name, check_name, check_url
 from rota.engine.catalog import Catalog
-from rota.engine.local_servers import served_model
-from rota.engine.workflows import Author
+from rota.engine.workflows import Author, served_model
 from rota.secrets.bindings import Binding
 from rota.secrets.keychain import Keychain
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from sqlite3 import Connection
 from typing import Any
 
 import msgspec
@@ -20,22 +21,26 @@ from rota.core.durations import parse_duration
 from rota.core.errors import Forbidden, Invalid, NotFound, Refused
 from rota.core.outcomes import Ending, Outcome, Reason
 from rota.core.paths import Paths
+from rota.core.protocol.entries import Change
 from rota.core.protocol.redacting import written_request
 from rota.core.text import did_you_mean, listed, some
+from rota.core.versions import Current
 from rota.engine.catalog import Catalog
 from rota.engine.runs.dispatcher import Dispatcher
 from rota.engine.turns.conversations import Conversations, refuse_if_busy
 from rota.engine.turns.execution import Conductor
-from rota.engine.turns.specs import Briefer, check_limits_hold, pinned_keys, to_pin
+from rota.engine.turns.specs import Briefer, check_limits_hold, pinned_keys, to_pin, working_folder
 from rota.engine.turns.worktrees import Worktrees
 from rota.engine.workflows import Author
 from rota.execution.runners import Runners
+from rota.sandbox.files import short
 from rota.sandbox.quarantine import AsideStore
-from rota.store import entries, tasks, worktrees
+from rota.store import entries, tasks, undo, worktrees
 from rota.store.database import Store
 from rota.store.tasks import Limits, Task
 from rota.store.turns import Turn
 from rota.system.disk import delete
+from rota.system.undo import undo as undo_files
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -208,3 +213,57 @@ def refuse_if_on_worker(task: Task) -> None:
         raise Refused(
             f"Task {task.id} works on a worker, out of reach. `rota show {task.id} --full` has the diffs."
         )
+
+
+def write_version(entry: int) -> str:
+    """That of an undo which would begin with the write in this entry."""
+    return f"latest_write-{entry}"
+
+
+def next_undo(paths: Paths, db: Connection, task: Task, path: str | None) -> Current:
+    entry, change = _undoable(db, task, path)[0]
+    name = short(change.path, working_folder(paths, db, task))
+    return Current(f"Task {task.id}", write_version(entry), f"Undo would now take back a write to {name}.")
+
+
+async def undo_writes(
+    paths: Paths,
+    store: Store,
+    worktrees: Worktrees,
+    task: Task,
+    path: str | None,
+    *,
+    whole_turn: bool,
+    version: str | None,
+) -> list[str]:
+    """Take back its latest write, or all those of the latest turn that wrote. Return the paths."""
+    db = store.db
+    refuse_if_busy(db, task)  # Also before waiting, which could last as long as a setup.
+    async with worktrees.alone(task.id):
+        next_undo(paths, db, task, path).require(version)
+        writes = _undoable(db, task, path)[: None if whole_turn else 1]
+        keep, folder = str(paths.task_keep(task.id)), working_folder(paths, db, task)
+        await asyncio.to_thread(undo_files, [change for _, change in writes], keep, folder)
+        names = list(dict.fromkeys(short(change.path, folder) for _, change in writes))
+
+        def record(db: Connection) -> None:
+            for entry, change in writes:
+                undo.mark_undone(db, entry)
+                name = short(change.path, folder)
+                tasks.add_news(db, task.id, f"The person undid your last write to {name}.")
+
+        await store.soon(record)
+    await worktrees.survey(task.id)
+    return names
+
+
+def _undoable(db: Connection, task: Task, path: str | None) -> list[tuple[int, Change]]:
+    refuse_if_busy(db, task)
+    refuse_if_on_worker(task)
+    if writes := undo.undoable(db, task.id, path):
+        return writes
+    earlier = " Undo stops at a Land or a Discard, and at runs older than `keep_runs` keeps."
+    raise Refused(
+        f"Task {task.id} has no write{f' to {path}' if path else ''} left to undo."
+        f"{earlier if undo.limit(db, task.id) else ''}"
+    )

@@ -11,12 +11,11 @@ from typing import Any, NamedTuple
 
 from rota.connectors.registry import SourceTable
 from rota.connectors.source import Item, Listing, Throttled
-from rota.core.background import Background
 from rota.core.clock import Clock
+from rota.core.concurrency import Background, Pacer
 from rota.core.durations import HOUR
 from rota.core.errors import RotaError
 from rota.core.outcomes import surprise
-from rota.core.pacing import Pacer
 from rota.core.redaction import Redactor
 from rota.core.text import one_line
 from rota.engine.catalog import Catalog, Definition

@@ -16,8 +16,8 @@ from rota.core.text import one_line
 from rota.execution.environment import mark
 from rota.sandbox.wrapping import enclose
 from rota.system.git.review_checkout import Visit, empty
+from rota.system.process.ending import MARK_VARIABLE
 from rota.system.process.spawning import Launch, Spawner
-from rota.system.process.survivors import MARK_VARIABLE
 
 
 class Checkouts:

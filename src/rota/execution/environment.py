@@ -1,17 +1,21 @@
-"""Where a workflow's work happens, and with what variables, as of now."""
+"""Where a workflow's work happens, and with what variables and input files."""
 
+import asyncio
 import os
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from glob import escape, glob
+from os.path import exists
+from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
-from rota.config.env_files import read_env_file
 from rota.config.tables import Config, Workflow
-from rota.core.errors import Invalid
+from rota.config.text_files import read_env_file
+from rota.core.clock import Clock, within
+from rota.core.errors import Invalid, RotaError
 from rota.core.paths import Paths
 from rota.core.redaction import secret_values
-from rota.execution import input_folders
 from rota.execution.resources import Equipment
 from rota.sandbox.quarantine import AsideStore
 from rota.sandbox.sweeping import refuse_if_in_doubt
@@ -68,6 +72,46 @@ def file_for_run(paths: Paths, run: int, variable: str, data: Given, afterwards:
         path.write_bytes(data)
         afterwards.callback(path.unlink, missing_ok=True)
     else:
-        afterwards.callback(input_folders.remove, path)
-        input_folders.fill(path, data)
+        afterwards.callback(remove, path)
+        fill(path, data)
     return str(path)
+
+
+PATIENCE = 60
+
+
+async def wait_for_disks(workflow: Workflow) -> None:
+    """A path that is missing passes, for its reader to name."""
+    paths = (
+        (workflow.prompt_file,)
+        if workflow.run_on
+        else (workflow.workdir, workflow.env_file, workflow.prompt_file)
+    )
+    for path in filter(None, paths):
+        too_slow = RotaError(f"The disk of {path} gave no answer in {PATIENCE} seconds. Check its mount.")
+        async with within(Clock(), PATIENCE, too_slow):
+            await asyncio.to_thread(exists, path)
+
+
+VARIABLE = "ROTA_IN"
+
+
+def fill(folder: Path, files: Mapping[str, bytes]) -> None:
+    """With no files, there is no folder. Their names are Rota's own."""
+    remove(folder)
+    if files:
+        for each in (folder.parent.parent, folder.parent, folder):
+            each.mkdir(mode=0o700, exist_ok=True)
+    for name, data in files.items():
+        path = folder / name
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        path.write_bytes(data)
+        path.chmod(0o400)
+
+
+def read(folder: Path) -> dict[str, bytes]:
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def remove(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)

@@ -17,9 +17,9 @@ from rota.execution.messages import Spawn
 from rota.execution.resources import Equipment
 from rota.execution.runners import Runners
 from rota.execution.specs import Assignment, spec_for
-from rota.sandbox.allowances import PRECHECK
+from rota.sandbox.policy import PRECHECK
+from rota.system.process.ending import MARK_VARIABLE
 from rota.system.process.spawning import Launch, Listener, Spawner
-from rota.system.process.survivors import MARK_VARIABLE
 
 
 class LocalBackend:

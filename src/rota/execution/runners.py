@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection, Coroutine
 from dataclasses import dataclass
 from typing import Any
 
-from rota.core.background import Background
 from rota.core.clock import Clock, Timer
+from rota.core.concurrency import Background
 from rota.core.durations import MINUTE
 from rota.core.paths import Paths
 from rota.core.protocol.channel import Channel, to_runner
@@ -18,8 +18,8 @@ from rota.core.redaction import Redactor
 from rota.core.tail import Tail
 from rota.core.text import one_line
 from rota.execution.environment import mark
+from rota.system.process.ending import MARK_VARIABLE, end_survivors
 from rota.system.process.spawning import Child, Launch, Spawner
-from rota.system.process.survivors import MARK_VARIABLE, end_survivors
 
 IDLE_LIFE = 15 * MINUTE
 

@@ -5,16 +5,16 @@ import os
 from msgspec import Struct, structs
 
 from rota.config.agents import check_installed, own_variables, resolve_agent
-from rota.config.env_files import read_env_file
 from rota.config.exposure import check_not_agents
 from rota.config.tables import Workflow, argv
+from rota.config.text_files import read_env_file
 from rota.core import agent_folders, programs
 from rota.core.agent_folders import AgentFolders
 from rota.core.errors import Invalid
 from rota.core.paths import Paths
 from rota.core.protocol.spec import AgentSpec, Head, McpSpec, Spec
 from rota.core.redaction import secret_values
-from rota.execution import input_folders
+from rota.execution import environment
 from rota.execution.environment import surroundings
 from rota.execution.resources import Equipment
 
@@ -40,7 +40,7 @@ def spec_for(paths: Paths, equipment: Equipment, assignment: Assignment) -> Spec
     around = surroundings(paths, equipment, workflow, task)
     inputs = os.path.realpath(paths.task_inputs(task)) if paths.task_inputs(task).is_dir() else None
     if inputs:
-        around = around._replace(variables=around.variables | {input_folders.VARIABLE: inputs})
+        around = around._replace(variables=around.variables | {environment.VARIABLE: inputs})
     hidden = tuple(map(os.path.realpath, equipment.paths))
     outside, judge = config.settings.outside_agent(workflow), config.settings.judge_of(workflow)
     its_own = own_variables(outside, config.agents) if outside else {}

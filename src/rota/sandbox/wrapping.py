@@ -1,12 +1,131 @@
-"""The command line that runs a task's program in the sandbox."""
+"""What a sandboxed command sees of the computer, and the command line that runs it so."""
 
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from hashlib import sha256
+from pathlib import Path
 
 from rota.core.protocol.spec import Spec
-from rota.sandbox import isolation
+from rota.sandbox import files, git_settings, isolation, names, settings, toolchains
+from rota.sandbox.files import link_at, outermost, route, within
 from rota.sandbox.isolation import trouble as trouble
-from rota.sandbox.mounts import lay_out
-from rota.sandbox.scanning import Survey, ground_of, survey
+from rota.sandbox.layout import Layout
+from rota.sandbox.scanning import Ground, Survey, git_configs, ground_of, look, secrets, survey
+from rota.sandbox.sweeping import doubts_of
+from rota.sandbox.tool_settings import MISE, Rebuilt, rebuild
+
+
+def lay_out(spec: Spec, survey: Survey) -> Layout:
+    ground, home = survey.ground, os.path.realpath(os.path.expanduser("~"))
+    variables, index_settings = settings.variables_inside(spec), settings.home_settings(home)
+    scratch = os.path.realpath(spec.scratch) if spec.scratch else None
+    writable = [ground.top, scratch] if scratch else [ground.top]
+
+    def is_safe(path: str) -> bool:
+        """Not the agent's to redirect, and neither home nor Rota's own."""
+        *_, end = steps = route(path)
+        return (
+            os.path.isabs(path)
+            and os.path.exists(end)
+            and not any(within(step, *writable) for step in steps)
+            and not within(home, end)
+            and not within(end, *ground.hidden)
+        )
+
+    known = [*toolchains.system(), *toolchains.managed(home)]
+    known = [*filter(is_safe, [*known, *(variables.get(name, "") for name in toolchains.VARIABLES)])]
+    programs = [*filter(is_safe, toolchains.program_folders(variables))]
+    wanted = [path for folder in programs for path in toolchains.needed_by(folder, home, known)]
+    system_settings = {file: each for file, each in settings.system_settings().items() if is_safe(file)}
+    wanted += settings.files_named_by(variables, [*index_settings.values(), *system_settings.values()])
+    wanted += git_settings.system_config()
+    shared = [*filter(is_safe, git_settings.shared_with(ground.top))]
+    wanted += shared
+    given = [*spec.borrowed, *filter(None, [spec.inputs])]
+    routes = [*map(route, {*known, *system_settings, *filter(is_safe, wanted), *given})]
+    readable = outermost(steps[-1] for steps in routes)
+    hops = {hop for steps in [*routes, route(spec.folder), route(spec.scratch or "")] for hop in steps[:-1]}
+
+    own_programs = {real for real in map(os.path.realpath, programs) if not within(real, *known)}
+    masked = {
+        path: _stand_in(text, spec.keep)
+        for path, text in _masks(spec, survey, own_programs, system_settings, shared).items()
+        if within(path, *writable, *readable)
+    }
+    hidden = outermost(
+        path
+        for path in ground.hidden
+        if os.path.exists(path) and within(path, *readable, *writable) and path not in writable
+    )
+    guarded = [*survey.fixed, *survey.links, *masked, *hidden]
+    above = {str(folder) for path in guarded for folder in Path(path).parents} | {
+        ground.own_git or ground.top
+    }
+
+    inner = [path for path in hidden if within(path, ground.top)]
+
+    variables |= _own_places(spec, scratch, variables)
+    if scratch:
+        Path(scratch).mkdir(mode=0o700, parents=True, exist_ok=True)
+        settings.furnish(variables["HOME"], home, index_settings)
+    return Layout(
+        start=os.path.realpath(spec.folder),
+        network=spec.network,
+        variables=variables,
+        readable=readable,
+        links={hop: link_at(hop) or "" for hop in hops if not within(hop, *readable, *writable)},
+        writable=writable,
+        fixed=[ground.top] if spec.read_only else [path for path in survey.fixed if not within(path, *inner)],
+        hidden=hidden,
+        masked=masked,
+        pinned=sorted(folder for folder in above if within(folder, ground.top) and folder != ground.top),
+    )
+
+
+def _own_places(spec: Spec, scratch: str | None, variables: Mapping[str, str]) -> dict[str, str]:
+    own = {"HOME": os.path.join(scratch, "home") if scratch else "/tmp", "TMPDIR": scratch or "/tmp"}
+    for folder in (spec.folder, spec.checkout or spec.folder):
+        virtualenv = os.path.join(os.path.realpath(folder), ".venv")
+        if os.path.isdir(
+            virtualenv
+        ):  # Ahead of any other on PATH, which would import another checkout's code.
+            return own | {"VIRTUAL_ENV": virtualenv, "PATH": f"{virtualenv}/bin:{variables['PATH']}"}
+    return own
+
+
+def _masks(
+    spec: Spec, survey: Survey, programs: Iterable[str], system: Mapping[str, Rebuilt], shared: Iterable[str]
+) -> dict[str, str]:
+    """The text that a command finds in place of each file."""
+    closed = [*secrets(survey.ground, survey.seen, doubts_of(spec)), *survey.seen.sockets]
+    for folder in programs:
+        seen = look(Ground(folder, hidden=survey.ground.hidden))
+        closed += [*seen.sockets, *(path for path in seen.secret if not os.access(path, os.X_OK))]
+    rebuilt = {path: rebuild(path, MISE) for path in closed if _is_for_mise(path)}
+    rebuilt |= {os.path.realpath(path): each for path, each in system.items()}
+    system_git = filter(os.path.isfile, map(os.path.realpath, git_settings.system_config()))
+    own_git = [*git_configs(survey.ground, survey.seen), *git_settings.configs_in(shared)]
+    configs = filter(git_settings.can_be_replaced, [*system_git, *own_git])
+    return (
+        dict.fromkeys(closed, "")
+        | {path: each.text for path, each in rebuilt.items() if each}
+        | {path: git_settings.for_commands(path) for path in configs}
+    )
+
+
+def _is_for_mise(path: str) -> bool:
+    return bool(re.fullmatch(names.MISE_SETTINGS, os.path.basename(path))) and os.path.isfile(path)
+
+
+def _stand_in(text: str, keep: str | None) -> str:
+    if not keep:
+        return os.devnull
+    data = os.fsencode(text)
+    path = os.path.join(os.path.realpath(keep), "stand-ins", sha256(data).hexdigest())
+    if not os.path.exists(path):
+        files.write(path, files.Contents(data))
+    return path
 
 
 def enclose(argv: Sequence[str], spec: Spec) -> tuple[list[str], dict[str, str]]:

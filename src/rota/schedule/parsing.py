@@ -12,9 +12,8 @@ from rota.core.text import did_you_mean, listed
 from rota.schedule.cron import DESCRIPTORS, read_cron
 from rota.schedule.dates import read_moment
 from rota.schedule.errors import Key, TimetableError, quoted
-from rota.schedule.every import Every, read_period
 from rota.schedule.pattern import Pattern
-from rota.schedule.timetable import Timetable
+from rota.schedule.timetable import Every, Timetable, read_period
 from rota.schedule.words import read_words
 from rota.schedule.zones import find_zone
 

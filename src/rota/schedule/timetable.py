@@ -1,19 +1,131 @@
-"""One workflow's schedules, taken together in their zone and between their first minute and last day."""
+"""One workflow's schedules taken together, and their normal form.
+
+It is stored, and a workflow whose normal form changes starts afresh. So what this writes must never change.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
-from math import floor
-from typing import TYPE_CHECKING
+from functools import lru_cache
+from math import floor, gcd, lcm
+from typing import TYPE_CHECKING, NamedTuple
 from zoneinfo import ZoneInfo
 
-from rota.core.durations import DAY
-from rota.schedule.days import YEARS
-from rota.schedule.every import Every, say_period
-from rota.schedule.normal import write_patterns, write_periods
-from rota.schedule.pattern import Kind, Pattern
+from rota.core.durations import DAY, HOUR, MINUTE, parse_duration, say_duration, write_duration
+from rota.core.errors import Invalid
+from rota.schedule.days import EVERY_WEEK, LAST, LAST_WEEKDAY, WEEKDAYS, YEARS, Days
+from rota.schedule.errors import TimetableError
+from rota.schedule.pattern import Kind, Pattern, comb
 from rota.schedule.zones import SPAN, first_second
+
+
+class Every(NamedTuple):
+    """Periods and instants are whole seconds.
+
+    The beat extends before its origin too, so arming it under a clock that ran ahead silences nothing.
+    """
+
+    periods: tuple[int, ...] = ()
+    origin: int = 0
+
+    def firsts_from(self, second: int) -> list[int]:
+        return [second + (self.origin - second) % period for period in self.periods]
+
+    def lasts_until(self, second: int) -> list[int]:
+        return [second - (second - self.origin) % period for period in self.periods]
+
+    def count_within(self, first: int, last: int) -> int:
+        """By inclusion and exclusion, so that a second on which several periods fall counts once."""
+        terms: list[tuple[int, int]] = []
+        for period in self.periods:
+            terms += [(period, 1), *((lcm(period, other), -sign) for other, sign in terms)]
+        return sum(
+            sign * ((last - self.origin) // period - (first - 1 - self.origin) // period)
+            for period, sign in terms
+        )
+
+    def whole_minutes(self, start: int, end: int) -> int:
+        """Bit `n` is set if a beat falls exactly on minute `start + n`."""
+        minutes = 0
+        for period in self.periods:
+            common = gcd(period, 60)
+            if self.origin % common == 0:
+                step = period // common
+                # Solves 60 * minute = origin (mod period).
+                minute = self.origin // common * pow(60 // common, -1, step)
+                minutes |= comb((minute - start) % step, step, end - start)
+        return minutes
+
+
+def read_period(text: str) -> int:
+    if not text:
+        raise TimetableError("@every needs a duration, as in '@every 90s' or '@every 1h30m'.")
+    try:
+        period = parse_duration(text)
+    except Invalid as error:
+        raise TimetableError(f"@every needs a duration: {error}") from None
+    if period == 0:
+        raise TimetableError("@every needs a duration of a second or more, as in '@every 90s'.")
+    return period
+
+
+def say_period(period: int) -> str:
+    words = say_duration(period, units=4)
+    return "every " + {1: "second", MINUTE: "minute", HOUR: "hour", 24 * HOUR: "24 hours"}.get(period, words)
+
+
+_HOUR = (1 << 60) - 1
+_MARKS = {LAST: "L", LAST_WEEKDAY: "LW"}
+
+
+def write_patterns(patterns: Iterable[Pattern]) -> list[str]:
+    times: dict[tuple[Kind, Days], int] = {}
+    for pattern in patterns:
+        shared = pattern.kind, pattern.days
+        times[shared] = times.get(shared, 0) | pattern.times
+    return sorted(f"{kind} {_write_times(bits)} {_write_days(days)}" for (kind, days), bits in times.items())
+
+
+def write_periods(periods: Sequence[int]) -> list[str]:
+    """A period adds nothing beside one that divides it."""
+    return [
+        f"every {write_duration(period)}"
+        for period in sorted(periods)
+        if not any(period % other == 0 for other in periods if other < period)
+    ]
+
+
+def _write_times(times: int) -> str:
+    """Hours that share their minutes go together: `9-16:0,30+17:0`."""
+    hours_by_minutes: dict[int, int] = {}
+    for hour in range((times.bit_length() + 59) // 60):
+        if minutes := (times >> (hour * 60)) & _HOUR:
+            hours_by_minutes[minutes] = hours_by_minutes.get(minutes, 0) | 1 << hour
+    return "+".join([f"{_write_bits(hours)}:{_write_bits(bits)}" for bits, hours in hours_by_minutes.items()])
+
+
+@lru_cache(maxsize=512)
+def _write_bits(bits: int) -> str:
+    numbers = [number for number in range(bits.bit_length()) if bits >> number & 1]
+    if len(numbers) > 2:
+        first, last, step = numbers[0], numbers[-1], numbers[1] - numbers[0]
+        if numbers == list(range(first, last + 1, step)):
+            return f"{first}-{last}" if step == 1 else f"{first}-{last}/{step}"
+    return ",".join(map(str, numbers))
+
+
+@lru_cache(maxsize=512)
+def _write_days(days: Days) -> str:
+    dates = ",".join(_MARKS.get(number, str(number)) for number in days.dates)
+    weekdays = ",".join(
+        WEEKDAYS[weekday][:3].lower() + ("" if week == EVERY_WEEK else f"#{_MARKS.get(week, week)}")
+        for weekday, week in days.weekdays
+    )
+    within_month = ("|" if days.either else "&").join(filter(None, (dates, weekdays)))
+    return f"{within_month or '*'} {','.join(map(str, days.months)) or '*'} {days.year or '*'}"
+
 
 if TYPE_CHECKING:  # The clock loads asyncio, which `rota next` has no time for.
     from rota.core.clock import Instant

@@ -1,5 +1,8 @@
-"""Time zones: finding one by name, and finding where its clocks change."""
+"""Time zones: this computer's, finding one by name, and finding where its clocks change."""
 
+import logging
+import os
+import time
 from bisect import bisect_left
 from datetime import datetime, timedelta
 from functools import cache, lru_cache
@@ -99,3 +102,41 @@ def _stretches(zone: ZoneInfo, block: int) -> tuple[Stretch, ...]:
             found.append(Stretch(start, change, offset, jump))
             start, offset, jump = change, later, later - offset
     return (*found, Stretch(start, end, offset, jump))
+
+
+log = logging.getLogger(__name__)
+
+SYSTEM_ZONE = "/etc/localtime"
+
+
+class LocalZone:
+    def __init__(self) -> None:
+        self._seen: object = None
+        self._zone = ZoneInfo("UTC")
+
+    def current(self) -> ZoneInfo:
+        """Costs one `stat` unless the zone has changed."""
+        seen = os.environ.get("TZ"), _system_stamp()
+        if seen != self._seen:
+            self._seen = seen
+            self._read()
+        return self._zone
+
+    def _read(self) -> None:
+        import tzlocal
+
+        time.tzset()  # tzlocal warns when the C library still has the old zone.
+        try:
+            zone = tzlocal.reload_localzone()
+        except (LookupError, ValueError, OSError) as error:
+            log.warning("Using the time zone %s. Set TZ to one like Europe/Lisbon: %s", self._zone, error)
+        else:
+            self._zone = zone
+
+
+def _system_stamp() -> tuple[int, int] | None:
+    try:
+        status = os.stat(SYSTEM_ZONE)
+    except OSError:
+        return None
+    return status.st_ino, status.st_ctime_ns

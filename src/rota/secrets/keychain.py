@@ -15,9 +15,8 @@ from rota.core.signal import Signal
 from rota.core.text import did_you_mean
 from rota.secrets import key_file, oauth, system
 from rota.secrets.bindings import Binding, Destination
-from rota.secrets.key_file import Key, KeyFile
+from rota.secrets.key_file import Key, KeyFile, Seal
 from rota.secrets.oauth import Login
-from rota.secrets.sealing import Seal
 from rota.secrets.system import KeyringTrouble
 
 log = logging.getLogger(__name__)

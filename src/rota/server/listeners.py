@@ -1,25 +1,174 @@
-"""The TCP address of the console and of webhooks."""
+"""Serving on the private socket, and on the TCP port of the console and of webhooks."""
 
 import asyncio
 import logging
+import os
 import socket
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
+from importlib import import_module
 from sqlite3 import Connection
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from starlette.types import ASGIApp
+from uvicorn.config import Config
+from uvicorn.server import Server
 
 from rota.config.tables import USUAL_ADDRESS
-from rota.core.background import Background, first_to_end
+from rota.core.actors import TERMINAL
+from rota.core.clock import Clock
+from rota.core.concurrency import Background, first_to_end
 from rota.core.hosts import is_loopback
+from rota.core.sockets import at_path
 from rota.core.values import split_address
 from rota.server.api import webhooks
+from rota.server.api.app import application
+from rota.server.api.routing import LARGEST_REQUEST
 from rota.server.api.state import ServerState
-from rota.server.port import answering
+from rota.server.auth.connections import Line
+from rota.server.middleware import Gate
 from rota.store import watches
 from rota.store.deliveries import Notice
 
+LAST_READ = 1  # Seconds that a client has to take the rest of its answer, once the server stops.
+
+Speak = Callable[[dict[str, Any]], asyncio.Protocol]
+"""Makes the HTTP side of a connection. Its requests find the argument as their scope's state."""
+
+
+def _websocket_protocol(**options: Any) -> asyncio.Protocol:
+    """Stands in for the class, so that a daemon to which nobody attaches never loads it."""
+    from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+
+    return WebSocketsSansIOProtocol(**options)
+
+
+@asynccontextmanager
+async def serving(state: ServerState) -> AsyncIterator[None]:
+    path = state.engine.paths.socket
+    path.unlink(missing_ok=True)  # We hold the lock, so whatever is there is stale.
+    with socket.socket(socket.AF_UNIX) as listener:
+        at_path(listener.bind, str(path))
+        os.chmod(path, 0o600)
+        async with running(
+            application(state, lambda request: TERMINAL),
+            [listener],
+            http="httptools",
+            ws_ping_interval=None,  # A Unix socket's peer cannot vanish unnoticed, and a slow one may stay.
+        ):
+            try:
+                yield
+            finally:
+                path.unlink(missing_ok=True)
+
+
+@asynccontextmanager
+async def running(app: ASGIApp, listeners: list[socket.socket], **options: Any) -> AsyncIterator[Speak]:
+    """Runs uvicorn without its main loop, which would wake an idle daemon ten times a second."""
+    config = Config(
+        app,
+        lifespan="off",
+        interface="asgi3",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=2,
+        ws=_websocket_protocol,  # type: ignore[arg-type]
+        ws_max_size=LARGEST_REQUEST,
+        **options,
+    )
+    config.load()
+    server = Server(config)
+    server.lifespan = config.lifespan_class(config)
+    await server.startup(listeners)
+    protocol: Callable[..., asyncio.Protocol] = config.http_protocol_class
+    try:
+        yield lambda state: protocol(config=config, server_state=server.server_state, app_state=state)
+    finally:
+        impatience = Clock().call_later(LAST_READ, partial(_abort_connections, server))
+        await server.shutdown()
+        impatience.cancel()
+        _abort_connections(server)
+
+
+def _abort_connections(server: Server) -> None:
+    """Closing would wait for a client that has stopped reading."""
+    for connection in list(server.server_state.connections):
+        connection.transport.abort()
+
+
 log = logging.getLogger(__name__)
+
+TLS_HANDSHAKE = b"\x16"
+
+
+@asynccontextmanager
+async def answering(state: ServerState, ports: list[socket.socket]) -> AsyncIterator[None]:
+    """We accept, and not uvicorn, so that a connection is counted from before its first byte."""
+    background, gate = Background(), Gate(state)
+
+    async def serve(port: socket.socket) -> None:
+        port.setblocking(False)
+        await _readable(port)  # A daemon that nobody calls over TCP never loads a second HTTP parser.
+        await asyncio.to_thread(import_module, "h11")
+        # Unlike httptools, h11 bounds a request's headers.
+        # A worker that is cut off must have ended its run by the time that we give up on it.
+        async with running(gate, [], http="h11", ws_ping_timeout=40) as speak:
+            await accept(port, speak)
+
+    async def accept(port: socket.socket, speak: Speak) -> None:
+        while True:
+            await _readable(port)
+            try:
+                connection, _ = port.accept()
+            except (BlockingIOError, ConnectionError):
+                continue
+            except OSError as error:
+                log.warning("Cannot take a connection: %s.", error.strerror)
+                await state.engine.clock.sleep(1)
+                continue
+            if line := state.doorkeeper.lines.open(connection):
+                background.start(_answer(state, line, speak))
+            else:
+                connection.close()
+
+    for port in ports:
+        background.start(serve(port))
+    try:
+        yield
+    finally:
+        await background.cancel()
+
+
+async def _answer(state: ServerState, line: Line, speak: Speak) -> None:
+    connection, transport = line.connection, None
+    try:
+        with suppress(OSError):  # Whoever hangs up, or fails the handshake, is owed nothing.
+            connection.setblocking(False)
+            # asyncio leaves Nagle on for our sockets, which holds each answer's body back by 40 ms.
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            await _readable(connection)
+            is_tls = connection.recv(1, socket.MSG_PEEK) == TLS_HANDSHAKE
+            tls = await state.certificate.current(state.engine.catalog.config.settings) if is_tls else None
+            if tls or not is_tls:
+                transport, _ = await asyncio.get_running_loop().connect_accepted_socket(
+                    lambda: speak({"line": line}), connection, ssl=tls
+                )
+    finally:
+        if transport is None:
+            connection.close()
+
+
+async def _readable(connection: socket.socket) -> None:
+    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(connection, ready.set)
+    try:
+        await ready.wait()
+    finally:
+        loop.remove_reader(connection)
+
 
 TRY_AGAIN_AFTER = 30
 LONGEST_START = 5

@@ -1,27 +1,49 @@
-"""The daemon, in the foreground."""
+"""The daemon, in the foreground. There is one for each state folder."""
 
 import asyncio
+import fcntl
 import gc
 import logging
 import os
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from rota import __version__
-from rota.core import threads
-from rota.core.background import Background
+from rota.core import concurrency
 from rota.core.clock import Clock
+from rota.core.concurrency import Background
 from rota.core.errors import RotaError
+from rota.core.logs import keep_a_log
 from rota.core.paths import Paths
 from rota.core.text import count
 from rota.engine.app import Engine
 from rota.server.api.state import ServerState
-from rota.server.listeners import listening
-from rota.server.lock import holding
-from rota.server.logbook import keep_a_log
-from rota.server.serving import serving
+from rota.server.listeners import listening, serving
 from rota.system.process.spawning import raise_descriptor_limit
 
 log = logging.getLogger(__name__)
+
+
+@contextmanager
+def holding(path: Path, if_held: Exception | None = None) -> Iterator[None]:
+    """Wait for the lock, or raise `if_held`. The kernel frees it however its holder ends."""
+    with open(os.open(path, os.O_CREAT | os.O_RDWR, 0o600), "r+b", buffering=0) as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if if_held:
+                raise if_held from None
+            log.info(
+                "Another daemon (process %s) is running. Waiting to take over.", file.read().decode().strip()
+            )
+            fcntl.flock(file, fcntl.LOCK_EX)
+        file.seek(0)
+        file.write(f"{os.getpid()}\n".encode())
+        file.truncate()
+        yield
+
 
 LONGEST_GOODBYE = 30  # After this, the next daemon closes the records.
 
@@ -36,7 +58,7 @@ def main() -> int:
         with holding(paths.lock):
             raise_descriptor_limit()
             os.chdir("/")  # So that it keeps no disk from being unmounted.
-            threads.run(_run(Engine(paths, Clock())))
+            concurrency.run(_run(Engine(paths, Clock())))
     except (RotaError, OSError) as error:
         log.error("%s", error)
         return 1

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 from rota.core.cancellation import Halt
 from rota.core.clock import Clock
-from rota.core.durable import sync
 from rota.core.durations import MINUTE, say_duration
 from rota.core.errors import Invalid, Refused
 from rota.core.outcomes import TIMED_OUT
+from rota.core.paths import sync
 from rota.store.database import is_damage
 
 CHUNK = 256 * 1024

@@ -128,3 +128,12 @@ def standing_writes(
         (task, before, limit),
     )
     return [(number, at, from_json(body, Change, f"a write of task {task}")) for number, at, body in rows]
+
+
+def mentions(db: Connection, task: int) -> list[Entry]:
+    rows = db.execute(
+        """SELECT body FROM entries WHERE task = ? AND json_valid(body)
+           AND (json_extract(body, '$.state.asides') IS NOT NULL OR body LIKE '%set aside%')""",
+        (task,),
+    )
+    return [decode_or_note(body) for (body,) in rows]

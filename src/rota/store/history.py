@@ -1,4 +1,4 @@
-"""Looking back over runs. Every read is bounded."""
+"""Looking back over runs, and at whether anything is at work. Every read is bounded."""
 
 from sqlite3 import Connection
 
@@ -41,3 +41,15 @@ def tally_by_slot(
            WHERE at >= ?2 GROUP BY 1, 2""",
         (workflow, since, slot, among),
     ).fetchall()
+
+
+_RUNNING = f"WHERE {IS_OPEN} AND outcome = 'running'"
+
+
+def is_working(db: Connection) -> bool:
+    """A run, or a turn that the person began. Whatever waits, for them or for a slot, is not."""
+    (found,) = db.execute(
+        f"""SELECT EXISTS (SELECT 1 FROM runs INDEXED BY open_runs {_RUNNING})
+                OR EXISTS (SELECT 1 FROM turns INDEXED BY open_turns {_RUNNING})"""
+    ).fetchone()
+    return bool(found)

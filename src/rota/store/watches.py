@@ -119,3 +119,18 @@ def lately_left_out(db: Connection, watch: int, limit: int) -> list[tuple[str, I
            WHERE watch = ? AND left_out IS NOT NULL ORDER BY at DESC LIMIT ?""",
         (watch, limit),
     ).fetchall()
+
+
+def of(db: Connection, leader: str) -> list[Watch]:
+    clause = "WHERE in_use AND json_extract(settings, '$.name') = ? AND source LIKE '%workflow-%'"
+    return Watch.select(db, clause, leader)
+
+
+def latest_revision(db: Connection, workflow: int) -> int | None:
+    """Even of one that is not defined now."""
+    revision: int | None = db.execute(
+        """SELECT max(id) FROM revisions
+           WHERE kind = 'workflow' AND name = (SELECT name FROM workflows WHERE id = ?)""",
+        (workflow,),
+    ).fetchone()[0]
+    return revision

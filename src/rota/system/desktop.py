@@ -1,6 +1,14 @@
-"""Showing a notice on this computer's screen."""
+"""What Rota asks of the person's desktop: to show a notice, and to stay awake."""
 
+import asyncio
+import logging
 import sys
+from asyncio.subprocess import DEVNULL, PIPE
+
+from rota.core import programs
+from rota.core.concurrency import Background
+from rota.core.text import one_line
+from rota.system.autostart import systemd
 
 _SCRIPT = ("on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run")
 
@@ -16,3 +24,58 @@ def showing(title: str, text: str) -> list[str]:
     if sys.platform == "darwin":
         return ["osascript", *(part for line in _SCRIPT for part in ("-e", line)), "--", title, text]
     return ["notify-send", "--app-name=Rota", "--", title, text]
+
+
+log = logging.getLogger(__name__)
+
+
+class Vigil:
+    """One holder stands for all the work. It reads a pipe from the daemon, so it ends however that does."""
+
+    def __init__(self) -> None:
+        self._busy_looks = 0
+        self._over = asyncio.Event()
+        self._background = Background()
+        self._has_complained = False
+
+    def look(self, *, busy: bool) -> None:
+        """Call at each tick. Work must be seen twice running, so short commands never pay for a holder."""
+        self._busy_looks = self._busy_looks + 1 if busy else 0
+        if not busy:
+            self._over.set()
+        elif self._busy_looks == 2 and (inhibitor := _inhibitor()):
+            self._over = asyncio.Event()
+            self._background.start(self._hold(inhibitor, self._over))
+
+    async def close(self) -> None:
+        self._over.set()
+        await self._background.finish()
+
+    async def _hold(self, inhibitor: list[str], over: asyncio.Event) -> None:
+        try:
+            holder = await programs.start_async(
+                [*inhibitor, "/bin/cat"], stdin=PIPE, stdout=DEVNULL, stderr=PIPE, start_new_session=True
+            )
+        except OSError as error:
+            self._complain(str(error))
+            return
+        await over.wait()
+        assert holder.stdin
+        holder.stdin.close()
+        _, said = await holder.communicate()
+        if holder.returncode:
+            self._complain(said.decode(errors="replace"))
+
+    def _complain(self, why: str) -> None:
+        if not self._has_complained:
+            log.warning("The computer could not be kept awake for a run: %s", one_line(why))
+        self._has_complained = True
+
+
+def _inhibitor() -> list[str] | None:
+    """Only idle sleep is held off: a closed lid, or the person's own order, must still be obeyed."""
+    if sys.platform == "darwin":
+        return ["caffeinate", "-i"]
+    if systemd.is_running():
+        return ["systemd-inhibit", "--what=idle", "--who=Rota", "--why=A run is working"]
+    return None

@@ -1,4 +1,4 @@
-"""Measuring and removing what runs leave on disk. Everything here blocks."""
+"""Measuring and removing what runs leave on disk."""
 
 import os
 import re
@@ -9,7 +9,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from rota.core.durations import DAY
 from rota.sandbox.files import kept_path
+
+USUALLY_KEPT = 20
+RECENT = 7 * DAY
+MOST_BYTES = 256 * 1024 * 1024  # Recent runs beyond USUALLY_KEPT are spared only up to this size.
+
 
 SAVED_OUTPUT = re.compile(r"output-[0-9a-f]{8}")
 

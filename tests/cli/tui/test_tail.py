@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rota.cli.tui.tail import MOST_LINES, Tail
+from rota.cli.tui.logs import MOST_LINES, Tail
 
 
 def painted(*pieces, width=80):

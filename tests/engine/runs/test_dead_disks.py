@@ -2,14 +2,14 @@ import threading
 
 import pytest
 
-from rota.execution import disks
+from rota.execution import environment
 
 pytestmark = pytest.mark.anyio
 
 
 async def test_a_workdir_on_a_dead_mount_holds_up_only_its_own_runs(world, monkeypatch):
     mounted = threading.Event()
-    monkeypatch.setattr(disks, "exists", lambda path: mounted.wait(60))
+    monkeypatch.setattr(environment, "exists", lambda path: mounted.wait(60))
     await world.start(f"""
         [workflow.nas]
         command = "true"
@@ -23,7 +23,7 @@ async def test_a_workdir_on_a_dead_mount_holds_up_only_its_own_runs(world, monke
     assert (await world.ended(stuck["id"]))["outcome"] == "cancelled"
 
     with monkeypatch.context() as impatient:
-        impatient.setattr(disks, "PATIENCE", 0)
+        impatient.setattr(environment, "PATIENCE", 0)
         assert "Check its mount" in (await world.run("nas"))["words"]
     mounted.set()
     assert (await world.run("nas"))["outcome"] == "success"

@@ -5,7 +5,7 @@ import pytest
 
 from rota.core.outcomes import Outcome
 from rota.store import runs
-from rota.system.process.survivors import MARK_VARIABLE
+from rota.system.process.ending import MARK_VARIABLE
 from tests.support.model_server import calls, fails, held, says, stalls
 
 

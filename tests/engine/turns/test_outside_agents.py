@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from rota.core.protocol.entries import Message
-from rota.engine.turns.readiness import agent_trouble
+from rota.engine.turns.specs import agent_trouble
 from rota.execution.runners import IDLE_LIFE
 from rota.store import entries, ledger
 from tests.support.model_server import says

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from rota.system.process import stdout_file
+from rota.system.process import logs
 from tests.engine.watcher.test_edits import poll
 from tests.engine.watcher.test_pruned_leaders import FOLLOW, follower, numbered
 from tests.sandbox.trials import require_sandbox
@@ -66,7 +66,7 @@ async def test_a_failure_is_followed_with_its_errors(world):
 
 
 async def test_output_too_large_to_keep_says_where_it_is_cut(world, export, monkeypatch):
-    monkeypatch.setattr(stdout_file, "LARGEST", 1000)
+    monkeypatch.setattr(logs, "LARGEST", 1000)
     await follow_one_run(world, export + follower('cat "$ROTA_IN/stdout"'))
     head, tail = (await world.get("/workflows/job/output")).split(
         f"\n[rota] Left out {len(CSV) - 1000 - 65_536:,} bytes here.\n"

@@ -4,7 +4,7 @@ import pytest
 from msgspec import structs
 
 from rota.connectors.forge import connector
-from rota.engine.sources.naming import Use
+from rota.engine.sources.opening import Use
 from tests.engine.watcher.test_agents_on_events import watcher
 from tests.support.forges.github import GitHub, shaped
 from tests.support.model_server import says

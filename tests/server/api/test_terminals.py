@@ -7,18 +7,18 @@ from websockets.exceptions import ConnectionClosedError
 from rota.client.terminals import attached
 from rota.core.actors import Actor, Level
 from rota.core.errors import Forbidden
-from rota.server import serving
+from rota.server import listeners
 
 
 @asynccontextmanager
 async def cat(world):
     await world.start('[service.cat]\ncommand = ["cat"]')
-    async with serving.serving(world.server):
+    async with listeners.serving(world.server):
         yield lambda way: attached("services", "cat", way, socket_path=str(world.paths.socket))
 
 
 async def test_an_invited_device_may_watch_but_its_keys_go_nowhere(world, monkeypatch):
-    monkeypatch.setattr(serving, "TERMINAL", Actor("phone", Level.INVITED))
+    monkeypatch.setattr(listeners, "TERMINAL", Actor("phone", Level.INVITED))
     async with cat(world) as join:
         with pytest.raises(Forbidden):
             async with join("terminal"):

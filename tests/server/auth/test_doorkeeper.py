@@ -1,8 +1,7 @@
 import pytest
 
 from rota.core.errors import Forbidden, Refused
-from rota.server.auth.attempts import MOST_FAILURES, TooManyAttempts
-from rota.server.auth.authenticator import CODE_LASTS, FORGOTTEN_AFTER
+from rota.server.auth.authenticator import CODE_LASTS, FORGOTTEN_AFTER, MOST_FAILURES, TooManyAttempts
 from rota.store.devices import Kind
 
 

@@ -8,7 +8,7 @@ import httpx2
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from rota.server.auth.attempts import MOST_FAILURES
+from rota.server.auth.authenticator import MOST_FAILURES
 from rota.server.auth.connections import MOST_LINES
 from tests.support.sockets import connected
 from tests.support.tls import HOST, issue, public

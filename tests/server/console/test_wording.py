@@ -1,6 +1,6 @@
 import pytest
 
-from rota.server.console.wording import words
+from rota.server.console.rendering import words
 
 
 @pytest.mark.parametrize(

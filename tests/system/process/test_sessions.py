@@ -8,8 +8,7 @@ import time
 
 import pytest
 
-from rota.system.process.survivors import end_survivors
-from rota.system.process.tether import tethered
+from rota.system.process.ending import end_survivors, tethered
 
 pytestmark = pytest.mark.anyio
 

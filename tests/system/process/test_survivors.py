@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from rota.core.clock import Clock
-from rota.system.process.survivors import MARK_VARIABLE, end_survivors
+from rota.system.process.ending import MARK_VARIABLE, end_survivors
 
 pytestmark = pytest.mark.anyio
 
@@ -74,7 +74,7 @@ def in_a_new_daemon(marks, env):
     script = f"""
 import asyncio, sys
 from rota.core.clock import Clock
-from rota.system.process.survivors import end_survivors
+from rota.system.process.ending import end_survivors
 asyncio.run(end_survivors(Clock(), sessions={{}}, marks={marks}))
 print("psutil" in sys.modules, end="")
 """

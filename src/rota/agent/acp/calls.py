@@ -10,7 +10,7 @@ from msgspec import structs
 
 from rota.agent.acp import tell_person
 from rota.agent.acp.events import Json
-from rota.agent.compactions import abridged
+from rota.agent.prompts import abridged
 from rota.agent.secrets import Secrets
 from rota.agent.tools.diffs import clipped, diff
 from rota.agent.tools.paths import Reach

@@ -13,15 +13,18 @@ from acp.exceptions import RequestError
 from rota import __version__
 from rota.agent.acp.events import Event, Finished, Json, Permission, Update
 from rota.core import programs
-from rota.core.clock import Clock
-from rota.core.deadlines import within
+from rota.core.clock import Clock, within
 from rota.core.errors import Invalid
 from rota.core.protocol.spec import AgentSpec, McpSpec
 from rota.core.tail import Tail
 from rota.core.text import listed
-from rota.system.process.exits import until_gone
-from rota.system.process.sessions import living_members, signal_session
-from rota.system.process.survivors import MARK_VARIABLE, end_survivors
+from rota.system.process.ending import (
+    MARK_VARIABLE,
+    end_survivors,
+    living_members,
+    signal_session,
+    until_gone,
+)
 
 AUTH_REQUIRED = -32000
 

@@ -1,23 +1,67 @@
-"""The built-in agent, with its model and its tools."""
+"""The built-in agent, and its loop."""
 
+import os
 from collections.abc import Coroutine
 from typing import Any
 
-from rota.agent.builtin.loop import converse
-from rota.agent.builtin.standing import standing_instructions
+from rota.agent.builtin.memory import compact, hand_over
 from rota.agent.daemon_client import Link
 from rota.agent.models.conversation import Turn
 from rota.agent.models.model import Model
+from rota.agent.models.requests import NoAnswer, consult
 from rota.agent.prompts import system_text
 from rota.agent.tools import delegating, fetching, shell, tell_person, writing
 from rota.agent.tools.paths import Reach
+from rota.agent.tools.reading import ReadFile
 from rota.agent.tools.servers import Servers
 from rota.agent.tools.tool import Bench
 from rota.agent.tools.toolbox import Toolbox, offer, room_for
 from rota.core.clock import Clock
+from rota.core.errors import RotaError
 from rota.core.outcomes import Outcome
 from rota.core.protocol.channel import Channel
 from rota.core.protocol.messages import Begin, Ended, ToDaemon, ToRunner
+from rota.sandbox.quarantine import AsideStore
+from rota.sandbox.sweeping import in_doubt
+
+_FILE = "AGENTS.md"
+
+
+def standing_instructions(bench: Bench) -> str:
+    """A long file gives its beginning, and says how to read on."""
+    spec = bench.turn.spec
+    if not spec.trusted_folder:
+        return ""
+    reading = ReadFile(_FILE)
+    try:
+        facts = reading.facts(bench)
+        if facts.place != "folder" or facts.credential or not os.path.getsize(facts.target):
+            return ""
+        if spec.aside and in_doubt(AsideStore(spec.aside), [os.path.join(spec.folder, _FILE)]):
+            return ""
+        return reading.run(bench._replace(room=bench.room // 2), facts).strip()
+    except (RotaError, OSError):
+        return ""
+
+
+async def converse(model: Model, tools: Toolbox, turn: Turn) -> Ended:
+    while not turn.window.answered:
+        for call in turn.window.open_calls:
+            await turn.record(await tools.run(call))
+        # Compacting after every reply would leave no room for work.
+        if turn.window.replies > 1 and model.is_crowded(turn.window):
+            await compact(model, turn)
+        answer = await consult(model, turn, turn.window, "work")
+        if isinstance(answer, NoAnswer):
+            if not (answer.too_long and turn.window.replies):
+                return answer.ended
+            await compact(model, turn, overflowed=True)
+            continue
+        await turn.record(answer.reply)  # Stored before its tools run, so a crash shows what was tried.
+        if answer.cut_short:
+            return answer.cut_short
+    await hand_over(model, turn)
+    return Ended(Outcome.SUCCESS)
 
 
 class BuiltIn:

@@ -3,12 +3,12 @@
 from contextlib import suppress
 
 from rota.agent import prompts
-from rota.agent.compactions import abridged, compaction
 from rota.agent.daemon_client import TurnOver
 from rota.agent.models.conversation import Turn
 from rota.agent.models.model import Answer, Model
 from rota.agent.models.requests import NoAnswer, consult
 from rota.agent.models.window import Window
+from rota.agent.prompts import abridged, compaction
 from rota.core.outcomes import Outcome
 from rota.core.protocol.entries import Attachment, Message, Summary
 from rota.core.protocol.messages import Ended

@@ -3,8 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 
-from rota.agent.headless.dialects import dialect_of
-from rota.agent.headless.events import Events
+from rota.agent.headless.dialects import Events, dialect_of
 from rota.agent.headless.report import MOST_KEPT, Report
 from rota.config.exposure import check_not_agents
 from rota.config.headless import LONGEST_PROMPT, command_line, headless

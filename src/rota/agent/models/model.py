@@ -21,12 +21,18 @@ from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
 
 from rota.agent.models import apis
+from rota.agent.models.apis import Wire
 from rota.agent.models.failures import Failure, broken_off, explain
-from rota.agent.models.metering import OutputMeter, output_in
-from rota.agent.models.prices import Bill, bill, credible, dearest_rates, known_context
-from rota.agent.models.replies import to_reply
-from rota.agent.models.window import Count, Window
-from rota.agent.models.wire import Wire
+from rota.agent.models.prices import (
+    Bill,
+    OutputMeter,
+    bill,
+    credible,
+    dearest_rates,
+    known_context,
+    output_in,
+)
+from rota.agent.models.window import Count, Window, to_reply
 from rota.agent.secrets import Draft
 from rota.core.clock import Clock
 from rota.core.outcomes import Outcome

@@ -1,9 +1,20 @@
-"""What a request cost, and the most that one could."""
+"""What a request cost and the most that one could, counted as its reply arrives."""
 
 from copy import copy
 from typing import NamedTuple
 
 import genai_prices
+from pydantic_ai.messages import (
+    ModelResponseStreamEvent,
+    PartDeltaEvent,
+    PartStartEvent,
+    TextPart,
+    TextPartDelta,
+    ThinkingPart,
+    ThinkingPartDelta,
+    ToolCallPart,
+    ToolCallPartDelta,
+)
 from pydantic_ai.usage import RequestUsage
 
 from rota.core.protocol.messages import Rates, Usage
@@ -74,3 +85,38 @@ def _listing(model: ModelSpec, used: RequestUsage) -> genai_prices.types.PriceCa
         return genai_prices.calc_price(used, model.name, provider_id=provider)
     except LookupError:
         return None
+
+
+_CHARACTERS_PER_TOKEN = 4
+
+
+class OutputMeter:
+    """An estimate: most servers send a token at a time, and the rest are judged by length."""
+
+    def __init__(self, most: int) -> None:
+        self.most = most
+        self._pieces = self._characters = 0
+
+    @property
+    def tokens(self) -> int:
+        return max(self._pieces, self._characters // _CHARACTERS_PER_TOKEN)
+
+    def add(self, piece: str) -> None:
+        self._pieces += 1
+        self._characters += len(piece)
+
+
+def output_in(event: ModelResponseStreamEvent) -> str | None:
+    """The text, reasoning or arguments that an event adds. Empty, if it is in a form of its own."""
+    match event:
+        case PartStartEvent(part=TextPart(content=text) | ThinkingPart(content=text)):
+            return text or None
+        case PartStartEvent(part=ToolCallPart() as call):
+            return call.args_as_json_str() if call.args else ""
+        case PartDeltaEvent(delta=TextPartDelta(content_delta=text)):
+            return text or None
+        case PartDeltaEvent(delta=ThinkingPartDelta(signature_delta=None) as delta):
+            return delta.content_delta or ""
+        case PartDeltaEvent(delta=ToolCallPartDelta(args_delta=arguments)) if arguments:
+            return str(arguments)
+    return None

@@ -1,24 +1,108 @@
-"""The conversation as a model sees it, made from entries alone."""
+"""The conversation as a model sees it, made from entries alone, and its replies as entries."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
+from functools import cache
 from typing import Literal, NamedTuple
+from uuid import uuid4
 
 from msgspec import json
+from pydantic import TypeAdapter, ValidationError
 from pydantic_ai.messages import (
     ModelMessage,
     ModelRequest,
     ModelResponse,
+    ModelResponsePart,
+    TextPart,
     ThinkingPart,
+    ToolCallPart,
     ToolReturnPart,
     UserPromptPart,
 )
 
-from rota.agent.compactions import request_in
-from rota.agent.models.replies import to_response
-from rota.agent.prompts import ABANDONED, summary_text, user_text
-from rota.core.protocol.entries import Call, Entry, Message, Reply, Result, Summary, unanswered_calls
+from rota.agent.prompts import ABANDONED, request_in, summary_text, user_text
+from rota.agent.secrets import Secrets, encodable
+from rota.core.protocol.entries import Call, Entry, Message, Payload, Reply, Result, Summary, unanswered_calls
+from rota.core.protocol.redacting import stored_call
+from rota.core.redaction import each_string
+
+_FORMAT = "pydantic-ai/2"
+_KEPT = {"parts", "model_name", "provider_name", "canonical_system"}
+
+
+def to_reply(response: ModelResponse, label: str, secrets: Secrets) -> Reply:
+    made = [part for part in response.parts if isinstance(part, ToolCallPart)]
+    if len({part.tool_call_id for part in made}) < len(made):  # As some local servers send them.
+        for part in made:
+            part.tool_call_id = f"call_{uuid4().hex[:24]}"
+    calls = {part.tool_call_id: stored_call(_call(part), secrets.redactor) for part in made}
+    parts = _redacted(list(response.parts), calls, secrets)
+    payload = None
+    if any(map(_is_providers_own, parts)):
+        data = _adapter().dump_json(replace(response, parts=parts), include=_KEPT)
+        payload = Payload(_FORMAT, data.decode())
+    return Reply(_text(parts), label, tuple(calls.values()), payload)
+
+
+def to_response(reply: Reply) -> ModelResponse:
+    if reply.payload and reply.payload.format == _FORMAT:
+        with suppress(ValidationError):  # Written by another version: the reply itself is enough to go on.
+            return _adapter().validate_json(reply.payload.data)
+    text = [TextPart(reply.text)] if reply.text else []
+    return ModelResponse([*text, *(ToolCallPart(call.tool, call.arguments, call.id) for call in reply.calls)])
+
+
+def _call(part: ToolCallPart) -> Call:
+    return Call(part.tool_call_id, encodable(part.tool_name), each_string(part.args_as_dict(), encodable))
+
+
+def _redacted(
+    parts: list[ModelResponsePart], calls: dict[str, Call], secrets: Secrets
+) -> list[ModelResponsePart]:
+    text = _text(parts)
+    hidden = secrets.hide(text)
+    kept: list[ModelResponsePart] = []
+    for part in parts:
+        if isinstance(part, ToolCallPart):
+            call = calls[part.tool_call_id]
+            kept.append(
+                ToolCallPart(
+                    call.tool,
+                    call.arguments,
+                    call.id,
+                    id=part.id,
+                    provider_name=part.provider_name,
+                    provider_details=part.provider_details,
+                )
+            )
+        elif isinstance(part, ThinkingPart):
+            # Signed reasoning cannot be edited, only left out.
+            if secrets.hide(part.content) == part.content:
+                kept.append(part)
+        elif isinstance(part, TextPart):
+            if hidden == text:
+                kept.append(part)
+            elif not _text(kept):  # A secret may straddle two parts, so they become one.
+                kept.append(TextPart(hidden))
+    return kept
+
+
+def _is_providers_own(part: ModelResponsePart) -> bool:
+    return isinstance(part, ThinkingPart) or any(
+        getattr(part, name, None) for name in ("id", "provider_details")
+    )
+
+
+def _text(parts: list[ModelResponsePart]) -> str:
+    return "".join(part.content for part in parts if isinstance(part, TextPart))
+
+
+@cache
+def _adapter() -> TypeAdapter[ModelResponse]:
+    return TypeAdapter(ModelResponse)
+
 
 _REASONING_FIELDS = ("reasoning", "reasoning_content")
 _FRAMING_BYTES = 200  # More than a provider adds around an entry or Rota around an attachment.

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from rota import __version__
 from rota.agent.tools.outside_text import as_data
 from rota.agent.tools.tool import Bench, Invocation, Tool
-from rota.core.deadlines import within
+from rota.core.clock import within
 from rota.core.errors import Invalid, Refused
 from rota.core.html_text import page_text
 from rota.core.protocol.messages import Facts

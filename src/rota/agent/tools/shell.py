@@ -3,22 +3,81 @@
 import asyncio
 import json
 import os
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 from msgspec import Meta
 
-from rota.agent.tools import commands
 from rota.agent.tools.new_protected import Aside, ask_about, say_left, to_ask
+from rota.agent.tools.outside_text import keep_whole
 from rota.agent.tools.tool import Bench, Invocation, Tool
+from rota.core.durations import say_duration
 from rota.core.errors import Invalid
 from rota.core.protocol.messages import Facts
 from rota.core.protocol.spec import Spec
+from rota.core.text import count, printable
 from rota.sandbox.files import within
 from rota.sandbox.quarantine import AsideStore, Item
 from rota.sandbox.scanning import survey
 from rota.sandbox.settings import variables_outside
 from rota.sandbox.sweeping import sweep, watch, written_by
 from rota.sandbox.wrapping import enclose_surveyed, trouble
+from rota.system.process.ending import tethered
+from rota.system.process.spawning import Launch, Spawner
+
+_KEPT = 4_000_000  # Bytes from each end of the output.
+
+
+async def run(argv: Sequence[str], variables: Mapping[str, str], seconds: float, bench: Bench) -> str:
+    """No process of its session is left afterwards, even when this is cancelled."""
+    output, late = _Output(bench), asyncio.Event()
+    theirs, ours = os.pipe()
+    with open(theirs), open(ours, "w"):
+        launch = Launch(tethered(argv), bench.reach.folder, variables, stdin=theirs)
+        child = Spawner(bench.clock).start(launch, output.hear)
+
+        def time_out() -> None:
+            late.set()
+            child.kill()
+
+        timer = bench.clock.call_later(seconds, time_out)
+        try:
+            code = await child.exited()
+        finally:
+            timer.cancel()
+            child.kill()
+            await child.wait()
+    ending = f"Stopped after {say_duration(seconds)}, its timeout." if late.is_set() else f"Exit code {code}."
+    return f"{await asyncio.to_thread(output.shown)}\n[{ending}]".lstrip("\n")
+
+
+class _Output:
+    def __init__(self, bench: Bench) -> None:
+        self._bench, self._redacted = bench, bench.secrets.redactor.stream()
+        self._head, self._tail, self._size = bytearray(), bytearray(), 0
+
+    def hear(self, chunk: bytes) -> None:
+        self._keep(self._redacted.feed(chunk))
+
+    def shown(self) -> str:
+        """The beginning and the end, if all of it would not fit."""
+        self._keep(self._redacted.finish())
+        lost = self._size - len(self._head) - len(self._tail)
+        gap = f"\n[{count(lost, 'byte')} were not kept.]\n" if lost else ""
+        text = printable((self._head + gap.encode() + self._tail).decode(errors="replace"))
+        room = self._bench.room
+        if len(text) > room:
+            head, tail = text[: room // 3], text[-room * 2 // 3 :]
+            left_out = count(len(text) - len(head) - len(tail), "character")
+            text = f"{head}\n[Left out: {left_out}. {keep_whole(text, head, self._bench)}]\n{tail}"
+        return text.removesuffix("\n")
+
+    def _keep(self, data: bytes) -> None:
+        self._size += len(data)
+        fits = _KEPT - len(self._head)
+        self._head += data[:fits]
+        self._tail += data[fits:]
+        del self._tail[:-_KEPT]
 
 
 def offered(spec: Spec) -> list[type[Tool]]:
@@ -59,7 +118,7 @@ class Shell(Tool, frozen=True):
         argv = ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", "--", self.command]
         if sandboxed:
             return await self._run_enclosed(argv, invocation)
-        return await commands.run(argv, variables_outside(spec), self.timeout, bench), []
+        return await run(argv, variables_outside(spec), self.timeout, bench), []
 
     async def _run_enclosed(self, argv: list[str], invocation: Invocation) -> tuple[str, list[Aside]]:
         bench, spec = invocation.bench, invocation.bench.turn.spec
@@ -68,13 +127,13 @@ class Shell(Tool, frozen=True):
         surveyed = await asyncio.to_thread(survey, bench.reach.ground)
         argv, variables = await asyncio.to_thread(enclose_surveyed, argv, spec, surveyed, new_session=False)
         if spec.read_only:  # Whatever appears meanwhile is someone else's.
-            return await commands.run(argv, variables, self.timeout, bench), []
+            return await run(argv, variables, self.timeout, bench), []
         private = bool(spec.checkout) or within(top, os.path.dirname(os.path.realpath(str(spec.keep))))
         watch(
             store, spec.task, surveyed, private=private, written=written_by(self.command, bench.reach.folder)
         )
         try:
-            output = await commands.run(argv, variables, self.timeout, bench)
+            output = await run(argv, variables, self.timeout, bench)
         except BaseException:
             sweep(store, spec.task)
             raise

@@ -5,8 +5,7 @@ from argparse import Namespace
 from typing import Any
 
 from rota.cli.command import JSON, argument, command, task_reference
-from rota.cli.output import report, warn, wrapped
-from rota.cli.quoting import print_patch
+from rota.cli.output import print_patch, report, warn, wrapped
 from rota.cli.shown import last_shown, remember
 from rota.cli.streams import print_stream
 from rota.client.api import Client

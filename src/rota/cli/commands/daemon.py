@@ -7,8 +7,7 @@ from argparse import Namespace
 
 from rota import __version__
 from rota.cli.command import JSON, argument, command
-from rota.cli.output import badge, report, say, warn
-from rota.cli.tables import print_facts, print_rows
+from rota.cli.output import badge, print_facts, print_rows, report, say, warn
 from rota.client.api import Client
 from rota.client.http import NoDaemon
 from rota.core.errors import Refused, RotaError

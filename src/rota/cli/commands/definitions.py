@@ -6,8 +6,7 @@ from typing import Any
 
 from rota.cli.command import JSON, argument, command, workflow_name
 from rota.cli.field_flags import declare_key_flags, keys_given
-from rota.cli.output import report, say, warn
-from rota.cli.tables import print_table
+from rota.cli.output import print_table, report, say, warn
 from rota.client.api import Client
 
 _UNSET = argument(

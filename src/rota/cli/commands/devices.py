@@ -7,8 +7,7 @@ from argparse import Namespace
 from itertools import zip_longest
 
 from rota.cli.command import JSON, argument, command
-from rota.cli.output import has_colour, report, say, say_words
-from rota.cli.tables import print_table
+from rota.cli.output import has_colour, print_table, report, say, say_words
 from rota.client.api import Client
 
 TYPE_CHECKING = False  # Importing `typing` costs every command several milliseconds.

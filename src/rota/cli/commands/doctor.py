@@ -10,8 +10,7 @@ from rota import __version__
 from rota.cli.command import JSON, command
 from rota.cli.commands.daemon import LOCKED, OUTDATED, STATUS_PATIENCE
 from rota.cli.config_files import load_config, may_have_agents
-from rota.cli.output import report
-from rota.cli.tables import print_rows
+from rota.cli.output import print_rows, report
 from rota.client.api import Client
 from rota.client.http import NoDaemon
 from rota.client.launch import lock_holder

@@ -7,8 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from rota.cli.command import JSON, UsageError, argument, command
-from rota.cli.output import print_json, say, warn
-from rota.cli.tables import print_rows
+from rota.cli.output import print_json, print_rows, say, warn
 from rota.client.api import Client
 from rota.client.http import NoDaemon
 from rota.core.text import count, printable
@@ -40,8 +39,8 @@ def import_(args: Namespace) -> int:
     from rota.cli.config_files import load_config
     from rota.cli.importers.planning import plan
     from rota.config.saving import create
-    from rota.config.zones import LocalZone
     from rota.core.paths import Paths
+    from rota.schedule.zones import LocalZone
 
     paths = Paths.from_environment()
     planned = plan(_read(args), paths, load_config(paths), LocalZone().current())

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from rota.cli.command import JSON, argument, command, whole_number
 from rota.cli.config_files import load_config, may_have_agents
 from rota.cli.output import print_json, report, say, warn
-from rota.config.zones import LocalZone
 from rota.core.paths import Paths
 from rota.core.text import count
+from rota.schedule.zones import LocalZone
 
 if TYPE_CHECKING:
     from rota.schedule.timetable import Timetable

@@ -5,10 +5,8 @@ from __future__ import annotations
 from argparse import Namespace
 
 from rota.cli.command import JSON, argument, command
-from rota.cli.output import report, say, wrapped
-from rota.cli.quoting import print_quoted
+from rota.cli.output import print_quoted, print_rows, report, say, wrapped
 from rota.cli.shown import last_shown, remember
-from rota.cli.tables import print_rows
 from rota.client.api import Client
 
 TYPE_CHECKING = False  # Importing `typing` costs every command several milliseconds.

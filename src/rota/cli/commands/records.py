@@ -5,9 +5,8 @@ from argparse import Namespace
 from typing import Any
 
 from rota.cli.command import JSON, argument, command, task_reference, whole_number
-from rota.cli.output import report, say, warn
+from rota.cli.output import print_table, report, say, warn
 from rota.cli.streams import print_stream
-from rota.cli.tables import print_table
 from rota.client.api import Client
 
 
@@ -74,8 +73,8 @@ def _show_pruned(pruned: Any) -> None:
 def _dated_name() -> str:
     from datetime import datetime
 
-    from rota.config.zones import LocalZone
     from rota.core.clock import Clock
+    from rota.schedule.zones import LocalZone
 
     return f"rota-{datetime.fromtimestamp(Clock().now(), LocalZone().current()):%Y-%m-%d-%H%M%S}.db"
 

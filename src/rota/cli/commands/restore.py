@@ -6,13 +6,13 @@ from pathlib import Path
 
 from rota.cli.command import JSON, argument, command
 from rota.cli.output import report
-from rota.core import threads
+from rota.core import concurrency
 from rota.core.clock import Clock
 from rota.core.errors import Invalid, Refused
 from rota.core.paths import Paths
 from rota.core.text import count
 from rota.engine import restoring
-from rota.server.lock import holding
+from rota.server.main import holding
 
 
 @command(
@@ -32,7 +32,7 @@ def restore(args: Namespace) -> None:
     paths, backup = Paths.from_environment(), Path(args.file).expanduser().absolute() if args.file else None
     paths.state.mkdir(mode=0o700, parents=True, exist_ok=True)
     with holding(paths.lock, if_held=Refused("Rota is running. Stop it with `rota down`, then restore.")):
-        done = threads.run(restoring.restore(paths, backup, Clock()))
+        done = concurrency.run(restoring.restore(paths, backup, Clock()))
     words = "\n".join(_say(backup, done))
     report(args, {"words": words, "kept": done.kept and str(done.kept)})
 

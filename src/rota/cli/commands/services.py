@@ -5,8 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 
 from rota.cli.command import JSON, SERVICE_NAMES, argument, command
-from rota.cli.output import badge, report, say
-from rota.cli.tables import print_rows, print_table
+from rota.cli.output import badge, print_rows, print_table, report, say
 from rota.client.api import Client
 
 TYPE_CHECKING = False  # Importing `typing` costs every command several milliseconds.

@@ -4,9 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from rota.cli.command import JSON, argument, command, task_reference, whole_number
-from rota.cli.output import badge, report, say, wrapped
-from rota.cli.quoting import print_quoted
-from rota.cli.tables import print_rows, print_table
+from rota.cli.output import badge, print_quoted, print_rows, print_table, report, say, wrapped
 from rota.client.api import Client
 from rota.core.text import count, one_line
 

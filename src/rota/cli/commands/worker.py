@@ -31,9 +31,9 @@ def worker(args: Namespace) -> None:
     It needs a [temporal] table in this computer's rota.toml, and uses this computer's folders and keys.
     Stopping it interrupts its runs.
     """
-    from rota.core import threads
+    from rota.core import concurrency
 
-    threads.run(_work(args))
+    concurrency.run(_work(args))
 
 
 async def _work(args: Namespace) -> None:

@@ -9,8 +9,14 @@ import shutil
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from rota.cli.importers.entries import Entry, Place, Reading, fingerprint
-from rota.cli.importers.secrets import note_secret_command, note_secret_variable
+from rota.cli.importers.entries import (
+    Entry,
+    Place,
+    Reading,
+    fingerprint,
+    note_secret_command,
+    note_secret_variable,
+)
 from rota.config.naming import name_for
 from rota.core.errors import Invalid
 from rota.core.text import one_line

@@ -4,11 +4,16 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rota.cli.importers.entries import Entry, Place, Reading, fingerprint
-from rota.cli.importers.secrets import note_secret_command, note_secret_variable
-from rota.config.documents import parse_toml
+from rota.cli.importers.entries import (
+    Entry,
+    Place,
+    Reading,
+    fingerprint,
+    note_secret_command,
+    note_secret_variable,
+)
+from rota.config.documents import Lines, parse_toml
 from rota.config.naming import slug
-from rota.config.outline import Lines
 from rota.core.errors import Invalid
 from rota.core.text import MOST_SUGGESTIONS, did_you_mean, listed
 from rota.core.values import LONGEST_NAME, check_name

@@ -1,24 +1,107 @@
-"""Live output, in a pane or on a screen of its own."""
+"""Live output, in bounded memory, in a pane or on a screen of its own."""
 
 import asyncio
+import re
+from collections import deque
 from contextlib import aclosing
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
 
+from rich.segment import Segment
+from rich.style import Style
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.widgets import Static
 
 from rota.cli.tui.actions import Deed, OpenLog
 from rota.cli.tui.base import BaseApp
-from rota.cli.tui.blocks import Prose, badge, prose
+from rota.cli.tui.blocks import Block, Prose, badge, broken, prose
 from rota.cli.tui.lists import Runs, Services
 from rota.cli.tui.pager import Pager
-from rota.cli.tui.tail import Tail
 from rota.cli.tui.view import View, line_of
 from rota.cli.tui.work import begin
 from rota.client.http import NoDaemon, Unanswered
+from rota.core.ansi import LINE_CODE, SCREEN_CODE, tamed
 from rota.core.errors import RotaError
 from rota.core.text import one_line
+
+MOST_LINES = 2000
+MOST_BYTES = 256 * 1024
+LONGEST_LINE = 8192
+
+_CODE = re.compile(LINE_CODE)
+_OTHER_CODES = re.compile(SCREEN_CODE.encode())
+_RESETS = ("\x1b[0m", "\x1b[m", "\x1b[00m")
+_LEFT_OUT = Prose("Earlier output is left out here. `rota logs` prints all that is kept.", "grey")
+
+
+@dataclass(frozen=True, slots=True)
+class LogLine:
+    text: str  # With no escape but those that `tamed` keeps.
+
+    def cut(self, width: int) -> list[str]:
+        return broken(_CODE.sub("", self.text), width)
+
+    def paint(self, rows: list[str], index: int) -> list[Segment]:
+        start = sum(map(len, rows[:index]))
+        part = Text.from_ansi(self.text)[start : start + len(rows[index])]
+        segments, at = [], 0
+        for span in part.spans:
+            if isinstance(its := span.style, Style):
+                colours = Style(color=its.color, bgcolor=its.bgcolor, bold=its.bold, dim=its.dim)
+                segments += [Segment(part.plain[at : span.start], Style())]
+                segments += [Segment(part.plain[span.start : span.end], colours)]
+                at = span.end
+        return [*segments, Segment(part.plain[at:], Style())]
+
+
+class Tail:
+    """Taking bytes in is cheap. They become lines only when someone looks."""
+
+    def __init__(self) -> None:
+        self._unread = bytearray()
+        self._lines: deque[LogLine] = deque(maxlen=MOST_LINES)
+        self._colour = ""  # What is still in force from earlier lines.
+        self._is_cut = False
+
+    def add(self, piece: bytes) -> None:
+        self._unread += piece
+        if (excess := len(self._unread) - MOST_BYTES) > 0:
+            del self._unread[: self._unread.find(b"\n", excess, excess + LONGEST_LINE) + 1 or excess]
+            self._skip()
+
+    def blocks(self) -> list[Block]:
+        *whole, unfinished = bytes(self._unread).rsplit(b"\n", MOST_LINES + 1)
+        self._unread = bytearray(unfinished)
+        if len(whole) > MOST_LINES:
+            del whole[0]
+            self._skip()
+        self._is_cut |= len(self._lines) + len(whole) > MOST_LINES
+        for text in _texts(b"\n".join(whole)) if whole else ():
+            self._lines.append(self._line(text))
+            for code in _CODE.findall(text):
+                self._colour = "" if code in _RESETS else "".join([*_CODE.findall(self._colour)[-3:], code])
+        last = [self._line(text) for text in _texts(unfinished) if text]
+        return [*([_LEFT_OUT] if self._is_cut else []), *self._lines, *last]
+
+    def _line(self, text: str) -> LogLine:
+        # A progress bar draws over its line, so only its last state shows.
+        text = text.rstrip("\r").rpartition("\r")[2]
+        if len(text) > LONGEST_LINE:
+            text = f"{_CODE.sub('', text)[:LONGEST_LINE]}…"
+        return LogLine(self._colour + text.expandtabs())
+
+    def _skip(self) -> None:
+        self._lines.clear()
+        self._colour, self._is_cut = "", True
+
+
+def _texts(raw: bytes) -> list[str]:
+    return re.sub("[\u2028\u2029]", " ", "".join(tamed([_OTHER_CODES.sub(b"", raw)], colour=True))).split(
+        "\n"
+    )
+
 
 _BETWEEN_DRAWS = 0.15
 _LONGEST_HEADING = 160  # The list that it was opened from has the rest.

@@ -1,12 +1,12 @@
-"""Requests to a forge: the errors, rate limits and pages that GitHub and Gitea have in common."""
+"""Requests to a forge, and the parts of its answers that Rota reads."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 from urllib.parse import urlencode
 
 import httpx2
-from msgspec import MsgspecError, Struct, json
+from msgspec import Meta, MsgspecError, Struct, json
 
 from rota.connectors.source import Means, Throttled, Unclear
 from rota.core.errors import NotFound, Refused, RotaError
@@ -14,6 +14,68 @@ from rota.core.redaction import Redactor
 from rota.core.text import one_line
 from rota.secrets.bindings import Destination
 from rota.secrets.sending import LARGEST_BODY, TooLarge, send
+
+# These two end up in paths and in git's arguments.
+Commit = Annotated[str, Meta(pattern=r"\A([0-9a-f]{40}|[0-9a-f]{64}|)\Z")]
+FullName = Annotated[str, Meta(pattern=r"\A\w[\w.-]*/(?!\.\.?\Z)[\w.-]+\Z")]
+
+
+class User(Struct):
+    login: str
+
+
+class Repo(Struct):
+    full_name: FullName
+    id: int = 0
+    archived: bool = False
+    empty: bool = False
+    mirror: bool = False
+    has_pull_requests: bool = True
+
+    @property
+    def takes_pulls(self) -> bool:
+        return self.has_pull_requests and not (self.archived or self.empty or self.mirror)
+
+
+class Side(Struct):
+    ref: str
+    sha: Commit
+    repo: Repo | None = None  # A fork may have been deleted.
+
+
+class Label(Struct):
+    name: str
+
+
+class Remark(Struct, kw_only=True):
+    """A review, a comment, or the opening of a pull request."""
+
+    html_url: str
+    body: str | None = None
+    user: User | None = None
+    state: str = ""
+
+
+class Pull(Remark, kw_only=True):
+    number: int
+    title: str
+    created_at: str
+    head: Side
+    base: Side
+    draft: bool = False
+    labels: list[Label] | None = None
+
+    @property
+    def is_from_fork(self) -> bool:
+        return not (
+            self.head.repo and self.base.repo and self.head.repo.full_name == self.base.repo.full_name
+        )
+
+
+class File(Struct):
+    filename: str
+    previous_filename: str | None = None
+
 
 Shape = TypeVar("Shape")
 

@@ -1,8 +1,7 @@
 """Pull requests on a Gitea server."""
 
-from rota.connectors.forge.api import Api
+from rota.connectors.forge.api import Api, Remark
 from rota.connectors.forge.pulls import ForgeSource
-from rota.connectors.forge.shapes import Remark
 from rota.core.errors import Refused
 
 

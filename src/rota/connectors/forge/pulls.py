@@ -13,10 +13,9 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from rota.connectors.forge.api import Api, Renamed, Stamp
+from rota.connectors.forge.api import Api, File, Pull, Remark, Renamed, Repo, Stamp, User
 from rota.connectors.forge.connector import Gitea, GitHub
 from rota.connectors.forge.repos import GONE, UNKNOWN, Cursor
-from rota.connectors.forge.shapes import File, Pull, Remark, Repo, User
 from rota.connectors.source import LONGEST_POST, Item, Letter, Listing, Reading, Source, as_text
 from rota.core.errors import Forbidden, NotFound, Refused, RotaError
 from rota.core.protocol.entries import Attachment

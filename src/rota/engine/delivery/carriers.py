@@ -2,10 +2,9 @@
 
 from rota.core.clock import Clock
 from rota.engine.catalog import Catalog
-from rota.engine.delivery.channels import messages
+from rota.engine.delivery.channels import PINGS, messages
 from rota.engine.delivery.notices import Herald
 from rota.engine.delivery.outbox import letters
-from rota.engine.delivery.pings import PINGS
 from rota.engine.delivery.worker import Carrier
 from rota.engine.sources.opening import Sources
 from rota.store.database import Store

@@ -1,23 +1,146 @@
-"""Telling the person. A notice is logged, and becomes an alert for each place that `notify_to` names."""
+"""Telling the person: which waiting notices are still true, and one message in place of many."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from sqlite3 import Connection
+from typing import NamedTuple
 
 from rota.core.clock import Clock
 from rota.core.durations import DAY
 from rota.core.errors import RotaError
 from rota.core.signal import Signal
+from rota.core.text import some
 from rota.engine.catalog import Catalog
-from rota.engine.delivery.bulletins import Present
 from rota.engine.delivery.channels import is_desktop, tell
 from rota.engine.delivery.worker import Carrier, Undelivered
 from rota.secrets.keychain import Locked
-from rota.store import deliveries
+from rota.store import deliveries, events, outbox, questions, runs, tasks, watches, workflows
 from rota.store.database import Store
 from rota.store.deliveries import Delivery, Kind, Notice, State
+
+# For one workflow and for several, the most pressing first. They hold nothing that a run printed.
+_WORDS = {
+    Notice.ASKS: ("{} needs your answer.", "{} need your answer."),
+    Notice.LOCKED: ("Work is held until you unlock the keychain.",) * 2,
+    Notice.FLOOD: ("{} has many new items, and needs your answer.", "{} have many new items to ask about."),
+    Notice.HELD: ("{} has something in the outbox for you.", "{} have something in the outbox for you."),
+    Notice.UNPOSTED: ("{} could not post something, which is in the outbox.",) * 2,
+    Notice.UNSENT: ("{} gave up sending an answer to a channel.",) * 2,
+    Notice.SET_ASIDE: ("{} has a protected file for you to check.", "{} have protected files to check."),
+    Notice.PAUSED: ("{} was paused after too many failures.", "{} were paused after too many failures."),
+    Notice.FAILING: ("{} is failing.", "{} are failing."),
+    Notice.NO_WORKER: ("{} is waiting, and no worker has come.", "{} are waiting, and no worker has come."),
+    Notice.INVALID: ("{} has a mistake in its definition.", "{} have mistakes in their definitions."),
+    Notice.BLIND: ("{} cannot check one of its sources.", "{} cannot check their sources."),
+    Notice.CAPPED: ("{} has reached a spend cap for today.", "{} have reached a spend cap for today."),
+    Notice.FAILED: ("{} failed.",) * 2,
+    Notice.LIMITED: ("{} stopped at a limit before it had finished.", "{} stopped at their limits."),
+    Notice.BLOCKED: ("{} gave up waiting for your answer.",) * 2,
+    Notice.INTERRUPTED: ("{} was interrupted.", "{} were interrupted."),
+    Notice.SAYS: ("{} has something to tell you.", "{} have something to tell you."),
+    Notice.RECOVERED: ("{} has recovered.", "{} have recovered."),
+    Notice.SEES: ("{} can check its source again.", "{} can check their sources again."),
+    Notice.RAN: ("{} ran.", "{} ran."),
+}
+_ON_HOME = {
+    Notice.ASKS,
+    Notice.LOCKED,
+    Notice.FLOOD,
+    Notice.HELD,
+    Notice.UNPOSTED,
+    Notice.INVALID,
+    Notice.SET_ASIDE,
+}
+
+
+class Bulletin(NamedTuple):
+    words: str
+    place: str  # A path in the console.
+
+
+class Present:
+    """How things stand at one moment. Each thing is read once, however many notices ask."""
+
+    def __init__(self, db: Connection, catalog: Catalog) -> None:
+        self._db, self._catalog = db, catalog
+
+    def worth_telling(self, waiting: Sequence[Delivery]) -> list[Delivery]:
+        """Those that are still true, and of several alike the first."""
+        firsts = {(each.workflow, Notice(each.body)): each for each in reversed(waiting)}
+        return [
+            each
+            for (workflow, notice), each in firsts.items()
+            if self._holds(notice, workflow, was_failing=(workflow, Notice.FAILING) in firsts)
+        ]
+
+    def bulletin(self, notices: Sequence[Delivery]) -> Bulletin:
+        names = workflows.names(self._db, {each.workflow for each in notices if each.workflow})
+        lines = []
+        for notice, (one, several) in _WORDS.items():
+            nameless = "Something" if notice is Notice.INVALID else "A task"
+            if about := {names.get(each.workflow or 0, nameless) for each in notices if each.body == notice}:
+                lines.append((several if len(about) > 1 else one).format(some(sorted(about))))
+        places = {self._place(Notice(each.body), each.workflow, names) for each in notices}
+        return Bulletin("\n".join(lines), places.pop() if len(places) == 1 else "/")
+
+    def _holds(self, notice: Notice, workflow: int | None, *, was_failing: bool) -> bool:
+        if notice is Notice.LOCKED:  # It stands for all that is held, whichever workflow came first.
+            return self._catalog.equipment.keychain.locked
+        definition = self._catalog.by_id.get(workflow or 0)
+        if workflow and (definition is None or definition.workflow.notify == "never"):
+            return False
+        match notice:
+            case Notice.ASKS:
+                return workflow in self._asking
+            case Notice.FLOOD:
+                return workflow in self._flooded
+            case Notice.HELD | Notice.UNPOSTED:
+                return workflow in self._holding
+            case Notice.BLIND | Notice.SEES:
+                return (workflow in self._blind) == (notice is Notice.BLIND)
+            case Notice.NO_WORKER:
+                return bool(runs.waiting_for_a_worker(self._db, workflow))
+            case Notice.INVALID:
+                return bool(self._catalog.config.problems)
+            case Notice.PAUSED:
+                return workflows.get(self._db, workflow or 0).paused_by is not None
+            case Notice.FAILING:
+                return workflows.get(self._db, workflow or 0).failures > 0
+            case Notice.RECOVERED:  # A precheck can recover while the count of failures stands.
+                return not (was_failing and workflows.get(self._db, workflow or 0).failures)
+        return True
+
+    def _place(self, notice: Notice, workflow: int | None, names: dict[int, str]) -> str:
+        if notice is Notice.ASKS and len(asking := self._asking.get(workflow, [])) == 1:
+            return f"/tasks/{asking[0]}"
+        if notice is Notice.NO_WORKER:
+            return "/workers"
+        if notice in _ON_HOME:
+            return "/"
+        return f"/workflows/{names[workflow]}" if workflow else "/tasks"
+
+    @cached_property
+    def _asking(self) -> dict[int | None, list[int]]:
+        """The tasks that have a question open, by workflow."""
+        found: dict[int | None, list[int]] = {}
+        for question in questions.unanswered(self._db):
+            found.setdefault(tasks.existing(self._db, question.task).workflow, []).append(question.task)
+        return found
+
+    @cached_property
+    def _flooded(self) -> set[int]:
+        return {event.workflow for event in events.unsettled(self._db) if event.flood}
+
+    @cached_property
+    def _holding(self) -> set[int | None]:
+        return {letter.workflow for letter in outbox.unsettled(self._db) if letter.state == "held"}
+
+    @cached_property
+    def _blind(self) -> set[int]:
+        return {watch.workflow for watch in watches.failing(self._db)}
+
 
 log = logging.getLogger(__name__)
 

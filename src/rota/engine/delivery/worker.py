@@ -7,8 +7,8 @@ from functools import partial
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from rota.core.background import Background
 from rota.core.clock import Clock
+from rota.core.concurrency import Background
 from rota.core.durations import MINUTE
 from rota.core.errors import RotaError
 from rota.core.signal import Signal

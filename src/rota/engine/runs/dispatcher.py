@@ -20,9 +20,8 @@ from rota.engine.catalog import PLACE_KEPT, Catalog, Definition
 from rota.engine.due_times import decide, decided_until, lateness_allowed, scheduled_request, zone_name
 from rota.engine.runs.active_run import Flight
 from rota.engine.runs.admission import FRONT, Action, Candidate, Decision, admit
-from rota.engine.runs.aftermath import backoff
 from rota.engine.runs.execution import Executor
-from rota.engine.runs.follow_up import follow_up
+from rota.engine.runs.follow_up import backoff, follow_up
 from rota.engine.runs.history import History
 from rota.engine.sources.missing_keys import reads_with_a_key
 from rota.engine.turns.active import ActiveWork

@@ -32,15 +32,14 @@ from rota.engine.sources.opening import Sources
 from rota.engine.turns.execution import Conductor
 from rota.engine.turns.occasions import occasion
 from rota.engine.turns.worktrees import Worktrees
-from rota.execution import input_folders
+from rota.execution import environment
 from rota.execution.backend import Backend, CommandContext
-from rota.execution.disks import wait_for_disks
-from rota.execution.environment import Given, Surroundings
+from rota.execution.environment import Given, Surroundings, wait_for_disks
 from rota.execution.messages import Spawn
 from rota.execution.output import PRECHECK_VARIABLE, Output, Printout
 from rota.execution.remote.backend import Backends
 from rota.execution.specs import hand_over
-from rota.store import deliveries, followers, ledger, runs, tasks
+from rota.store import deliveries, ledger, runs, tasks, watches
 from rota.store.database import Store
 from rota.store.deliveries import Ping
 from rota.store.ledger import NO_TASK, Charge
@@ -167,7 +166,7 @@ class Executor:
                     if data is not None:
                         stage.files[name] = json.encode(data)
                 if inputs.files and (workflow.precheck or not workflow.is_agent):
-                    stage.files[input_folders.VARIABLE] = dict(inputs.files)
+                    stage.files[environment.VARIABLE] = dict(inputs.files)
             if workflow.precheck:
                 found = await self._precheck(stage, workflow.precheck)
                 if isinstance(found, Ending):
@@ -185,7 +184,7 @@ class Executor:
     async def _command(self, stage: _Stage, command: Command) -> Ending:
         flight, workflow = stage.flight, stage.flight.definition.workflow
         run: _Run = partial(stage.run, stage.spawn(command, tty=workflow.tty))
-        if followers.of(self._store.db, flight.definition.name):
+        if watches.of(self._store.db, flight.definition.name):
             run = partial(self._keeping_stdout, stage, run)
         if flight.must_answer:
             code, output = await self._captured(stage, run)
@@ -280,11 +279,11 @@ class Executor:
 
         folder = self._paths.task_inputs(task)
         if inputs.files:
-            await asyncio.to_thread(input_folders.fill, folder, inputs.files)
+            await asyncio.to_thread(environment.fill, folder, inputs.files)
         try:
             flight.turn = await self._store.soon(open_turn)
         except RotaError:
-            input_folders.remove(folder)
+            environment.remove(folder)
             raise
         return await self._conductor.conduct(flight.turn, flight.work, time_used=time_used)
 

@@ -22,8 +22,7 @@ from rota.core.text import count, cut_short
 from rota.engine.catalog import Catalog, Definition
 from rota.engine.runs.active_run import Flight
 from rota.engine.sources.filtering import check_fields, filters_for, newest_of_each, sift
-from rota.engine.sources.naming import stored_table
-from rota.engine.sources.opening import Sources
+from rota.engine.sources.opening import Sources, stored_table
 from rota.store import events, watches
 from rota.store.database import Store
 from rota.store.events import Event

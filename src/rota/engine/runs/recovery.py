@@ -18,8 +18,8 @@ from rota.execution.environment import mark
 from rota.store import runs, tasks, turns, workflows
 from rota.store.database import Store
 from rota.store.rows import Unreadable
+from rota.system.process.ending import end_survivors
 from rota.system.process.logs import RunLogs
-from rota.system.process.survivors import end_survivors
 
 _CRASHED = Ending(Outcome.INTERRUPTED, Reason.CRASH)
 

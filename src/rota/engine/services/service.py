@@ -1,34 +1,113 @@
-"""One service, and the loop that keeps its process running."""
+"""One service: when it should run, its output, and the loop that keeps its process running."""
 
 import asyncio
+import logging
 import os
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import closing
 from datetime import datetime
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from rota.config.env_files import read_env_file
 from rota.config.service import Service
 from rota.config.tables import argv
+from rota.config.text_files import read_env_file
 from rota.core.cancellation import Halt
 from rota.core.clock import Clock, Instant
+from rota.core.durations import parse_duration
 from rota.core.errors import RotaError
 from rota.core.outcomes import Ending, Outcome
 from rota.core.paths import Paths
 from rota.core.redaction import Redactor, secret_values
 from rota.core.signal import Signal
 from rota.engine.catalog import Catalog
-from rota.engine.services import policy
-from rota.engine.services.journal import Journal
 from rota.sandbox.quarantine import AsideStore
 from rota.sandbox.sweeping import refuse_if_in_doubt
 from rota.store import services
 from rota.store.database import Store
 from rota.store.services import Record, Wish
-from rota.system.process.logs import Log
+from rota.system.process.ending import MARK_VARIABLE
+from rota.system.process.logs import Log, RunLogs
 from rota.system.process.spawning import Child, Launch, Spawner
-from rota.system.process.survivors import MARK_VARIABLE
+
+STEADY = 30
+"""Seconds that a process must last for its end not to count as a quick one."""
+
+FLAPPING = 3
+"""Quick ends in a row."""
+
+LONGEST_BACKOFF = 60
+
+
+def still_stands(wish: Wish, service: Service, boot: str) -> bool:
+    if wish.what == "pause":
+        return True
+    if wish.enabled != service.enabled:  # The edit is the later word.
+        return False
+    return not (wish.what == "stop" and service.restart == "always" and wish.boot != boot)
+
+
+def is_wanted(service: Service, wish: Wish | None) -> bool:
+    return wish.what == "start" if wish else service.enabled
+
+
+def restart_wait(service: Service, *, failed: bool, quick_ends: int) -> int | None:
+    """None when it stays down."""
+    if service.restart == "no" or (service.restart == "on-failure" and not failed):
+        return None
+    backoff: int = min(2 ** min(quick_ends - 1, 16), LONGEST_BACKOFF) if quick_ends else 0
+    return max(parse_duration(service.restart_delay), backoff)
+
+
+def starts_alike(one: Service, other: Service) -> bool:
+    """The other keys apply without a restart."""
+    return all(getattr(one, key) == getattr(other, key) for key in ("command", "workdir", "env", "env_file"))
+
+
+log = logging.getLogger(__name__)
+
+ROTATE_AT = 1024 * 1024
+
+
+class Journal:
+    def __init__(self, folder: Path) -> None:
+        self._files = RunLogs(folder)
+
+    @cached_property
+    def _current(self) -> int:
+        return max(self._files.highest(), 1)
+
+    def begin(self, heading: str) -> None:
+        """Files turn over between starts, so that one process's screen can be rebuilt from one file."""
+        try:
+            if self._files.size(self._current) >= ROTATE_AT:
+                self._files.remove(self._current - 1)
+                self._current += 1
+        except OSError as error:
+            log.warning("Cannot rotate a service's log: %s", error)
+        self.note(heading)
+
+    def open(self, redactor: Redactor) -> Log:
+        return self._files.open(self._current, redactor)
+
+    def note(self, text: str) -> None:
+        self._files.note(self._current, text)
+
+    async def follow(
+        self, *, live: Callable[[], bool], wake: Callable[[], Awaitable[object]]
+    ) -> AsyncIterator[bytes]:
+        def is_growing(file: int) -> bool:
+            return file == self._current and live()
+
+        file = self._current - 1
+        while file <= self._current:
+            async for piece in self._files.follow(file, live=partial(is_growing, file), wake=wake):
+                yield piece
+            file += 1
+
 
 _STOPPED = Ending(Outcome.CANCELLED)
 
@@ -75,7 +154,7 @@ class Resident:
 
     @property
     def is_wanted(self) -> bool:
-        return self.service is not None and policy.is_wanted(self.service, self.record.wish)
+        return self.service is not None and is_wanted(self.service, self.record.wish)
 
     @property
     def is_kept(self) -> bool:
@@ -84,13 +163,11 @@ class Resident:
 
     @property
     def is_flapping(self) -> bool:
-        return self._quick_ends >= policy.FLAPPING and not (self.process and self._is_steady(self.process))
+        return self._quick_ends >= FLAPPING and not (self.process and self._is_steady(self.process))
 
     @property
     def is_outdated(self) -> bool:
-        return bool(
-            self.process and self.service and not policy.starts_alike(self.process.service, self.service)
-        )
+        return bool(self.process and self.service and not starts_alike(self.process.service, self.service))
 
     def remember(self, wish: Wish | None) -> None:
         self._commit(wish=wish)
@@ -127,7 +204,7 @@ class Resident:
             self.last_exit = ended = await self._live(self.service, halt)
             if halt.ending or self.service is None:
                 return
-            wait = policy.restart_wait(self.service, failed=ended.code != 0, quick_ends=self._quick_ends)
+            wait = restart_wait(self.service, failed=ended.code != 0, quick_ends=self._quick_ends)
             if wait is None:
                 return
             await self._rest(wait, halt)
@@ -189,7 +266,7 @@ class Resident:
         return Process(child, log, service, grounds.clock.now(), grounds.clock.awake())
 
     def _is_steady(self, process: Process) -> bool:
-        return self._grounds.clock.awake() - process.awake_at >= policy.STEADY
+        return self._grounds.clock.awake() - process.awake_at >= STEADY
 
     def _stamp(self) -> str:
         return f"{datetime.fromtimestamp(self._grounds.clock.now(), self._grounds.catalog.zone):%F %T}"

@@ -9,11 +9,10 @@ from rota.config.tables import Problem
 from rota.core.actors import FILE, Actor
 from rota.core.errors import NotFound, Refused
 from rota.core.text import did_you_mean
-from rota.engine.services import policy
-from rota.engine.services.service import Grounds, Resident
+from rota.engine.services.service import Grounds, Resident, still_stands
 from rota.store import services
 from rota.store.services import Record, Wish
-from rota.system.process.survivors import end_survivors
+from rota.system.process.ending import end_survivors
 
 
 class Supervisor:
@@ -46,7 +45,7 @@ class Supervisor:
                 self._meet(name, service)
         for name, resident in self._residents.items():
             before, resident.service, wish = resident.service, defined.get(name), resident.record.wish
-            if wish and resident.service and not policy.still_stands(wish, resident.service, self._boot()):
+            if wish and resident.service and not still_stands(wish, resident.service, self._boot()):
                 resident.remember(None)
             if resident.is_wanted:
                 resident.start()

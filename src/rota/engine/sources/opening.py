@@ -1,34 +1,103 @@
-"""Opening a workflow's sources."""
+"""Opening a workflow's sources, each under the name that it has had since its first check.
+
+A source is named once. Its cursor, its seen marks and its subjects hang on that name, so no edit moves them.
+"""
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from difflib import SequenceMatcher
 from functools import partial
+from hashlib import sha256
+from itertools import count
+from sqlite3 import Connection
 from tempfile import NamedTemporaryFile
-from typing import Any
+from typing import Any, NamedTuple
 
-from msgspec import structs
+from msgspec import json, structs
 
 from rota.config.tables import Workflow, named_files
 from rota.connectors.registry import SourceTable
 from rota.connectors.source import Item, Listing, Means, Source
-from rota.core.clock import Clock
-from rota.core.deadlines import within
+from rota.core.clock import Clock, within
 from rota.core.durations import MINUTE, say_duration
 from rota.core.errors import NotFound, RotaError
 from rota.core.paths import Paths
 from rota.engine.catalog import Catalog, Definition
 from rota.engine.sources.missing_keys import require_key
-from rota.engine.sources.naming import Use, name_sources
 from rota.execution.checks import Check, launching
-from rota.execution.disks import wait_for_disks
-from rota.execution.environment import surroundings
-from rota.sandbox.allowances import SOURCES
+from rota.execution.environment import surroundings, wait_for_disks
+from rota.sandbox.policy import SOURCES
 from rota.store import watches
 from rota.store.database import Store, StoreError
+from rota.store.rows import Unreadable, from_json, to_json
+from rota.store.watches import Watch
+from rota.system.process.ending import MARK_VARIABLE
 from rota.system.process.spawning import Launch, Listener, Spawner
-from rota.system.process.survivors import MARK_VARIABLE
+
+_GATHERED = "gather-"
+
+
+class Use(NamedTuple):
+    """What a workflow gathers from a source is kept apart from what it watches there."""
+
+    table: SourceTable
+    gathers: bool = False
+
+    @property
+    def prefix(self) -> str:
+        return f"{_GATHERED if self.gathers else ''}{self.table.kind}-"
+
+    @property
+    def first_name(self) -> str:
+        keys = {key: getattr(self.table, key) for key in self.table.named_after}
+        return self.prefix + sha256(json.encode(keys, order="sorted")).hexdigest()[:10]
+
+
+def name_sources(db: Connection, workflow: int, keys: Workflow) -> dict[Use, str]:
+    """Record the sources that the workflow has now, and return their names."""
+    uses = [*(Use(table) for table in keys.watch), *(Use(table, gathers=True) for table in keys.gather)]
+    stored, names = watches.of_workflow(db, workflow), dict[Use, str]()
+    pairs = [(score, use, watch) for use in uses for watch in stored if (score := _likeness(use, watch))]
+    for _, use, watch in sorted(pairs, key=lambda pair: pair[0], reverse=True):
+        if use not in names and watch.source not in names.values():
+            names[use] = watch.source
+    for use in uses:
+        if use not in names:
+            taken = {*names.values(), *(watch.source for watch in stored)}
+            names[use] = next(name for name in _names_for(use) if name not in taken)
+        watches.put_in_use(db, watches.ensure(db, workflow, names[use]), to_json(use.table))
+    for watch in stored:
+        if watch.in_use and watch.source not in names.values():
+            watches.put_out_of_use(db, watch.id)
+    return names
+
+
+def stored_table(text: str, what: str) -> SourceTable:
+    return from_json(text, SourceTable, what)  # type: ignore[type-abstract]
+
+
+def _likeness(use: Use, watch: Watch) -> tuple[float, bool, float] | None:
+    """None unless the table is that source, or could be an edit of it. The likeliest is the greatest."""
+    if not watch.source.startswith(use.prefix):
+        return None
+    before = None
+    with suppress(Unreadable):  # Then it goes by its name alone.
+        before = stored_table(watch.settings, "a source") if watch.settings else None
+    if before.reads_the_same_as(use.table) if before else watch.source == use.first_name:
+        likeness = 2.0
+    elif not watch.in_use or use.table.identity != (before.identity if before else ()):
+        return None
+    else:
+        likeness = SequenceMatcher(None, watch.settings or "", to_json(use.table)).ratio()
+    return likeness, watch.in_use, watch.checked_at or 0
+
+
+def _names_for(use: Use) -> Iterator[str]:
+    yield use.first_name
+    yield from (f"{use.first_name}-{number}" for number in count(2))
+
 
 LONGEST_CHECK = 10 * MINUTE
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from rota.core.background import Background
 from rota.core.cancellation import Halt
+from rota.core.concurrency import Background
 from rota.core.outcomes import SHUTDOWN, Ending
 from rota.core.signal import Signal
 from rota.execution.backend import Backend, WorkId

@@ -1,4 +1,4 @@
-"""Opening a turn, leading it through its stints and its waits, and closing it."""
+"""Results for the calls that a turn leaves open, since providers refuse a conversation that has any."""
 
 import logging
 from collections.abc import Callable
@@ -16,20 +16,28 @@ from rota.core.durations import parse_duration
 from rota.core.errors import RotaError
 from rota.core.outcomes import FAILURES, TIMED_OUT, Ending, Outcome, Reason, surprise
 from rota.core.paths import Paths
-from rota.core.protocol.entries import Message, Reply
+from rota.core.protocol.entries import (
+    Call,
+    Decision,
+    Entry,
+    Message,
+    Progress,
+    Reply,
+    Result,
+    unanswered_calls,
+)
 from rota.core.protocol.redacting import stored_request
 from rota.core.redaction import Redactor
 from rota.engine.catalog import Catalog
 from rota.engine.turns.active import ActiveWork, Work
 from rota.engine.turns.host import Segment
-from rota.engine.turns.open_calls import closing_results
 from rota.engine.turns.pruning import prune_after_turn
+from rota.engine.turns.questions import Waits
 from rota.engine.turns.runner_requests import Exchange
 from rota.engine.turns.specs import Briefer, pinned_keys, to_pin
 from rota.engine.turns.usage import limits_of
-from rota.engine.turns.waiting import Waits
 from rota.engine.turns.worktrees import Worktrees
-from rota.execution import input_folders, stints
+from rota.execution import environment, stints
 from rota.execution.remote.backend import Backends
 from rota.execution.runners import Runners
 from rota.store import deliveries, entries, questions, runs, tasks, turns
@@ -38,6 +46,29 @@ from rota.store.deliveries import CUT_SHORT, Notice
 from rota.store.questions import Answer
 from rota.store.rows import Unreadable
 from rota.store.turns import Turn
+
+_NEVER_RAN = "The turn ended before this call ran."
+_UNKNOWN = "The turn ended during this call, so its result is unknown. Check before doing it again."
+_TAKEN_BACK = (
+    "[The command's changes to protected paths need the person's yes, and were taken back. "
+    "The turn ended without one.]"
+)
+
+
+def closing_results(tail: list[Entry]) -> list[Result]:
+    """`tail` is the turn's latest reply and what follows it."""
+    return [_result(call, tail) for call in unanswered_calls(tail)]
+
+
+def _result(call: Call, tail: list[Entry]) -> Result:
+    for entry in reversed(tail):
+        match entry:
+            case Decision(call=call.id, allowed=True):
+                return Result(call.id, call.tool, _UNKNOWN, failed=True)
+            case Progress(call=call.id, state={"output": str(output)}):
+                return Result(call.id, call.tool, f"{output}\n{_TAKEN_BACK}")
+    return Result(call.id, call.tool, _NEVER_RAN, failed=True)
+
 
 log = logging.getLogger(__name__)
 
@@ -117,7 +148,7 @@ class Conductor:
         if question := questions.latest_of(db, turn):
             self._waits.answer(question, Answer.WITHDRAWN, ROTA.name)
         turns.end(db, turn, ending, at)
-        self._store.after_commit(partial(input_folders.remove, self._paths.task_inputs(turn.task)))
+        self._store.after_commit(partial(environment.remove, self._paths.task_inputs(turn.task)))
         task = tasks.existing(db, turn.task)
         # A workflow tells of its own runs.
         with suppress(Unreadable):

@@ -8,13 +8,12 @@ from sqlite3 import Connection
 
 from rota.core.clock import Clock
 from rota.core.paths import Paths
-from rota.core.retention import MOST_BYTES, RECENT, USUALLY_KEPT
 from rota.engine.catalog import Catalog
-from rota.store import tasks, turn_files, turns, undo
+from rota.store import tasks, turns, undo
 from rota.store.database import Store
 from rota.store.rows import NO_END
 from rota.system import disk
-from rota.system.disk import Meter, Removal
+from rota.system.disk import MOST_BYTES, RECENT, USUALLY_KEPT, Meter, Removal
 
 log = logging.getLogger(__name__)
 
@@ -56,8 +55,8 @@ async def prune_leftovers(
     if only_by_count_or_size and keep is None and sum(sizes.values()) <= MOST_BYTES:
         return  # Reading a week of a busy task's entries is too much to do after every turn.
     turn = turns.open_in(db, number)
-    latest = min(turn_files.first_of_latest(db, task, keep or USUALLY_KEPT), turn.id if turn else NO_END)
-    recent = None if keep else turn_files.first_since(db, number, clock.now() - RECENT)
+    latest = min(undo.first_of_latest(db, task, keep or USUALLY_KEPT), turn.id if turn else NO_END)
+    recent = None if keep else undo.first_since(db, number, clock.now() - RECENT)
     first = min(latest, recent or latest)
 
     kept: set[str] = set()
@@ -78,8 +77,8 @@ async def prune_leftovers(
 
 def _names_by_turn(db: Connection, task: int, since_turn: int) -> dict[int, set[str]]:
     names = defaultdict(set)
-    for turn, digest in turn_files.undo_copies(db, task, since_turn):
+    for turn, digest in undo.undo_copies(db, task, since_turn):
         names[turn].add(digest)
-    for turn, text in turn_files.mentions(db, task, since_turn, "/output-"):
+    for turn, text in undo.mentions(db, task, since_turn, "/output-"):
         names[turn].update(disk.SAVED_OUTPUT.findall(text))
     return names

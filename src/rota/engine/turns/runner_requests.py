@@ -1,4 +1,4 @@
-"""Answering a runner. Each answer is sent only once what it rests on is committed."""
+"""Replies as they are being written. They are shown, and never stored."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,9 +24,9 @@ from rota.core.protocol.messages import (
     ToRunner,
     Verdict,
 )
+from rota.core.signal import Signal
 from rota.engine.budget import Treasury
 from rota.engine.catalog import Catalog
-from rota.engine.turns.drafts import Drafts
 from rota.engine.turns.questions import clear
 from rota.engine.turns.specs import Briefer
 from rota.engine.turns.usage import Tally, limits_of
@@ -37,6 +37,22 @@ from rota.store.deliveries import Notice
 from rota.store.ledger import Charge
 from rota.store.tasks import Task
 from rota.store.turns import Turn
+
+
+class Drafts:
+    def __init__(self) -> None:
+        self._texts: dict[int, str] = {}
+        self.changed = Signal()
+
+    def of(self, turn: int) -> str:
+        return self._texts.get(turn, "")
+
+    def extend(self, turn: int, delta: Delta) -> None:
+        self._texts[turn] = ("" if delta.restart else self.of(turn)) + delta.text
+        self.changed.send()
+
+    def clear(self, turn: int) -> None:
+        self._texts.pop(turn, None)
 
 
 class Exchange:

@@ -1,20 +1,28 @@
-"""What a task works with: its keys, and what they come to now."""
+"""What a task works with: its config, its folder, and the spec that they come to now."""
 
+import os
 from contextlib import suppress
+from sqlite3 import Connection
 
 from msgspec import structs
 
-from rota.config.env_files import read_env_file
+from rota.config.agents import check_installed, own_variables, resolve_agent
 from rota.config.tables import Workflow, named_files
+from rota.config.text_files import read_env_file
 from rota.core.errors import Invalid, RotaError
+from rota.core.paths import Paths
 from rota.core.protocol.spec import Head
 from rota.core.redaction import Redactor, secret_values
 from rota.core.text import listed
-from rota.engine.catalog import Catalog
+from rota.engine.catalog import Catalog, Definition
 from rota.execution.specs import Assignment
 from rota.sandbox.policy import Policy
+from rota.store import tasks, turns, worktrees
 from rota.store.rows import from_json
 from rota.store.tasks import Limits, Task
+from rota.system.git.repository import Repository
+from rota.system.git.review_checkout import Visit
+from rota.system.git.worktree import Worktree
 
 
 def pinned_keys(task: Task) -> Workflow:
@@ -69,3 +77,34 @@ class Briefer:
         head, named = head_of(task), named_files(self._catalog.config)
         in_workflow, env_files = task.workflow is not None, tuple(sorted(self._catalog.config.env_files))
         return Assignment(task.id, workflow, in_workflow, task.outside_text, head, named, env_files)
+
+
+def working_folder(paths: Paths, db: Connection, task: Task) -> str:
+    """That of its latest turn, with links resolved."""
+    own, keys = paths.task_folder(task.id), pinned_keys(task)
+    if task.head:
+        return str(Visit(own).worktree.checkout)
+    folder = os.path.realpath(keys.workdir or paths.task_work(task.id))
+    if keys.worktree and (record := worktrees.get(db, task.id)):
+        checkout = Worktree(own, Repository(record.repository)).checkout
+        return os.path.realpath(checkout / os.path.relpath(folder, record.repository))
+    return folder
+
+
+def agent_trouble(db: Connection, catalog: Catalog, definition: Definition) -> str | None:
+    """A missing model, key, program or login, with the way out. A login is known only by its last turn."""
+    workflow, config = definition.workflow, catalog.config
+    if not workflow.is_agent or workflow.run_on:
+        return None
+    try:
+        if (name := config.settings.outside_agent(workflow)) is None:
+            catalog.equipment.model(workflow.model)
+            return None
+        agent = resolve_agent(name, config.agents)
+        from_file = read_env_file(workflow.env_file) if workflow.env_file else {}
+        check_installed(agent, os.environ | own_variables(name, config.agents) | from_file | workflow.env)
+    except RotaError as error:
+        return str(error)
+    task = tasks.of_lane(db, definition.id, "")
+    last = turns.latest_in(db, task.id) if task else None
+    return agent.logged_out if last and last.ending.detail.startswith(agent.logged_out) else None

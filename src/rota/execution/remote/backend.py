@@ -6,7 +6,7 @@ from collections.abc import Collection
 from rota.config.tables import Workflow
 from rota.core.cancellation import Halt
 from rota.core.outcomes import Ending, Reason
-from rota.execution import input_folders
+from rota.execution import environment
 from rota.execution.backend import Backend, CommandContext, CommandResult, TurnHost, WorkId
 from rota.execution.environment import Surroundings
 from rota.execution.local import LocalBackend
@@ -61,6 +61,6 @@ class RemoteBackend:
         errand = self._fleet.errands[self._work]
         await host.note(f"Working on {errand.worker}.")
         folder = self._equipment.paths.task_inputs(assignment.task)
-        inputs = await asyncio.to_thread(input_folders.read, folder)
+        inputs = await asyncio.to_thread(environment.read, folder)
         with host.exchange() as answer:
             return await errand.converse(assignment, host.window(), inputs, answer, halt)

@@ -12,10 +12,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from rota.config.tables import TemporalTable
-from rota.core.background import Background
 from rota.core.cancellation import Halt
-from rota.core.clock import Clock, Instant
-from rota.core.deadlines import within
+from rota.core.clock import Clock, Instant, within
+from rota.core.concurrency import Background
 from rota.core.errors import Forbidden, Invalid, NotFound, RotaError
 from rota.core.signal import Signal
 from rota.execution.backend import WorkId

@@ -9,8 +9,8 @@ from msgspec import msgpack
 from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 
-from rota.core.background import Background, first_to_end
 from rota.core.cancellation import Halt
+from rota.core.concurrency import Background, first_to_end
 from rota.core.outcomes import Ending, Outcome
 from rota.execution.messages import Finished, FromWorker, Order, Stop, ToWorker
 

@@ -14,12 +14,10 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 
 from rota.client.api import error_for, target
 from rota.client.terminals import attached
-from rota.core.clock import Clock
-from rota.core.deadlines import within
-from rota.core.durable import sync
+from rota.core.clock import Clock, within
 from rota.core.errors import Forbidden, Invalid, NotFound, RotaError
 from rota.core.hosts import is_loopback
-from rota.core.paths import Paths, open_privately
+from rota.core.paths import Paths, open_privately, sync
 from rota.core.values import check_url
 from rota.core.web import web_client
 

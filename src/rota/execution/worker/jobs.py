@@ -19,7 +19,7 @@ from rota.core.protocol.entries import Entry, Note
 from rota.core.protocol.messages import Ack, Delta, Grant, Record, ToDaemon, ToRunner, Verdict
 from rota.core.protocol.spec import Head, Spec
 from rota.core.redaction import Redactor
-from rota.execution import input_folders, stints
+from rota.execution import environment, stints
 from rota.execution.backend import Backend, CommandContext
 from rota.execution.checkouts import Checkouts
 from rota.execution.checks import sweep_interrupted
@@ -58,10 +58,10 @@ class Workshop:
                 return await self._spawn(order.work, backend, line, halt)
             inputs = self._paths.task_inputs(order.work.assignment.task)
             try:
-                await asyncio.to_thread(input_folders.fill, inputs, order.work.inputs)
+                await asyncio.to_thread(environment.fill, inputs, order.work.inputs)
                 return await self._converse(order.work, backend, line, halt)
             finally:
-                input_folders.remove(inputs)
+                environment.remove(inputs)
         except (RotaError, OSError) as error:
             return Finished(Outcome.FAILED, Redactor(equipment.secrets()).text(str(error)))
 

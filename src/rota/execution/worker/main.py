@@ -13,10 +13,9 @@ from typing import TYPE_CHECKING
 from websockets.frames import CloseCode
 
 from rota.config.tables import TemporalTable
-from rota.core.background import Background
 from rota.core.cancellation import Halt
-from rota.core.clock import Clock
-from rota.core.deadlines import within
+from rota.core.clock import Clock, within
+from rota.core.concurrency import Background
 from rota.core.errors import Forbidden, NotFound, RotaError
 from rota.core.outcomes import SHUTDOWN
 from rota.core.paths import Paths

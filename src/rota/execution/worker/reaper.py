@@ -4,9 +4,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from rota.core import programs, threads
+from rota.core import concurrency, programs
 from rota.core.clock import Clock
-from rota.system.process.survivors import end_survivors
+from rota.system.process.ending import end_survivors
 
 _ONCE_INPUT_ENDS = 'read -r _; exec "$@"'
 
@@ -25,4 +25,4 @@ async def end_marked(clock: Clock, marks: Path) -> None:
 
 
 if __name__ == "__main__":
-    threads.run(end_marked(Clock(), Path(sys.argv[1])))
+    concurrency.run(end_marked(Clock(), Path(sys.argv[1])))

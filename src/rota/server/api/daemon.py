@@ -1,4 +1,7 @@
-"""Routes about the daemon as a whole."""
+"""Routes about the daemon as a whole, and its records."""
+
+from collections.abc import AsyncIterator
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -6,11 +9,14 @@ from rota.core.actors import Level
 from rota.core.outcomes import Outcome
 from rota.server.api.routing import Call, Routes
 from rota.server.views import confirmations
+from rota.server.views.disk import Pruned, pruned
 from rota.server.views.overview import Overview, overview
 from rota.server.views.shapes import Done, Reloaded, Spend, Status
 from rota.server.views.spend import spend
 from rota.server.views.status import status
-from rota.store import runs
+from rota.server.views.tasks import find_task
+from rota.store import archives, runs
+from rota.system.disk import Removal
 
 route = Routes()
 
@@ -57,3 +63,38 @@ async def take_environment(call: Call) -> Done:
     """Give the daemon model keys from a shell, as `variables`, until it stops."""
     call.engine.equipment.take_variables(call.body(_Environment).variables)
     return Done("The daemon has this shell's model keys, until it stops.")
+
+
+class _Backup(Struct):
+    path: str
+
+
+class _Prune(Struct, forbid_unknown_fields=True):
+    dry_run: bool = False
+
+
+@route("GET", "/export", Level.OWNER)
+async def export(call: Call) -> AsyncIterator[bytes]:
+    """Every record as JSON lines, or with `?task=ID` those of one task."""
+    engine, task = call.engine, call.text("task")
+    return archives.export(
+        engine.paths.database, engine.clock, find_task(call.views, task).id if task else None
+    )
+
+
+@route("POST", "/backup", Level.OWNER)
+async def back_up(call: Call) -> Done:
+    """Copy the database to the body's `path`, on the daemon's computer."""
+    path = call.body(_Backup).path
+    size = await archives.back_up(call.engine.paths.database, Path(path))
+    return Done(
+        f"Backed up the database to {path} ({size / 1e6:,.1f} MB). "
+        "Config files, keys, commands' logs and tasks' folders are not in it."
+    )
+
+
+@route("POST", "/prune", Level.OWNER)
+async def prune(call: Call) -> Pruned:
+    """Free disk now, and say what takes the room. With `dry_run`, nothing is removed."""
+    removal = Removal(dry_run=call.body(_Prune).dry_run)
+    return await pruned(call.views, removal, await call.engine.pruner.prune(removal, now=True))

@@ -9,8 +9,8 @@ from rota.core.versions import Current
 from rota.engine import quarantine
 from rota.engine.answers import allow_from_now_on, answer, find_question
 from rota.server.api.routing import Call, Routes
-from rota.server.views.lines import say_call
 from rota.server.views.needs import needs, question_need
+from rota.server.views.reading import say_call
 from rota.server.views.shapes import Done, Need
 from rota.store.questions import Answer
 

@@ -5,7 +5,7 @@ from msgspec import Struct
 from rota.core.actors import Level
 from rota.core.errors import Invalid, Refused
 from rota.core.versions import Current
-from rota.engine.delivery import decisions
+from rota.engine.delivery import outbox
 from rota.server.api.routing import Call, Routes
 from rota.server.views.outbox import Card, cards, message_version, unsettled_cards
 from rota.server.views.shapes import Done
@@ -20,7 +20,7 @@ class _Edit(Struct, forbid_unknown_fields=True):
 
 
 async def _current(call: Call, ref: str) -> Current:
-    found = decisions.find(call.engine.store.db, ref, Kind.LETTER, Kind.MESSAGE)
+    found = outbox.find(call.engine.store.db, ref, Kind.LETTER, Kind.MESSAGE)
     if found.kind is Kind.MESSAGE:
         return Current(f"o{found.id}", message_version(found), "`rota needs` shows it.")
     (card,) = cards(call.views, [found])
@@ -44,7 +44,7 @@ async def read_all(call: Call) -> list[Card]:
 @route("GET", "/outbox/{ref}", Level.INVITED)
 async def read(call: Call, ref: str) -> Card:
     """One card of the outbox."""
-    return cards(call.views, [decisions.find(call.engine.store.db, ref)])[0]
+    return cards(call.views, [outbox.find(call.engine.store.db, ref)])[0]
 
 
 @route("PATCH", "/outbox/{ref}", Level.OWNER, approves=_current_text)
@@ -55,18 +55,18 @@ async def edit(call: Call, ref: str) -> Card:
         raise Invalid("Give either a body or latest.")
     engine = call.engine
     if asked.body is None:
-        await decisions.take_latest(
+        await outbox.take_latest(
             engine.store, engine.clock, engine.catalog, engine.worktrees, ref, call.actor
         )
     else:
-        decisions.edit(engine.store, engine.clock, engine.catalog, ref, asked.body, call.actor)
+        outbox.edit(engine.store, engine.clock, engine.catalog, ref, asked.body, call.actor)
     return await read(call, ref)
 
 
 @route("POST", "/outbox/{ref}/post", Level.INVITED, approves=_current)
 async def post(call: Call, ref: str) -> Card:
     """Send it, and answer when that has worked or failed."""
-    (card,) = cards(call.views, [await decisions.post(call.engine.store, call.engine.clock, ref, call.actor)])
+    (card,) = cards(call.views, [await outbox.post(call.engine.store, call.engine.clock, ref, call.actor)])
     if card.state not in ("posted", "waiting"):
         stays = f"It stays in the outbox as {card.ref}." if card.state == "failed" else None
         raise Refused(" ".join(filter(None, [card.words, card.error, stays])))
@@ -76,7 +76,7 @@ async def post(call: Call, ref: str) -> Card:
 @route("POST", "/outbox/{ref}/discard", Level.INVITED, approves=_current)
 async def discard(call: Call, ref: str) -> Done:
     """Drop it without sending it."""
-    discarded = decisions.discard(call.engine.store, call.engine.clock, ref, call.actor)
+    discarded = outbox.discard(call.engine.store, call.engine.clock, ref, call.actor)
     in_doubt = discarded.kind is Kind.LETTER and discarded.attempts
     return Done(
         f"Discarded o{discarded.id}." + (" Whatever an earlier attempt posted stays." if in_doubt else "")

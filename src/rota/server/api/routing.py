@@ -17,7 +17,7 @@ from rota.core.nesting import check_nesting
 from rota.core.versions import Current
 from rota.engine.app import Engine
 from rota.server.api.state import ServerState
-from rota.server.auth.attempts import TooManyAttempts
+from rota.server.auth.authenticator import TooManyAttempts
 from rota.server.views.actions import Actions
 from rota.server.views.context import ViewContext
 from rota.server.views.hints import with_hints

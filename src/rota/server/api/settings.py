@@ -1,4 +1,4 @@
-"""Routes about the settings, models and channels, and for a first run."""
+"""Routes about the settings: models, channels, notices and starting at login."""
 
 import asyncio
 from typing import Any
@@ -7,10 +7,13 @@ from msgspec import Struct
 
 from rota.core.actors import Level
 from rota.core.errors import Invalid
+from rota.engine.delivery.channels import tell
 from rota.server.api.routing import Call, Routes
-from rota.server.views.settings import SettingsView, removed, settings_view, tried
+from rota.server.views.settings import Destination, SettingsView, destinations, removed, settings_view, tried
 from rota.server.views.shapes import Done
+from rota.server.views.startup import StartupView, startup_view
 from rota.server.views.templates import Prefill, Starter, prefill_of, starters
+from rota.system.autostart.login_item import LoginItem
 
 route = Routes()
 
@@ -122,3 +125,44 @@ async def read_templates(call: Call) -> list[Starter]:
 async def read_template(call: Call, template: str) -> Prefill:
     """A template's keys and a free name, without any cap that the default model could not keep."""
     return await asyncio.to_thread(prefill_of, template, call.engine.catalog.config)
+
+
+class _Switch(Struct, forbid_unknown_fields=True):
+    on: bool
+
+
+@route("GET", "/notices", Level.OWNER)
+async def read_destinations(call: Call) -> list[Destination]:
+    """The desktop and each channel: whether `notify_to` names it, and what keeps notices from it."""
+    return destinations(call.views)
+
+
+@route("PUT", "/notices/{name}", Level.OWNER)
+async def switch(call: Call, name: str) -> Done:
+    """Add a channel or `desktop` to `notify_to`, or with `on` false take it out. The others stay."""
+    on = call.body(_Switch).on
+    await call.server.configurer(call.actor).switch_notices(name, on=on)
+    return Done(f"Notices to {name} are {'on' if on else 'off'}.")
+
+
+@route("POST", "/channels/{name}/test", Level.OWNER)
+async def try_channel(call: Call, name: str) -> Done:
+    """Send a test message to a channel, or to `desktop`."""
+    await tell(call.engine.clock, call.engine.catalog, name, "Rota", f"This is a test of the channel {name}.")
+    return Done(f"The channel {name} took a test message.")
+
+
+@route("GET", "/startup", Level.OWNER)
+async def read_startup(call: Call) -> StartupView:
+    """Whether the daemon starts at login, and what would be amiss when it did."""
+    catalog = call.engine.catalog
+    return startup_view(call.engine.paths, catalog.config, catalog.equipment.environment)
+
+
+@route("POST", "/startup", Level.OWNER)
+async def switch_startup(call: Call) -> StartupView:
+    """Write the login item, or with `on` false remove it. No daemon is started or stopped."""
+    item, on = LoginItem(call.engine.paths), call.body(_Switch).on
+    await asyncio.to_thread(item.turn_on if on else item.turn_off)
+    await asyncio.to_thread(item.stand_by)
+    return await read_startup(call)

@@ -1,22 +1,27 @@
-"""Routes about tasks and their turns."""
+"""Routes about tasks, their turns and their changes."""
 
 from collections.abc import AsyncIterator
 from typing import Any
 
 from msgspec import Struct
 
+from rota.config.tables import named_files
 from rota.core.actors import Level
 from rota.core.outcomes import OPEN
 from rota.core.text import listed
 from rota.core.versions import Current
-from rota.engine.undo import next_undo, undo_writes
+from rota.engine.tasks import next_undo, refuse_if_on_worker, undo_writes
 from rota.server.api.routing import Call, Routes, whole_number
-from rota.server.views import confirmations
+from rota.server.views import confirmations, reading
 from rota.server.views.output import turn_output
+from rota.server.views.reading import Place, Reading, Steps
 from rota.server.views.shapes import Done, LimitsView, Said, Saved, TaskView, Transcript, TurnView
 from rota.server.views.tasks import find_task, find_turn, limits_view, task_views, turn_view
 from rota.server.views.transcripts import transcript
+from rota.server.views.worktrees import Diff, diff_view, say_landed
 from rota.store import tasks
+from rota.store.rows import NO_END
+from rota.store.tasks import Task
 
 route = Routes()
 
@@ -158,3 +163,85 @@ async def output(call: Call, turn: str) -> AsyncIterator[bytes]:
     return turn_output(
         call.views, find_turn(call.views.db, whole_number("A turn", turn)), follow=call.flag("follow")
     )
+
+
+class TaskNow(Struct):
+    task: TaskView
+    reading: Reading
+    draft: str  # The reply that is being written.
+
+
+@route("GET", "/tasks/{task}/reading", Level.INVITED)
+async def opened(call: Call, task: str) -> TaskNow:
+    """The last steps of a task's latest run, or of one `?run=`."""
+    found = find_task(call.views, task)
+    return _now(call, found, reading.opened(call.views, found, call.number("run", 0)))
+
+
+@route("GET", "/tasks/{task}/news", Level.INVITED)
+async def news(call: Call, task: str) -> TaskNow:
+    """What is new since the `?run=` and `?entry=` that the last reading gave as `resume`."""
+    found, place = find_task(call.views, task), Place(call.number("run", 0), call.number("entry", 0))
+    return _now(call, found, reading.since(call.views, found, place))
+
+
+@route("GET", "/tasks/{task}/earlier", Level.INVITED)
+async def earlier(call: Call, task: str) -> Reading:
+    """A few runs before `?run=`, without their steps."""
+    return reading.before(call.views, find_task(call.views, task), call.number("run", NO_END))
+
+
+@route("GET", "/tasks/{task}/steps", Level.INVITED)
+async def steps(call: Call, task: str) -> Steps:
+    """The last steps of a `?run=`, or those that end with an `?entry=`."""
+    found = find_task(call.views, task)
+    return reading.steps_until(call.views, found, call.number("run", 0), call.number("entry", NO_END))
+
+
+def _now(call: Call, task: Task, found: Reading) -> TaskNow:
+    draft = reading.draft_of(call.views, task, found)
+    return TaskNow(task_views(call.views, [task])[0], found, draft)
+
+
+async def _current(call: Call, task: str) -> Current:
+    return await call.engine.worktrees.current(find_task(call.views, task).id, call.version)
+
+
+@route("GET", "/tasks/{task}/diff", Level.INVITED)
+async def read_diff(call: Call, task: str) -> Diff:
+    """The changes in a task's worktree, and their `version`."""
+    engine, found = call.engine, find_task(call.views, task)
+    refuse_if_on_worker(found)
+    changes, patch, cut = await engine.worktrees.diff(
+        found.id, engine.briefer.redactor(found), named_files(engine.catalog.config)
+    )
+    return diff_view(changes, patch, cut=cut)
+
+
+@route("GET", "/tasks/{task}/patch", Level.OWNER)
+async def read_patch(call: Call, task: str) -> AsyncIterator[bytes]:
+    """The changes in a task's worktree as a whole, unredacted patch for `git apply`."""
+    found = find_task(call.views, task)
+    refuse_if_on_worker(found)
+    patch = await call.engine.worktrees.exact_patch(found.id)
+
+    async def whole() -> AsyncIterator[bytes]:
+        yield patch
+
+    return whole()
+
+
+@route("POST", "/tasks/{task}/land", Level.OWNER, approves=_current)
+async def land(call: Call, task: str) -> Done:
+    """Merge a worktree's changes into its base, or say what conflicts."""
+    engine, found = call.engine, find_task(call.views, task)
+    landing = await engine.worktrees.land(found.id, named_files(engine.catalog.config), seen=call.version)
+    return Done(say_landed(landing))
+
+
+@route("POST", "/tasks/{task}/discard", Level.OWNER, approves=_current)
+async def discard(call: Call, task: str) -> Done:
+    """Throw away a task's worktree and its changes."""
+    found = find_task(call.views, task)
+    await call.engine.worktrees.discard(found.id, seen=call.version)
+    return Done(f"Discarded the worktree of task {found.id}. Its next run starts afresh from the base.")

@@ -12,10 +12,10 @@ from starlette.status import WS_1003_UNSUPPORTED_DATA
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from rota.core.actors import Level
-from rota.core.background import first_to_end
+from rota.core.concurrency import first_to_end
 from rota.server.api.routing import Call, Routes, whole_number
+from rota.server.views.output import Attachable, going_run, run_terminal, service_terminal
 from rota.server.views.shapes import Going
-from rota.server.views.terminals import Attachable, going_run, run_terminal, service_terminal
 from rota.system.process.pty import Size
 from rota.system.terminal.screen import Viewer
 

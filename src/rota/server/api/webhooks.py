@@ -9,7 +9,7 @@ from starlette.routing import Route
 
 from rota.config.tables import Workflow
 from rota.connectors.webhook import Webhook, delivered, is_signed
-from rota.core.deadlines import within
+from rota.core.clock import within
 from rota.core.errors import RotaError
 from rota.core.nesting import TooDeep
 from rota.engine.app import Engine

@@ -6,7 +6,7 @@ import msgspec
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from rota.core.actors import Level
-from rota.core.background import first_to_end
+from rota.core.concurrency import first_to_end
 from rota.core.text import one_line
 from rota.execution.messages import FromWorker
 from rota.execution.remote.job import Errand

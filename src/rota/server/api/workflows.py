@@ -1,18 +1,22 @@
-"""Routes that read, define, pause and resume workflows."""
+"""Routes that read, preview, define, poll and pause workflows."""
 
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rota.config.drafts import Tables
+from rota.config.drafts import SOURCING, Draft, Review, Tables
 from rota.core.actors import Level
+from rota.core.errors import Invalid, Refused
 from rota.core.text import count, listed
+from rota.engine.sources.listing import try_sources
 from rota.server.api.routing import Call, Routes
 from rota.server.views import confirmations
 from rota.server.views.descriptions import describe
+from rota.server.views.events import say_poll, trial_views
 from rota.server.views.explanations import explain
-from rota.server.views.shapes import Description, Done, Explanation, Saved, WorkflowView
+from rota.server.views.previews import Preview, preview, unsaved
+from rota.server.views.shapes import Description, Done, Explanation, Saved, TrialView, WorkflowView
 from rota.server.views.workflows import all_workflows, one_workflow, workflow_names
 from rota.store import workflows
 
@@ -132,3 +136,39 @@ async def resume_all(call: Call) -> Done:
     resumed = {"workflow": len(paused), "service": len(call.engine.services.resume_all())}
     counts = listed(count(number, kind) for kind, number in resumed.items() if number)
     return Done(f"Resumed {counts}." if counts else "Nothing was paused.")
+
+
+@route("POST", "/drafts/preview", Level.OWNER)
+async def preview_draft(call: Call) -> Preview:
+    """Check a draft's `keys` and `name` as saving would, and say what it would do. Nothing is written."""
+    return await preview(call.views, call.body(Draft))
+
+
+@route("POST", "/drafts/test", Level.OWNER)
+async def test_draft(call: Call) -> list[TrialView]:
+    """List what a draft's sources hold, and what passes its filters. No model is asked, nothing recorded."""
+    engine, catalog = call.engine, call.engine.catalog
+    defined = Review(engine.paths, catalog.config, catalog.zone, call.body(Draft)).part(SOURCING)
+    if not defined.workflow.sources:
+        raise Invalid("It has no source to test. Give it watch or gather.")
+    return trial_views(call.views.catalog, await try_sources(engine.sources, unsaved(defined)))
+
+
+@route("GET", "/workflows/{name}/test", Level.OWNER)
+async def test(call: Call, name: str) -> list[TrialView]:
+    """List what its sources hold now, and whether each item passes the filters. Starts nothing."""
+    engine = call.engine
+    await engine.refresh()
+    return trial_views(call.views.catalog, await try_sources(engine.sources, engine.catalog.find(name)))
+
+
+@route("POST", "/workflows/{name}/poll", Level.INVITED)
+async def poll(call: Call, name: str) -> Done:
+    """Check its sources now, and answer when that is recorded."""
+    await call.engine.refresh()
+    definition = call.engine.catalog.find(name)
+    if not (definition.workflow.watch or definition.workflow.gather):
+        raise Refused(f"{name} watches no source. `rota trigger {name}` runs it now.")
+    if workflows.get(call.engine.store.db, definition.id).paused_by:
+        raise Refused(f"{name} is paused, so its sources are not checked. `rota resume {name}` goes on.")
+    return Done(say_poll(call.views.db, definition, await call.engine.watcher.poll(definition)))

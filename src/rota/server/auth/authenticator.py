@@ -1,9 +1,11 @@
-"""One-time codes, and the credentials that they become."""
+"""One-time codes, the credentials that they become, and the limit on failed sign-ins."""
 
 import hashlib
+import os
 import secrets
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 from rota.core.actors import FILE, ROTA, TERMINAL, Actor, Level
@@ -11,11 +13,56 @@ from rota.core.clock import Clock, Instant
 from rota.core.durations import DAY, HOUR, MINUTE
 from rota.core.errors import Forbidden, Invalid, NotFound, Refused
 from rota.core.text import listed
-from rota.server.auth.attempts import Attempts
 from rota.server.auth.connections import Lines
 from rota.store import devices
 from rota.store.database import Store
 from rota.store.devices import Device, Kind, Passkey
+
+MOST_FAILURES = 10
+
+
+class TooManyAttempts(Forbidden):
+    def __init__(self) -> None:
+        super().__init__("Too many sign-ins have failed. Wait a minute, or use a new link.")
+
+
+class Attempts:
+    """Counted against the invitation or passkey that is tried, since behind a proxy all share one address.
+
+    A stranger can name neither, so strangers use up only the allowance for naming nothing.
+    """
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._failures: list[tuple[str | None, float]] = []
+
+    @contextmanager
+    def at(self, target: str | None) -> Iterator[None]:
+        """What happens inside is a failure if it raises."""
+        now = self._clock.awake()
+        self._failures = [(each, when) for each, when in self._failures if now - when < MINUTE]
+        if sum(each == target for each, _ in self._failures) >= MOST_FAILURES:
+            raise TooManyAttempts
+        try:
+            yield
+        except Forbidden:
+            self._failures.append((target, now))
+            raise
+
+
+_TABLES = (Path("/proc/net/tcp"), Path("/proc/net/tcp6"))
+
+
+def is_another_account(client_port: int, server_port: int) -> bool:
+    """Root does not count: it can do anything already, and relays a Windows browser's connections in WSL."""
+    ends = (f":{client_port:04X}", f":{server_port:04X}")
+    for table in filter(Path.exists, _TABLES):
+        for line in table.read_text(encoding="ascii").splitlines()[1:]:
+            _, local, remote, _, _, _, _, uid, *_ = line.split()
+            if (local[-5:], remote[-5:]) == ends and int(uid) not in (os.geteuid(), 0):
+                return True
+    return False
+
 
 CODE_LASTS = 10 * MINUTE
 FORGOTTEN_AFTER = 90 * DAY

@@ -17,9 +17,8 @@ from rota.core.errors import Forbidden, Invalid, RotaError
 from rota.core.nesting import check_nesting
 from rota.core.values import check_name
 from rota.server.api.routing import decoded, error_response, status_of
-from rota.server.auth.authenticator import Credential, Doorkeeper
+from rota.server.auth.authenticator import Credential, Doorkeeper, is_another_account
 from rota.server.auth.passkeys import Passkeys, Signed
-from rota.server.auth.peers import is_another_account
 from rota.store.devices import Device, Kind
 
 PATH = "/sign-in"

@@ -8,7 +8,7 @@ from rota.config.advice import advice
 from rota.core.text import count, listed
 from rota.engine.catalog import Catalog
 from rota.engine.sources.missing_keys import say_missing_keys
-from rota.engine.turns.readiness import agent_trouble
+from rota.engine.turns.specs import agent_trouble
 from rota.server.views.context import ViewContext
 from rota.server.views.descriptions import file_of
 from rota.server.views.runs import run_views

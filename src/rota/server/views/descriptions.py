@@ -18,19 +18,18 @@ from rota.core.clock import Instant
 from rota.core.durations import parse_duration, say_duration
 from rota.core.errors import RotaError
 from rota.core.paths import abbreviated
-from rota.core.retention import USUALLY_KEPT
 from rota.core.text import count, dollars, listed, one_line
 from rota.engine.budget import day_cap
 from rota.engine.catalog import Catalog, Definition
 from rota.engine.due_times import GRACE, lateness_allowed
-from rota.engine.turns.readiness import agent_trouble
-from rota.sandbox.allowances import EDITS
+from rota.engine.turns.specs import agent_trouble
+from rota.sandbox.policy import EDITS
 from rota.schedule.timetable import Timetable
 from rota.server.views.context import ViewContext
-from rota.server.views.endings import say_actor
 from rota.server.views.events import say_sources
 from rota.server.views.facts import Facts, variables, without_secrets
 from rota.server.views.formatting import Moment
+from rota.server.views.labels import say_actor
 from rota.server.views.shapes import Description
 from rota.server.views.spend import say_days_cost
 from rota.server.views.tasks import say_own_limits, say_turn_limits
@@ -38,6 +37,7 @@ from rota.server.views.workflows import one_workflow
 from rota.store import definitions, deliveries
 from rota.store.deliveries import Kind
 from rota.store.tasks import Limits
+from rota.system.disk import USUALLY_KEPT
 
 _OVERLAP = {
     "skip": "A time that comes during a run is skipped.",

@@ -9,9 +9,9 @@ from rota.engine.budget import day_cap
 from rota.engine.catalog import Definition
 from rota.server.views.context import ViewContext
 from rota.server.views.descriptions import coming_times, say_catch_up
-from rota.server.views.endings import say_actor, say_ending
 from rota.server.views.events import say_sources, source_troubles
 from rota.server.views.formatting import Moment, capital
+from rota.server.views.labels import say_actor, say_ending
 from rota.server.views.queues import say_wait_for_worker
 from rota.server.views.runs import say_run
 from rota.server.views.shapes import Explanation, WorkflowView

@@ -9,12 +9,11 @@ from msgspec import Struct
 from rota.core.actors import ROTA
 from rota.core.text import one_line
 from rota.core.versions import version_of
-from rota.engine.delivery.decisions import later_turn, obstacle
-from rota.engine.delivery.outbox import title_of
+from rota.engine.delivery.outbox import later_turn, obstacle, title_of
 from rota.engine.runs.outgoing import Envelope, envelope_of
 from rota.server.views.context import ViewContext
-from rota.server.views.endings import say_actor
 from rota.server.views.formatting import Moment
+from rota.server.views.labels import say_actor
 from rota.server.views.shapes import Need
 from rota.store import deliveries, outbox, workflows
 from rota.store.deliveries import Delivery, Kind

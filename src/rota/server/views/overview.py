@@ -9,8 +9,8 @@ from msgspec import Struct
 from rota.core.durations import DAY
 from rota.core.outcomes import FAILURES, Outcome
 from rota.core.text import listed
-from rota.server.views.badges import BADGES
 from rota.server.views.context import ViewContext
+from rota.server.views.labels import BADGES
 from rota.server.views.reading import last_reply
 from rota.server.views.runs import run_views
 from rota.server.views.shapes import RunView, TaskView, WorkflowView

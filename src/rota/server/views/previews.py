@@ -17,7 +17,7 @@ from rota.core.text import count, dollars
 from rota.engine.budget import day_cap
 from rota.engine.catalog import Catalog, Definition, sentence_of
 from rota.engine.sources.missing_keys import MissingKey, source_keys
-from rota.engine.turns.readiness import agent_trouble
+from rota.engine.turns.specs import agent_trouble
 from rota.engine.workflows import with_usual_model
 from rota.schedule.timetable import Timetable
 from rota.server.views.context import ViewContext

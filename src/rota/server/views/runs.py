@@ -7,10 +7,9 @@ from rota.core.durations import MINUTE, say_duration
 from rota.core.errors import NotFound
 from rota.core.outcomes import OPEN, Ending, Outcome, Trigger
 from rota.server.views.actions import run_actions
-from rota.server.views.badges import BADGES
 from rota.server.views.context import ViewContext
-from rota.server.views.endings import say_ending
 from rota.server.views.formatting import Moment, say_cost, say_took
+from rota.server.views.labels import BADGES, say_ending
 from rota.server.views.shapes import RunView
 from rota.store import events, runs, workflows
 from rota.store.rows import NO_END

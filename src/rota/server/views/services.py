@@ -9,10 +9,10 @@ from rota.core.errors import Refused
 from rota.core.paths import abbreviated
 from rota.engine.services.service import Exit, Resident
 from rota.server.views.actions import service_actions
-from rota.server.views.badges import BADGES
 from rota.server.views.context import ViewContext
 from rota.server.views.facts import Facts, variables, without_secrets
 from rota.server.views.formatting import Moment
+from rota.server.views.labels import BADGES
 from rota.server.views.shapes import Named, ServiceChange, ServiceDescription, ServiceState, ServiceView
 
 _POLICIES = {

@@ -1,4 +1,4 @@
-"""The settings, models, agents and channels as clients show them."""
+"""The settings, models, agents, channels and notices as clients show them."""
 
 import os
 from typing import Any
@@ -8,12 +8,16 @@ from msgspec import Struct, to_builtins
 from rota.config.agents import check_installed, own_variables, resolve_agent
 from rota.config.known_agents import ACP_AGENTS
 from rota.config.models import usual_model
-from rota.config.tables import BUILT_IN, ModelTable
+from rota.config.tables import BUILT_IN, DESKTOP, ModelTable
 from rota.core.errors import RotaError
 from rota.core.text import dollars, one_line
 from rota.engine.catalog import Catalog
+from rota.engine.delivery.channels import is_desktop
 from rota.engine.model_tests import Trial
+from rota.server.views.context import ViewContext
 from rota.server.views.shapes import Done
+from rota.store import deliveries
+from rota.store.deliveries import Kind
 
 
 class ModelView(Struct):
@@ -115,3 +119,33 @@ def _channel_view(catalog: Catalog, name: str, key: str) -> ChannelView:
     if catalog.equipment.keychain.has(key):
         return ChannelView(name, key, f"Its address is in the key {key}.")
     return ChannelView(name, key, f"It has no address yet. Add one as the key {key}.")
+
+
+class Destination(Struct):
+    name: str
+    on: bool
+    words: str
+    trouble: str | None  # Why notices are not arriving there.
+
+
+def destinations(context: ViewContext) -> list[Destination]:
+    names = dict.fromkeys([DESKTOP, *sorted(context.catalog.config.channels)])
+    return [_destination(context, name) for name in names]
+
+
+def _destination(context: ViewContext, name: str) -> Destination:
+    config = context.catalog.config
+    if name not in config.settings.notify_to:
+        return Destination(name, False, "Off.", None)
+    quiet = ", and silent while Rota is on this computer's screen" if is_desktop(config, name) else ""
+    return Destination(name, True, f"On{quiet}.", _trouble(context, name))
+
+
+def _trouble(context: ViewContext, name: str) -> str | None:
+    catalog, first = context.catalog, deliveries.next_for(context.db, Kind.ALERT, name)
+    if channel := catalog.config.channels.get(name):
+        if catalog.equipment.keychain.locked:
+            return f"Notices to {name} wait until you unlock the keychain, which holds its address."
+        if not catalog.equipment.keychain.has(channel.key):
+            return f"The channel {name} has no address yet. Add one with `rota key add {channel.key}`."
+    return f"{first.error} Rota keeps trying." if first and first.error else None

@@ -10,7 +10,7 @@ from rota.core.durations import MINUTE, say_duration
 from rota.core.errors import RotaError
 from rota.core.outcomes import Outcome
 from rota.core.text import count, listed
-from rota.engine.turns.readiness import agent_trouble
+from rota.engine.turns.specs import agent_trouble
 from rota.server.views.context import ViewContext
 from rota.server.views.events import source_troubles
 from rota.server.views.needs import needs

@@ -9,9 +9,8 @@ from msgspec import Struct
 from rota.core.durations import write_duration
 from rota.core.errors import Invalid
 from rota.core.text import count, dollars
-from rota.engine.turns.places import working_folder
-from rota.engine.turns.specs import pinned_keys
-from rota.engine.undo import write_version
+from rota.engine.tasks import write_version
+from rota.engine.turns.specs import pinned_keys, working_folder
 from rota.sandbox.files import short
 from rota.server.views.context import ViewContext
 from rota.server.views.runs import workflow_id_of

@@ -11,10 +11,9 @@ from rota.core.outcomes import Outcome
 from rota.core.text import count, dollars, listed
 from rota.engine.turns.usage import limits_of
 from rota.server.views.actions import task_actions
-from rota.server.views.badges import BADGES
 from rota.server.views.context import ViewContext
-from rota.server.views.endings import say_ending
 from rota.server.views.formatting import Moment, say_cost, say_took
+from rota.server.views.labels import BADGES, say_ending
 from rota.server.views.shapes import LimitsView, TaskView, Totals, TurnView
 from rota.store import tasks, turns, workflows
 from rota.store.rows import Metered

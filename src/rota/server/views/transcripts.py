@@ -4,7 +4,7 @@ import re
 
 from rota.core.errors import Invalid
 from rota.server.views.context import ViewContext
-from rota.server.views.endings import say_ending
+from rota.server.views.labels import say_ending
 from rota.server.views.reading import BY_HAND_HEADING, Section, all_lines, sections_before
 from rota.server.views.shapes import Chapter, Transcript
 from rota.server.views.tasks import say_usage, task_views

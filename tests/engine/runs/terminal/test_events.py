@@ -3,8 +3,7 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rota.agent.headless.dialects import dialect_of
-from rota.agent.headless.events import Events
+from rota.agent.headless.dialects import Events, dialect_of
 from rota.agent.headless.report import Report
 from rota.core.redaction import Redactor
 

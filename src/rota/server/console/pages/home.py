@@ -1,14 +1,16 @@
-"""Did it run, did it work, and does it need me?"""
+"""Home, and the first run's page."""
 
 from starlette.responses import Response
 
 from rota.core.actors import Level
+from rota.core.providers import PROVIDERS
 from rota.server.api.routing import Call
 from rota.server.console.rendering import Pages, render
 from rota.server.views.forms import suggestions
 from rota.server.views.overview import overview
-from rota.server.views.settings import nothing_connected
+from rota.server.views.settings import nothing_connected, settings_view
 from rota.server.views.status import troubles
+from rota.server.views.templates import starters
 from rota.store import tasks
 
 page = Pages()
@@ -25,4 +27,19 @@ async def home(call: Call) -> Response:
         is_new=not (engine.catalog.by_name or tasks.by_hand(db, limit=1)),
         nothing_connected=nothing_connected(engine.catalog),
         suggestions=suggestions(call.views),
+    )
+
+
+COMPANIES = {"anthropic": "Anthropic", "openai": "OpenAI", "google": "Google", "openrouter": "OpenRouter"}
+
+
+@page("GET", "/start", Level.OWNER)
+async def start(call: Call) -> Response:
+    return render(
+        call,
+        "start.html",
+        settings=settings_view(call.engine.catalog),
+        providers=[(name, title, PROVIDERS[name].usual_model) for name, title in COMPANIES.items()],
+        starters=starters(),
+        is_first=not call.engine.catalog.by_name,
     )

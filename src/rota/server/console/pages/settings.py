@@ -11,8 +11,7 @@ from rota.server.api.routing import Call
 from rota.server.console.rendering import Pages, render
 from rota.server.views.devices import device_views, why_nothing_can_pair
 from rota.server.views.keys import key_views, say_kept
-from rota.server.views.notices import destinations
-from rota.server.views.settings import settings_view
+from rota.server.views.settings import destinations, settings_view
 from rota.server.views.startup import startup_view
 
 page = Pages()

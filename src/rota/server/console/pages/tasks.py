@@ -11,7 +11,7 @@ from rota.core.errors import RotaError
 from rota.engine.turns.specs import pinned_keys
 from rota.engine.turns.worktrees import NO_DIFF
 from rota.server.api.routing import Call, whole_number
-from rota.server.api.worktrees import read_diff
+from rota.server.api.tasks import read_diff
 from rota.server.console.markdown import Markdown
 from rota.server.console.rendering import Pages, render
 from rota.server.views import reading, task_facts
