@@ -18,7 +18,7 @@ class AgentRota(Rota):
     def __init__(self, model: ModelServer, jobs: Iterable[Job] = ()) -> None:
         self.model = model
         super().__init__(list(jobs))
-        self.client = Client(str(self.home / "rota.sock"), patience=None)
+        self.client = Client(str(self.home / "rota.sock"), timeout=None)
 
     def configure(self) -> None:
         super().configure()

@@ -15,11 +15,11 @@ from bench.histories import ENTRIES_TO_A_RUN, lengthen
 from bench.jobs import Job, dormant
 from rota.connectors.forge.connector import GitHub
 from rota.connectors.source import Item
-from rota.core.outcomes import Ending, Outcome
-from rota.core.protocol.entries import Call
+from rota.core.outcomes import Outcome, RunResult
+from rota.core.protocol.entries import ToolCall
 from rota.core.protocol.messages import Facts
 from rota.engine.runs.history import RECORD_BYTES
-from rota.engine.runs.outgoing import Envelope
+from rota.engine.runs.outgoing import OutboxDetails
 from rota.store import events, outbox, questions, runs, tasks, turns, workflows
 from rota.store.database import Store
 from rota.store.rows import NO_END
@@ -107,7 +107,7 @@ def _give_each_a_past(db: Connection, jobs: list[Job]) -> None:
         at = now - hours_ago * 3600
         for request in requests:
             run = runs.create(db, request, like.revision, None, Outcome.RUNNING, None, at)
-            ending = Ending(Outcome.FAILED if chance.random() < 0.1 else Outcome.SUCCESS)
+            ending = RunResult(Outcome.FAILED if chance.random() < 0.1 else Outcome.SUCCESS)
             runs.end(db, run, ending, at + 5, RECORD_BYTES)
 
 
@@ -124,18 +124,20 @@ def _keep_waiting(db: Connection, how_many: int) -> None:
         event = events.create(db, inbox, item.id, forge, item, item.title).id
         request = replace(like.request, run=None, workflow=inbox, event=event, subject=item.id)
         run = runs.create(db, request, like.revision, None, Outcome.RUNNING, None, now)
-        runs.end(db, run, Ending(Outcome.FAILED if number % 3 else Outcome.SUCCESS), now, RECORD_BYTES)
+        runs.end(db, run, RunResult(Outcome.FAILED if number % 3 else Outcome.SUCCESS), now, RECORD_BYTES)
         if number % 3:
             events.note_failure(db, event, run)
         else:
-            envelope = Envelope("review", forge, f"rota{number}", event=event, subject=item.id, item=item)
+            envelope = OutboxDetails(
+                "review", forge, f"rota{number}", event=event, subject=item.id, item=item
+            )
             outbox.hold(db, inbox, run, item.id, "This line could be clearer.\n" * 40, envelope, now)
 
 
 def _ask(db: Connection, title: str, keys: str, now: float) -> None:
     task = tasks.create(db, None, "", title, now)
-    tasks.set_keys(db, task, Raw(keys))
+    tasks.set_config(db, task, Raw(keys))
     turn = turns.create(db, task, None, now, is_run=False, by_owner=True)
-    call = Call(f"call-{task}", "shell", {"command": "make install", "outside_sandbox": True})
+    call = ToolCall(f"call-{task}", "shell", {"command": "make install", "outside_sandbox": True})
     questions.ask(db, turn, call.id, call, Facts("command", "make install"), "It leaves the sandbox.", now)
     turns.set_state(db, turn, Outcome.WAITING)

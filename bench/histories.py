@@ -10,8 +10,8 @@ from sqlite3 import Connection
 from msgspec.structs import replace
 
 from bench.agents import WORKFLOW, AgentRota, agent_at_work
-from rota.core.outcomes import Ending, Outcome
-from rota.core.protocol.entries import Call, Change, Decision, Entry, Message, Reply, Result, Summary
+from rota.core.outcomes import Outcome, RunResult
+from rota.core.protocol.entries import Change, Decision, Entry, Message, Reply, Result, Summary, ToolCall
 from rota.core.protocol.messages import Reserve, Usage
 from rota.engine.runs.history import RECORD_BYTES
 from rota.store import entries, ledger, runs, turns, workflows
@@ -53,8 +53,8 @@ def _add_run(db: Connection, like: runs.Run, number: int, at: float) -> None:
     asked, day = Reserve("scripted", 9000, 1000, None), datetime.fromtimestamp(at, UTC).date().isoformat()
     reservation = ledger.reserve(db, turn, like.workflow, asked, 0.05, day, at)
     ledger.settle(db, turn, reservation, Usage(9000, 6000, 400), 0.02)
-    turns.end(db, turn, Ending(Outcome.SUCCESS), at + 60)
-    runs.end(db, run, Ending(Outcome.SUCCESS), at + 60, RECORD_BYTES)
+    turns.end(db, turn, RunResult(Outcome.SUCCESS), at + 60)
+    runs.end(db, run, RunResult(Outcome.SUCCESS), at + 60, RECORD_BYTES)
 
 
 def _story(run: int) -> Iterator[Entry]:
@@ -62,7 +62,7 @@ def _story(run: int) -> Iterator[Entry]:
     yield Message("Bring the notes up to date.", "timetable")
     for step in range(12):
         path = f"notes/{(run * 12 + step) % 5000}.md"
-        call = Call(f"call-{run}-{step}", "edit_file" if step else "read_file", {"path": path})
+        call = ToolCall(f"call-{run}-{step}", "edit_file" if step else "read_file", {"path": path})
         yield Reply("", "scripted", (call,))
         yield Decision(call.id, True, "policy", effect="write" if step else "read")
         if step:

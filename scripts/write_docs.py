@@ -17,7 +17,7 @@ from rota.config.text_files import LARGEST_CONFIG, LARGEST_PROMPT, MIB
 from rota.core.nesting import DEEPEST
 from rota.core.values import LONGEST_NAME
 from rota.server.api.app import MODULES
-from rota.server.api.routing import LARGEST_REQUEST, Declared
+from rota.server.api.routing import LARGEST_REQUEST, RouteInfo
 from rota.server.views.actions import Actions
 from rota.system.terminal.screen import Frame
 
@@ -190,7 +190,7 @@ class ApiReference:
         described = [self._shape(shape) for shape in self._shapes]
         return "\n".join([*lines, "", "## Shapes", "", *sorted(described)])
 
-    def _route(self, route: Declared) -> str:
+    def _route(self, route: RouteInfo) -> str:
         answer = Frame if route.method == "SOCKET" else get_type_hints(route.handler)["return"]
         does = (getdoc(route.handler) or "") + (" **Takes `version`.**" if route.approves else "")
         cells = f"`{route.method} {route.path}`", route.level.name.lower(), does

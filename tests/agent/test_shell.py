@@ -9,7 +9,7 @@ import pytest
 from rota.core.protocol.entries import Change, Result
 from rota.core.protocol.messages import MayCall, Verdict
 from rota.sandbox import sweeping
-from rota.sandbox.quarantine import AsideStore
+from rota.sandbox.quarantine import Quarantine
 from tests.agent.daemon_side import Runner
 from tests.agent.working import Agent
 from tests.sandbox.trials import commit_all, require_sandbox, write
@@ -157,6 +157,6 @@ def test_a_killed_runner_takes_its_command_with_it(model, folder, home, outside_
         with pytest.raises(InterruptedError):
             interrupted(agent, lingerer, kill, outside_sandbox)
         assert lingerer.hear() == b""
-    found = sweeping.sweep(AsideStore(agent.spec.aside), agent.spec.task)
+    found = sweeping.sweep(Quarantine(agent.spec.aside), agent.spec.task)
     assert len(found) == (not outside_sandbox)
     assert (folder / ".envrc").exists() == outside_sandbox

@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 
 from rota.agent.daemon_client import TurnOver
-from rota.agent.models.conversation import Turn
-from rota.agent.tools.paths import Reach
-from rota.agent.tools.tool import Bench, Tool
+from rota.agent.models.conversation import AgentTurn
+from rota.agent.tools.paths import PathResolver
+from rota.agent.tools.tool import Tool, ToolContext
 from rota.agent.tools.toolbox import Toolbox, offer
 from rota.agent.tools.writing import WriteFile
-from rota.core.protocol.entries import Call, Progress
+from rota.core.protocol.entries import Progress, ToolCall
 from rota.core.protocol.messages import Begin, Facts, MayCall
 from rota.core.protocol.spec import Spec
 from rota.sandbox.policy import Policy
@@ -45,7 +45,7 @@ class Daemon(Exchange):
 
     def __init__(self, folder, *earlier):
         super().__init__([ASK, *earlier], Policy())
-        self._turn = Turn(self, Begin(Spec(None, str(folder)), self.window))
+        self._turn = AgentTurn(self, Begin(Spec(None, str(folder)), self.window))
 
     def send(self, message):
         self.heard.append(message)
@@ -53,8 +53,8 @@ class Daemon(Exchange):
 
     async def call(self, tool, **arguments):
         turn = self._turn
-        bench = Bench(turn, Reach(turn.spec), turn.secrets, clock=None, room=1000)
-        return await Toolbox(bench, [offer(tool)]).run(Call("1", tool.name, arguments))
+        bench = ToolContext(turn, PathResolver(turn.spec), turn.secrets, clock=None, room=1000)
+        return await Toolbox(bench, [offer(tool)]).run(ToolCall("1", tool.name, arguments))
 
 
 async def test_a_new_tool_that_never_asks_runs_once_the_daemon_allows_it(folder):

@@ -3,7 +3,7 @@ from itertools import pairwise
 import pytest
 from msgspec import Raw, json
 
-from rota.core.protocol.entries import Attachment, Call, Message, Note, Payload, Reply, Result
+from rota.core.protocol.entries import Attachment, Message, Note, Payload, Reply, Result, ToolCall
 from rota.core.protocol.messages import Begin, Delta, Ended, Grant, MayCall, Record, Reserve, Settle, Usage
 from tests.agent.daemon_side import ASK, Runner, spec_for
 from tests.support.model_dialects import SIGNATURE
@@ -85,7 +85,7 @@ def test_a_task_goes_on_with_another_provider(runner, model, folder, api):
 
 
 def test_a_resumed_turn_makes_only_the_calls_that_have_no_result(runner, model, folder):
-    made = tuple(Call(id, "read_file", {"path": "notes.txt"}) for id in "ab")
+    made = tuple(ToolCall(id, "read_file", {"path": "notes.txt"}) for id in "ab")
     window = [ASK, Reply("", "local", made, Payload("unknown/9", "?")), Result("a", "read_file", "Old.")]
     model.script(says("Milk."))
     turn = runner.turn(spec_for(model, folder), [*window, Note("For the reader.")])
@@ -95,7 +95,7 @@ def test_a_resumed_turn_makes_only_the_calls_that_have_no_result(runner, model, 
 
 def test_the_calls_of_a_stopped_turn_are_not_made_by_the_next(runner, model, folder):
     model.script(says("Very well."))
-    stopped = Reply("", "local", (Call("a", "read_file", {"path": "notes.txt"}),))
+    stopped = Reply("", "local", (ToolCall("a", "read_file", {"path": "notes.txt"}),))
     turn = runner.turn(spec_for(model, folder), [ASK, stopped, Message("Never mind.", "person")])
     assert not turn.all(MayCall)
     roles = [message["role"] for message in model.requests[0].body["messages"]]

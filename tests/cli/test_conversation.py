@@ -97,10 +97,10 @@ def test_what_cannot_be_asked_starts_no_task(agent):
 def test_waiting_for_an_agent_puts_no_limit_on_its_silence(agent, model, monkeypatch):
     patiences = []
 
-    def exchange(_, method, target, body, patience):
+    def exchange(_, method, target, body, timeout):
         if "?" in target:
-            patiences.append(patience)
-        return http.exchange(str(agent.paths.socket), method, target, body, patience)
+            patiences.append(timeout)
+        return http.exchange(str(agent.paths.socket), method, target, body, timeout)
 
     monkeypatch.setattr(api, "exchange", exchange)
     model.otherwise(says("Done."))

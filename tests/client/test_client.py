@@ -59,7 +59,7 @@ def test_a_surprise_in_the_daemon_points_to_its_log(answered_with):
 
 def test_a_daemon_that_says_nothing_is_given_up_on(answered_with):
     with pytest.raises(Unanswered, match="did not answer"):
-        Client("rota.sock", patience=0.01).get("status")
+        Client("rota.sock", timeout=0.01).get("status")
 
 
 @pytest.mark.anyio
@@ -71,7 +71,7 @@ async def test_the_async_client_reads_answers_and_failures_alike(answered_with):
     with pytest.raises(Refused, match="No"):
         await answered_with(refusal, AsyncClient).get("runs")
     with pytest.raises(Unanswered, match="did not answer"):
-        await anext(AsyncClient("rota.sock").stream(("changes",), {}, patience=0.01))
+        await anext(AsyncClient("rota.sock").stream(("changes",), {}, timeout=0.01))
 
 
 def test_a_missing_socket_is_no_daemon(tmp_path):

@@ -6,7 +6,7 @@ from msgspec import json
 
 from rota.config.editing import Editor
 from rota.config.loading import Loader
-from rota.config.tables import Table
+from rota.config.tables import RawTable
 from rota.core.paths import Paths
 
 
@@ -36,7 +36,7 @@ class Folder:
     def restart(self):
         self.loader = Loader(self.paths)
         self.last_good = {
-            key: json.decode(json.encode(old), type=Table) for key, old in self.last_good.items()
+            key: json.decode(json.encode(old), type=RawTable) for key, old in self.last_good.items()
         }
 
     def editor(self):

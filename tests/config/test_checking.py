@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from rota.config.tables import argv
+from rota.config.workflow import argv
 
 
 def workflow(folder, keys):

@@ -7,10 +7,11 @@ from contextlib import closing
 import pytest
 from msgspec import inspect, msgpack, structs, to_builtins
 
-from rota.config.tables import McpTable, ModelTable, Settings, TurnLimits, Workflow
+from rota.config.tables import McpTable, ModelTable, Settings
+from rota.config.workflow import TurnLimits, WorkflowConfig
 from rota.core.protocol.spec import Price
 from rota.engine.integrity import unreadable_records
-from rota.engine.runs.outgoing import Envelope
+from rota.engine.runs.outgoing import OutboxDetails
 from rota.execution.messages import Order, Spawn, Tables, ToWorker
 from tests.support.counter import STAND_IN, Counter
 from tests.support.model_server import says
@@ -33,19 +34,19 @@ def structs_in(*shapes):
 
 
 def test_nothing_stored_or_sent_refuses_a_field_that_it_does_not_know():
-    found = structs_in(Workflow, Envelope, ToWorker)
+    found = structs_in(WorkflowConfig, OutboxDetails, ToWorker)
     assert {TurnLimits, Price, Settings} < found
     assert "github" in {each.__struct_config__.tag for each in found}
     assert [each for each in found if each.__struct_config__.forbid_unknown_fields] == []
 
 
 def test_a_new_workflow_field_has_a_default_for_what_was_stored_without_it():
-    assert [field.name for field in structs.fields(Workflow) if field.required] == []
+    assert [field.name for field in structs.fields(WorkflowConfig) if field.required] == []
 
 
 def test_a_worker_reads_an_order_with_a_field_more_and_a_field_fewer():
     model = ModelTable(base_url="http://127.0.0.1:1", name="m", price=Price(1, 2))
-    workflow = Workflow(command="true", limits=TurnLimits(tokens=9))
+    workflow = WorkflowConfig(command="true", limits=TurnLimits(tokens=9))
     order = Order(
         Tables(Settings(), {"m": model}, {"t": McpTable(command="t")}),
         Spawn(1, None, workflow, "true", tty=False, errors_apart=False, variables={}, files={}),

@@ -1,7 +1,8 @@
 import pytest
 
 from rota.config.headless import command_line, headless
-from rota.config.tables import AgentTable, Workflow
+from rota.config.tables import AgentTable
+from rota.config.workflow import WorkflowConfig
 
 OWN = '[agent.own]\nterminal = ["own", "{prompt}"]\n[agent.talker]\nacp = ["talk"]\n'
 SCRIPT = '[agent.script]\nterminal = ["sh", "-c", "echo {prompt}"]\n'
@@ -50,4 +51,4 @@ def test_a_prompt_too_long_for_a_command_line_is_refused_at_load(folder):
 )
 def test_a_prompt_is_never_a_flag_or_a_subcommand(agent, prompt, last_words):
     agents = {"own": AgentTable(terminal=("own", "{prompt}"))}
-    assert command_line(headless(agent, agents), Workflow(), prompt)[-2:] == last_words
+    assert command_line(headless(agent, agents), WorkflowConfig(), prompt)[-2:] == last_words

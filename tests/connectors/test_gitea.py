@@ -6,7 +6,7 @@ from base64 import b64encode
 import pytest
 
 from rota.connectors.forge import connector
-from rota.connectors.source import Letter
+from rota.connectors.source import OutgoingItem
 from rota.core.errors import Forbidden, Refused
 from rota.core.protocol.spec import Head
 from tests.support.daemon import Rota, until
@@ -85,7 +85,7 @@ async def test_the_commit_that_was_listed_is_read_and_reviewed_after_it_moved_on
         False,
     )
 
-    letter = Letter("review", "Fine.", "m1", item)
+    letter = OutgoingItem("review", "Fine.", "m1", item)
     repo.call("POST", "/pulls/1/reviews", event="COMMENT", body="<!-- rota:m1 -->")
     assert await source.find(letter) is None
     unfinished = repo.call("POST", "/pulls/1/reviews", by="bot", body="Half a thought")
@@ -103,7 +103,7 @@ async def test_the_commit_that_was_listed_is_read_and_reviewed_after_it_moved_on
 async def test_a_push_loses_nothing_and_publishes_nothing_else(world, gitea, repo, source):
     def letter(script, branch="rota/bump"):
         change = Head(str(repo.clone), commit(repo.clone, f"git switch -q --detach main; {script}"), "main")
-        return Letter("pull_request", "Bumped.", "m1", None, "Bump", branch, change)
+        return OutgoingItem("pull_request", "Bumped.", "m1", None, "Bump", branch, change)
 
     with pytest.raises(Refused, match="only to a branch of its own"):
         await source.post(letter("touch a", "main"))

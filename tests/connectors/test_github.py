@@ -2,7 +2,7 @@ import pytest
 
 from rota.connectors.forge import connector
 from rota.connectors.forge.pulls import LARGEST_DIFF
-from rota.connectors.source import Letter, Throttled, Unclear
+from rota.connectors.source import OutgoingItem, Throttled, UnknownResult
 from rota.core.errors import Forbidden, NotFound, Refused, RotaError
 from rota.core.protocol.spec import Head
 from rota.system.git.mirror import Mirror
@@ -38,7 +38,7 @@ async def item(github, source):
 
 @pytest.fixture
 def review(item):
-    return Letter("review", "Looks fine.", "m1", item)
+    return OutgoingItem("review", "Looks fine.", "m1", item)
 
 
 def ids(listing):
@@ -222,7 +222,7 @@ async def test_a_stranger_who_copies_our_marker_is_not_taken_for_us(github, sour
 
 async def test_a_post_whose_answer_is_lost_is_unclear_and_can_be_found(github, source, review):
     github.hangs_up = True
-    with pytest.raises(Unclear):
+    with pytest.raises(UnknownResult):
         await source.post(review)
     assert await source.find(review) == github.lists[REVIEWS][0]["html_url"]
 
@@ -230,8 +230,8 @@ async def test_a_post_whose_answer_is_lost_is_unclear_and_can_be_found(github, s
 @pytest.mark.parametrize(
     ("reply", "kind"),
     [
-        ((502, {}, ""), Unclear),
-        ((200, {}, "<html>"), Unclear),
+        ((502, {}, ""), UnknownResult),
+        ((200, {}, "<html>"), UnknownResult),
         ((422, {}, {"message": "Locked"}), Refused),
         ((301, {"Location": "/repos/acme/app/pulls"}, ""), Refused),
     ],
@@ -252,7 +252,9 @@ async def test_a_key_that_may_only_read_posts_nothing(world, github, source, rev
 async def test_a_change_opens_one_pull_request_whatever_a_fork_calls_its_branch(github, source, monkeypatch):
     monkeypatch.setattr(Mirror, "push", lambda *_: None)  # The stand-in has no git. Gitea's tests push.
     github.open_pull("acme/app", 7, fork=True)["head"]["ref"] = "rota/bump"
-    letter = Letter("pull_request", "Bumped.", "m1", None, "Bump", "rota/bump", Head("", "c" * 40, "main"))
+    letter = OutgoingItem(
+        "pull_request", "Bumped.", "m1", None, "Bump", "rota/bump", Head("", "c" * 40, "main")
+    )
     for _ in range(2):
         await source.post(letter)
     posted = [each.path for each in github.exchanges if each.method == "POST"]

@@ -17,7 +17,7 @@ from rota.config.filters import parse_filters, why_not
 from rota.config.loading import Loader
 from rota.config.tables import Config
 from rota.config.text_files import BadFile, decode, read_env_file
-from rota.connectors.command import Command, Lines
+from rota.connectors.command import CommandConnector, CommandSource
 from rota.connectors.source import Item, as_text
 from rota.connectors.webhook import delivered
 from rota.core.durations import DAY, parse_duration, write_duration
@@ -138,7 +138,7 @@ def loaded(text, folder):
 
 
 def items_in(text):
-    return Command(Lines(command=("list",)), None)._items(saved(text))
+    return CommandSource(CommandConnector(command=("list",)), None)._items(saved(text))
 
 
 def saved(text):

@@ -5,12 +5,12 @@ import asyncio
 import psutil
 import pytest
 
-from rota.config.tables import Workflow
-from rota.core.cancellation import Halt
-from rota.core.protocol.entries import Call
+from rota.config.workflow import WorkflowConfig
+from rota.core.cancellation import CancelToken
+from rota.core.protocol.entries import ToolCall
 from rota.core.protocol.messages import Facts, MayCall, Verdict
 from rota.engine.workers import LONG_WAIT
-from rota.execution.remote.job import Errand
+from rota.execution.remote.job import RemoteJob
 from rota.execution.specs import Assignment
 from tests.execution.conftest import held_open, pids
 from tests.support.daemon import Rota, until
@@ -152,16 +152,16 @@ def test_without_the_extra_the_rest_works_and_run_on_says_what_to_install(rota, 
 
 async def test_a_worker_that_is_lost_just_after_asking_leaves_the_question_open(world):
     await world.start("")
-    errand, halt = Errand("home", world.engine.equipment), Halt()
-    errand.worker, errand.halt = "ash", halt
+    job, cancel = RemoteJob("home", world.engine.resolver), CancelToken()
+    job.worker, job.cancel = "ash", cancel
 
     async def answer(_):
         return Verdict("wait")
 
-    assignment = Assignment(1, Workflow(), False, False, None, ())
-    conversing = asyncio.create_task(errand.converse(assignment, [], {}, answer, halt))
-    errand.reports.put_nowait(MayCall(Call("1", "shell", {}), Facts("command", "make")))
-    while not isinstance(await errand.orders.get(), Verdict):
+    assignment = Assignment(1, WorkflowConfig(), False, False, None, ())
+    conversing = asyncio.create_task(job.converse(assignment, [], {}, answer, cancel))
+    job.reports.put_nowait(MayCall(ToolCall("1", "shell", {}), Facts("command", "make")))
+    while not isinstance(await job.orders.get(), Verdict):
         pass
-    errand.lose()
-    assert ((await conversing).outcome, halt.ending) == ("waiting", None)
+    job.lose()
+    assert ((await conversing).outcome, cancel.ending) == ("waiting", None)

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from rota.core.protocol.spec import ModelSpec, Spec
-from rota.sandbox.wrapping import enclose
+from rota.sandbox.wrapping import wrap
 from tests.sandbox.trials import require_sandbox, write
 
 
@@ -26,7 +26,7 @@ def run(spec):
 
     def run(line, **changes):
         changed = replace(spec, **changes)
-        argv, variables = enclose(["/bin/sh", "-c", f"exec 2>&1; {line}"], changed)
+        argv, variables = wrap(["/bin/sh", "-c", f"exec 2>&1; {line}"], changed)
         done = subprocess.run(argv, env=variables, cwd=changed.folder, capture_output=True, text=True)
         assert not done.stderr
         return done.stdout

@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from rota.core.errors import Refused
-from rota.sandbox.quarantine import AsideStore
+from rota.sandbox.quarantine import Quarantine
 from rota.sandbox.scanning import ground_of, survey
 from rota.sandbox.sweeping import in_doubt, sweep, watch, written_by
 from tests.sandbox.trials import commit_all, git, write
@@ -13,7 +13,7 @@ from tests.sandbox.trials import commit_all, git, write
 
 @pytest.fixture
 def store(tmp_path):
-    return AsideStore(tmp_path / "aside")
+    return Quarantine(tmp_path / "aside")
 
 
 @pytest.fixture

@@ -12,8 +12,9 @@ import pytest
 
 from rota.core.errors import Refused
 from rota.sandbox import isolation, seatbelt
+from rota.sandbox.isolation import why_unavailable
 from rota.sandbox.scanning import ground_of, survey
-from rota.sandbox.wrapping import enclose, lay_out, trouble
+from rota.sandbox.wrapping import lay_out, wrap
 from tests.sandbox.trials import commit_all, git, write
 
 
@@ -187,9 +188,9 @@ def test_a_computer_without_a_sandbox_is_told_the_fix(spec, tmp_path, monkeypatc
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     monkeypatch.setattr(isolation, "_APPARMOR_SWITCH", write(tmp_path / "switch", restricted))
     monkeypatch.setattr(isolation, "_try", isolation._try.__wrapped__)
-    assert fix in trouble()
+    assert fix in why_unavailable()
     with pytest.raises(Refused, match=fix):
-        enclose(["true"], spec)
+        wrap(["true"], spec)
 
 
 def test_no_file_name_becomes_part_of_the_macos_profile(spec, folder):

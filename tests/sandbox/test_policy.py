@@ -1,10 +1,10 @@
 import pytest
 
-from rota.core.protocol.messages import Facts, Opinion
+from rota.core.protocol.messages import Facts, JudgeResult
 from rota.sandbox.policy import Policy, decide
 
 OPEN = Policy(allow=("make", "mcp:tracker"), allow_hosts=("example.com",), has_judge=True)
-YES, NO = Opinion(True, "It is harmless."), Opinion(False, "It deletes things.")
+YES, NO = JudgeResult(True, "It is harmless."), JudgeResult(False, "It deletes things.")
 reaching_out = pytest.mark.parametrize(
     "facts",
     [Facts("command", "make test"), Facts("fetch", "https://example.com/"), Facts("mcp", "tracker.close")],
@@ -24,7 +24,7 @@ reaching_out = pytest.mark.parametrize(
     ],
 )
 def test_ordinary_work_goes_ahead_even_after_a_strangers_words(facts):
-    assert decide(facts, Policy(wary=True)).action == "allow"
+    assert decide(facts, Policy(untrusted=True)).action == "allow"
 
 
 @pytest.mark.parametrize(
@@ -63,10 +63,10 @@ def test_reaching_out_goes_to_the_allowances_then_the_judge_then_the_person(fact
 
 @reaching_out
 def test_after_a_strangers_words_the_judge_only_advises(facts):
-    wary = OPEN._replace(wary=True)
-    assert decide(facts, wary).action == "judge"
-    assert decide(facts, wary, YES).action == "wait"
-    assert YES.why in decide(facts, wary, YES).why
+    untrusted = OPEN._replace(untrusted=True)
+    assert decide(facts, untrusted).action == "judge"
+    assert decide(facts, untrusted, YES).action == "wait"
+    assert YES.why in decide(facts, untrusted, YES).why
 
 
 def test_neither_a_judge_nor_an_allowed_name_opens_a_private_address():

@@ -5,11 +5,11 @@ import subprocess
 
 import pytest
 
-from rota.sandbox.wrapping import trouble
+from rota.sandbox.isolation import why_unavailable
 
 
 def require_sandbox():
-    if problem := trouble():
+    if problem := why_unavailable():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(problem)
 
 

@@ -23,7 +23,7 @@ def test_a_timetable_fires_a_real_model_which_reads_a_file_and_says_what_is_in_i
         rota("add", "brief", "--schedule", "@every 5s", *work)
         until(lambda: rota.client.get("runs"))
         rota("pause", "brief")
-        run = Client(str(rota.paths.socket), patience=None).get("runs", "1", wait=1)
+        run = Client(str(rota.paths.socket), timeout=None).get("runs", "1", wait=1)
         print(rota("runs").stdout, rota("show", "brief").stdout, sep="\n")
         lines = rota.json("show", "brief")["chapters"][0]["lines"]
     assert run["outcome"] == "success"

@@ -51,7 +51,7 @@ def test_the_write_ahead_log_shrinks_again_after_a_large_write(store):
 @pytest.mark.anyio
 async def test_a_stopping_daemon_does_not_wait_for_room(store):
     store.db.execute("PRAGMA max_page_count = 1")
-    waiting = store.soon(lambda db: workflows.create(db, "x" * 100_000))
+    waiting = store.write_batched(lambda db: workflows.create(db, "x" * 100_000))
     store.recover()
     assert not waiting.done()
     store.stop_waiting()
@@ -60,7 +60,7 @@ async def test_a_stopping_daemon_does_not_wait_for_room(store):
 
 @pytest.mark.anyio
 async def test_one_bad_write_does_not_take_its_neighbours_with_it(store):
-    writes = [store.soon(lambda db, name=name: workflows.create(db, name)) for name in "aab"]
+    writes = [store.write_batched(lambda db, name=name: workflows.create(db, name)) for name in "aab"]
     first, twin, last = await asyncio.gather(*writes, return_exceptions=True)
     assert isinstance(twin, sqlite3.IntegrityError)
     assert workflows.names(store.db, [first, last]) == {first: "a", last: "b"}
@@ -68,8 +68,8 @@ async def test_one_bad_write_does_not_take_its_neighbours_with_it(store):
 
 @pytest.mark.anyio
 async def test_a_statement_that_sqlite_rejects_is_not_taken_for_a_full_disk(store):
-    rejected = store.soon(lambda db: db.execute("UPDATE nowhere SET nothing_at_all = 1"))
-    sound = store.soon(lambda db: workflows.create(db, "a"))
+    rejected = store.write_batched(lambda db: db.execute("UPDATE nowhere SET nothing_at_all = 1"))
+    sound = store.write_batched(lambda db: workflows.create(db, "a"))
     await asyncio.sleep(0)
     assert store.trouble is None
     assert isinstance(rejected.exception(), sqlite3.OperationalError)

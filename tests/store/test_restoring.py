@@ -69,7 +69,7 @@ async def test_every_device_passkey_and_worker_is_signed_out(world):
     await world.start("")
     with world.engine.store.transaction() as db:
         passkey = devices.add_passkey(db, "phone", "rota.example.com", "id", b"key", 0, world.clock.now())
-        for kind in devices.Kind:
+        for kind in devices.DeviceKind:
             devices.create(db, kind, kind, kind, world.clock.now(), proof=None, passkey=passkey, queue=None)
     await go_back_to(world, await back_up(world))
     db = world.engine.store.db
@@ -182,7 +182,7 @@ async def test_an_answered_question_is_not_asked_again_and_spend_and_folders_are
     assert tally.read_text() == "once\n"
 
     await go_back_to(world, backup, lose_the_database=True)
-    assert world.engine.treasury.reached(0, None) == "total_cost"
+    assert world.engine.budget.reached(0, None) == "total_cost"
 
 
 async def test_a_task_s_number_is_not_given_out_again_even_if_only_its_folder_knows_it(world, model):

@@ -113,12 +113,12 @@ async def test_an_unreadable_record_costs_only_its_own_workflow_and_is_named(bus
 @pytest.mark.anyio
 async def test_a_day_s_spend_that_cannot_be_read_counts_as_over_the_cap(world):
     await world.start("[settings]\nday_cost = 5")
-    treasury = world.engine.treasury
+    budget = world.engine.budget
     spoil(
         world.paths.database,
-        f"INSERT INTO days (day, workflow, cost) VALUES ('{treasury.today()}', {ledger.EVERYTHING}, 'a lot')",
+        f"INSERT INTO days (day, workflow, cost) VALUES ('{budget.today()}', {ledger.EVERYTHING}, 'a lot')",
     )
-    assert treasury.reached(0, None) == "total_cost"
+    assert budget.reached(0, None) == "total_cost"
 
 
 def test_a_run_with_an_unknown_outcome_is_listed_and_doctor_names_it(tmp_path):

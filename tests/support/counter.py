@@ -15,7 +15,7 @@ from urllib.request import urlopen
 
 import msgspec
 
-from rota.connectors.source import Item, Listing, Source, Throttled, Unclear
+from rota.connectors.source import Item, Listing, Source, Throttled, UnknownResult
 from rota.core.errors import Refused
 
 
@@ -78,7 +78,7 @@ class CounterSource(Source):
         return Listing(msgspec.convert(await self._ask("items"), list[Item]), {})
 
     async def post(self, letter):
-        keychain = self.means.keychain  # A test that adds no key at all needs none.
+        keychain = self.context.keychain  # A test that adds no key at all needs none.
         secret = keychain.secret(self.settings.key) if keychain.bindings() else "no key"
         try:
             return await self._ask("post", msgspec.json.encode(letter._asdict()))
@@ -88,7 +88,7 @@ class CounterSource(Source):
                 raise Throttled("The counter is busy.", 90) from None
             raise Refused(f"The counter answered {error.code} to {secret}.") from None
         except OSError:
-            raise Unclear("The counter did not answer.") from None
+            raise UnknownResult("The counter did not answer.") from None
 
     async def find(self, letter):
         markers = [each["marker"] for each in await self._ask("posted")]

@@ -5,18 +5,18 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from rota.agent.secrets import Draft, Secrets, encodable
+from rota.agent.secrets import PartialReply, Secrets, encodable
 from rota.core.outcomes import Outcome
 from rota.core.protocol.channel import Channel
-from rota.core.protocol.entries import Call, Entry
+from rota.core.protocol.entries import Entry, ToolCall
 from rota.core.protocol.messages import (
     Ack,
     Begin,
     Ended,
     Facts,
     Grant,
+    JudgeResult,
     MayCall,
-    Opinion,
     Record,
     ToDaemon,
     ToRunner,
@@ -41,7 +41,7 @@ def end_turn_if_told(verdict: Verdict) -> None:
         raise TurnOver(Ended(Outcome.LIMITED, verdict.why))
 
 
-class Link:
+class DaemonClient:
     def __init__(self, channel: Channel[ToRunner, ToDaemon], begin: Begin) -> None:
         self.spec = begin.spec
         self.secrets = Secrets(begin.spec)
@@ -57,15 +57,15 @@ class Link:
         await self.ask(Record(entry), Ack)
         return entry
 
-    async def may_call(self, call: Call, facts: Facts, opinion: Opinion | None = None) -> Verdict:
+    async def may_call(self, call: ToolCall, facts: Facts, opinion: JudgeResult | None = None) -> Verdict:
         """The call is as it was stored, and the facts are unredacted."""
         target, hide = encodable(facts.target), self.secrets.for_approval
         shown = replace(facts, target=hide(target), preview=hide(facts.preview))
         asked = MayCall(call, shown, opinion, target if target != shown.target else None)
         return await self.ask(asked, Verdict)
 
-    def draft(self, *, shown: bool) -> Draft:
-        return Draft(self.secrets, self._channel.send if shown else lambda _: None)
+    def draft(self, *, shown: bool) -> PartialReply:
+        return PartialReply(self.secrets, self._channel.send if shown else lambda _: None)
 
     def end(self, ended: Ended) -> None:
         self._channel.send(Ended(ended.outcome, one_line(self.secrets.hide(ended.why), 1000)))

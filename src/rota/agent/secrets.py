@@ -53,7 +53,7 @@ class Secrets:
         return entry
 
 
-class Draft:
+class PartialReply:
     """One attempt's text on its way to whoever is watching."""
 
     def __init__(self, secrets: Secrets, send: Callable[[Delta], None]) -> None:

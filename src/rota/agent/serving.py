@@ -7,7 +7,7 @@ from functools import partial
 from sys import stderr
 from typing import Any, Protocol
 
-from rota.agent.daemon_client import Link, TurnOver
+from rota.agent.daemon_client import DaemonClient, TurnOver
 from rota.core.clock import Clock
 from rota.core.errors import RotaError
 from rota.core.outcomes import Outcome
@@ -16,7 +16,7 @@ from rota.core.protocol.messages import Begin, Ended, ToDaemon, ToRunner
 
 
 class Agent(Protocol):
-    def begin(self, begin: Begin) -> tuple[Link, Coroutine[Any, Any, Ended]]:
+    def begin(self, begin: Begin) -> tuple[DaemonClient, Coroutine[Any, Any, Ended]]:
         """The stint's link, and its work."""
 
     async def close(self) -> None: ...
@@ -41,15 +41,15 @@ async def serve(channel: Channel[ToRunner, ToDaemon], clock: Clock) -> None:
 def _agent(channel: Channel[ToRunner, ToDaemon], clock: Clock, *, outside: bool) -> Agent:
     """Each kind's libraries take a second or more to import, and most runners need only one."""
     if outside:
-        from rota.agent.acp.agent import Host
+        from rota.agent.acp.agent import AcpAgent
 
-        return Host(channel, clock)
-    from rota.agent.builtin.agent import BuiltIn
+        return AcpAgent(channel, clock)
+    from rota.agent.builtin.agent import BuiltInAgent
 
-    return BuiltIn(channel, clock)
+    return BuiltInAgent(channel, clock)
 
 
-def _report(link: Link, work: asyncio.Task[Ended]) -> None:
+def _report(link: DaemonClient, work: asyncio.Task[Ended]) -> None:
     if work.cancelled():
         link.end(Ended(Outcome.CANCELLED))
     elif isinstance(over := work.exception(), TurnOver):

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import ValidationError, convert, structs
 
 from rota.cli.command import UsageError, count_limit, dollars
-from rota.config.workflow import SCOPES, SOURCE_KEYS, Where, Workflow
+from rota.config.workflow import SCOPES, SOURCE_KEYS, Where, WorkflowConfig
 from rota.connectors.registry import SOURCES
 from rota.core.fields import fields_of
 from rota.core.values import check_command
@@ -28,7 +28,7 @@ def declare_key_flags(
 ) -> None:
     """With `where`, only the fields that apply in at least one of those places get a flag."""
     group = parser.add_argument_group("workflow keys")
-    for name, key in fields_of(Workflow).items():
+    for name, key in fields_of(WorkflowConfig).items():
         if name in without or (where and not where & SCOPES[name].where):
             continue
         options: dict[str, Any] = {"action": "append", "metavar": "PATH" if key.is_path else "VALUE"}
@@ -57,7 +57,7 @@ def declare_key_flags(
 def keys_given(args: Namespace, current: Mapping[str, Any]) -> dict[str, Any]:
     """`--env` and `--limits` add to the current table; every other flag replaces its key."""
     keys = {}
-    for name in fields_of(Workflow):
+    for name in fields_of(WorkflowConfig):
         if (typed := getattr(args, f"key_{name}", None)) is not None:
             keys[name] = typed if _is_switch(name) else _from_flag(name, typed, current.get(name))
     for assignment in args.set:
@@ -67,7 +67,7 @@ def keys_given(args: Namespace, current: Mapping[str, Any]) -> dict[str, Any]:
             keys[name] = _from_flag(name, [text], None)
         else:
             keys[name] = quoted if isinstance(quoted := _toml(text), str) else _value(name, text)
-    paths = {name for name, key in fields_of(Workflow).items() if key.is_path}
+    paths = {name for name, key in fields_of(WorkflowConfig).items() if key.is_path}
     return {name: _absolute(value) if name in paths else value for name, value in keys.items()}
 
 
@@ -151,10 +151,10 @@ def _toml(text: str) -> Any:
 
 
 def _fits(name: str, value: Any) -> bool:
-    if name not in fields_of(Workflow):
+    if name not in fields_of(WorkflowConfig):
         return False
-    forgive = fields_of(Workflow)[name].forgive
-    field = next(field for field in structs.fields(Workflow) if field.name == name)
+    forgive = fields_of(WorkflowConfig)[name].forgive
+    field = next(field for field in structs.fields(WorkflowConfig) if field.name == name)
     try:
         convert(forgive(value) if forgive else value, field.type)
     except ValidationError:
@@ -171,12 +171,12 @@ def _is_dollars(name: str) -> bool:
 
 
 def _is_list(name: str) -> bool:
-    return isinstance(getattr(Workflow(), name), tuple)
+    return isinstance(getattr(WorkflowConfig(), name), tuple)
 
 
 def _repeats(name: str) -> bool:
     # A command's list is one program and its arguments, not several commands.
-    return (_fits(name, []) or _fits(name, {})) and fields_of(Workflow)[name].check is not check_command
+    return (_fits(name, []) or _fits(name, {})) and fields_of(WorkflowConfig)[name].check is not check_command
 
 
 def _flag(name: str) -> str:

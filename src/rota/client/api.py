@@ -25,9 +25,9 @@ class Client:
     Keywords become the query of `get`, `stream` and `delete`, and the JSON body of the rest.
     """
 
-    def __init__(self, socket_path: str | None = None, *, patience: float | None = PATIENCE) -> None:
+    def __init__(self, socket_path: str | None = None, *, timeout: float | None = PATIENCE) -> None:
         self._socket_path = socket_path or places.socket_path()
-        self._patience = patience
+        self._timeout = timeout
 
     def get(self, *route: str | int, **query: str | int | None) -> Any:
         return json.loads(b"".join(self.stream(*route, **query)))
@@ -56,7 +56,7 @@ class Client:
         return json.loads(b"".join(self._request(method, _path(route), json.dumps(body).encode())))
 
     def _request(self, method: str, path: str, body: bytes = b"") -> Iterator[bytes]:
-        status, pieces = exchange(self._socket_path, encode_request(method, path, body), self._patience)
+        status, pieces = exchange(self._socket_path, encode_request(method, path, body), self._timeout)
         if status >= 300:
             raise error_for(status, b"".join(pieces))
         return pieces

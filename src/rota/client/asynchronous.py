@@ -35,12 +35,12 @@ class AsyncClient:
             await self.post("environment", variables=variables)
 
     def stream(
-        self, route: tuple[str | int, ...], query: Mapping[str, int], *, patience: float | None = None
+        self, route: tuple[str | int, ...], query: Mapping[str, int], *, timeout: float | None = None
     ) -> AsyncGenerator[bytes]:
-        return self._request("GET", target(route, query), b"", patience)
+        return self._request("GET", target(route, query), b"", timeout)
 
     async def _request(
-        self, method: str, path: str, body: bytes, patience: float | None
+        self, method: str, path: str, body: bytes, timeout: float | None
     ) -> AsyncGenerator[bytes]:
         loop, response, refusal = asyncio.get_running_loop(), ResponseParser(), b""
         with socket.socket(socket.AF_UNIX) as connection:
@@ -49,15 +49,15 @@ class AsyncClient:
             try:
                 with suppress(ConnectionError):  # Refused as too large, which the answer says.
                     request = encode_request(method, path, body, _HEADERS)
-                    await asyncio.wait_for(loop.sock_sendall(connection, request), patience)
+                    await asyncio.wait_for(loop.sock_sendall(connection, request), timeout)
                 while not response.is_complete:
-                    piece = response.feed(await _receive(connection, patience))
+                    piece = response.feed(await _receive(connection, timeout))
                     if response.status >= 300:
                         refusal += piece
                     elif piece:
                         yield piece
             except OSError as error:
-                raise unanswered(error, patience) from None
+                raise unanswered(error, timeout) from None
         if response.status >= 300:
             raise error_for(response.status, refusal)
 

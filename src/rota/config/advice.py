@@ -11,10 +11,11 @@ from msgspec import structs
 from rota.config import exposure
 from rota.config.agents import check_installed, own_variables, resolve_agent
 from rota.config.checking import BadTable
-from rota.config.documents import Fault, Locator
-from rota.config.tables import Config, Problem, Workflow, reads_outside_text
+from rota.config.documents import DocumentError, Locator
+from rota.config.tables import Config, Problem, reads_outside_text
 from rota.config.text_files import BadFile, read_env_file, read_prompt
 from rota.config.watching import keyed_sources
+from rota.config.workflow import WorkflowConfig
 from rota.core.agent_folders import AgentFolders
 from rota.core.errors import Invalid
 
@@ -41,15 +42,18 @@ def advice(config: Config) -> list[Problem]:
     for name, service in config.services.items():
         if reason := exposure.with_your_powers(service.command, service.workdir, inspector.folders):
             found.append((config.tables["service", name], "command", reason))
-    return [locator.locate(Fault.of(table, key, str(BadTable(table, key, why)))) for table, key, why in found]
+    return [
+        locator.locate(DocumentError.of(table, key, str(BadTable(table, key, why))))
+        for table, key, why in found
+    ]
 
 
-def findings(config: Config, workflow: Workflow) -> list[Finding]:
+def findings(config: Config, workflow: WorkflowConfig) -> list[Finding]:
     """For a workflow that may be in no file yet."""
     return list(_Inspector(config).findings(workflow))
 
 
-def commands_only_read(config: Config, workflow: Workflow) -> bool:
+def commands_only_read(config: Config, workflow: WorkflowConfig) -> bool:
     built_in = workflow.is_agent and not config.settings.outside_agent(workflow)
     return built_in and workflow.guards_its_workdir and reads_outside_text(workflow, config.workflows)
 
@@ -64,7 +68,7 @@ class _Inspector:
         self._which, self._find_module = cache(shutil.which), cache(find_spec)
         self._read_env_file = cache(read_env_file)
 
-    def findings(self, workflow: Workflow) -> Iterator[Finding]:
+    def findings(self, workflow: WorkflowConfig) -> Iterator[Finding]:
         if commands_only_read(self._config, workflow):
             yield "workdir", READ_ONLY
         yield from exposure.findings(self._config, workflow, self.folders)
@@ -107,7 +111,7 @@ class _Inspector:
             return str(error)
         return None
 
-    def _missing_programs(self, workflow: Workflow, search_path: str | None) -> Iterator[Finding]:
+    def _missing_programs(self, workflow: WorkflowConfig, search_path: str | None) -> Iterator[Finding]:
         listers = [(key, each.program) for key, each in keyed_sources(workflow)]
         for key, command in (("precheck", workflow.precheck), ("command", workflow.command), *listers):
             if isinstance(command, tuple):
@@ -118,7 +122,7 @@ class _Inspector:
                     yield key, _no_program(command[0])
 
 
-def _missing_folders(workflow: Workflow) -> Iterator[Finding]:
+def _missing_folders(workflow: WorkflowConfig) -> Iterator[Finding]:
     if workflow.workdir and not os.path.isdir(workflow.workdir):
         yield "workdir", f"There is no folder {workflow.workdir}. Make it, or correct the path."
     for path in workflow.read_paths:

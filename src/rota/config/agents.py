@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from rota.config.checking import BadTable
 from rota.config.known_agents import ACP_AGENTS, KNOWN_AGENTS, Acp
-from rota.config.tables import BUILT_IN, AgentTable, Settings, Table, Workflow
+from rota.config.tables import BUILT_IN, AgentTable, RawTable, Settings
 from rota.config.text_files import read_env_file
-from rota.config.workflow import SCOPES, Where, inapplicable
+from rota.config.workflow import SCOPES, Where, WorkflowConfig, inapplicable
 from rota.core import programs
 from rota.core.errors import Invalid
 from rota.core.protocol.spec import AgentSpec
@@ -54,12 +54,12 @@ def check_installed(agent: AgentSpec, variables: Mapping[str, str]) -> None:
         )
 
 
-def check_default_agent(table: Table, settings: Settings, tables: Mapping[str, AgentTable]) -> None:
+def check_default_agent(table: RawTable, settings: Settings, tables: Mapping[str, AgentTable]) -> None:
     if settings.agent not in (BUILT_IN, *KNOWN_AGENTS, *tables):
         _check_known(table, settings.agent, tables)
 
 
-def check_over_acp(table: Table, name: str, tables: Mapping[str, AgentTable]) -> None:
+def check_over_acp(table: RawTable, name: str, tables: Mapping[str, AgentTable]) -> None:
     _check_known(table, name, tables)
     for key in inapplicable(table.keys, Where.ACP):
         reason = SCOPES[key].why_not.get(Where.ACP, "Rota cannot enforce it there.")
@@ -69,7 +69,7 @@ def check_over_acp(table: Table, name: str, tables: Mapping[str, AgentTable]) ->
 
 
 def check_overall_cap(
-    table: Table, workflow: Workflow, settings: Settings, tables: Mapping[str, AgentTable]
+    table: RawTable, workflow: WorkflowConfig, settings: Settings, tables: Mapping[str, AgentTable]
 ) -> None:
     name = settings.outside_agent(workflow)
     if name and settings.day_cost and not tables.get(name, AgentTable()).subscription:
@@ -82,7 +82,7 @@ def check_overall_cap(
         )
 
 
-def _check_known(table: Table, name: str, tables: Mapping[str, AgentTable]) -> None:
+def _check_known(table: RawTable, name: str, tables: Mapping[str, AgentTable]) -> None:
     try:
         resolve_agent(name, tables)
     except Invalid as error:

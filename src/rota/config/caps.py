@@ -6,7 +6,8 @@ from collections.abc import Mapping
 
 from rota.config.checking import BadTable
 from rota.config.models import company
-from rota.config.tables import ModelTable, Settings, Table, Workflow
+from rota.config.tables import ModelTable, RawTable, Settings
+from rota.config.workflow import WorkflowConfig
 from rota.core import programs
 from rota.core.providers import PROVIDERS
 
@@ -21,7 +22,7 @@ class PriceNotLookedUp(Exception):
 
 
 def check_caps(
-    table: Table, value: Workflow | Settings, settings: Settings, models: Mapping[str, ModelTable]
+    table: RawTable, value: WorkflowConfig | Settings, settings: Settings, models: Mapping[str, ModelTable]
 ) -> None:
     own = next((key for key in ("run_cost", "day_cost") if key in table.keys), None)
     if not own and not settings.day_cost:
@@ -36,11 +37,11 @@ def check_caps(
 
 
 def unpriced(
-    value: Workflow | Settings, settings: Settings, models: Mapping[str, ModelTable]
+    value: WorkflowConfig | Settings, settings: Settings, models: Mapping[str, ModelTable]
 ) -> tuple[str, str] | None:
     """The role of the first model with no known price, and words that say so. Call it in a thread."""
     labels = {"model": value.model or settings.model, "judge": value.judge or settings.judge}
-    if isinstance(value, Workflow):
+    if isinstance(value, WorkflowConfig):
         labels["helper"] = value.helper
     for role, label in labels.items():
         if label and not _is_priced(label, models):

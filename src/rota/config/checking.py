@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct, ValidationError, convert, structs, to_builtins
 
-from rota.config.service import Service
-from rota.config.tables import BUILT_IN, DESKTOP, KINDS, Defined, Settings, Table, TableKey, Workflow, title
-from rota.config.workflow import SCOPES, SOURCE_KEYS, Where, inapplicable
+from rota.config.service import ServiceConfig
+from rota.config.tables import BUILT_IN, DESKTOP, KINDS, ParsedWorkflow, RawTable, Settings, TableKey, title
+from rota.config.workflow import SCOPES, SOURCE_KEYS, Where, WorkflowConfig, inapplicable
 from rota.connectors.registry import FORGES, SOURCES
 from rota.core.errors import Invalid
 from rota.core.fields import fields_of
@@ -24,7 +24,7 @@ from rota.schedule.timetable import Timetable
 
 
 class BadTable(Invalid):
-    def __init__(self, table: Table, key: str | None, reason: str) -> None:
+    def __init__(self, table: RawTable, key: str | None, reason: str) -> None:
         where = title(table.kind, table.name) + (f", key {key[:60]!r}" if key is not None else "")
         super().__init__(f"{where}: {reason}")
         self.name, self.key, self.reason = table.name, key, reason
@@ -32,18 +32,18 @@ class BadTable(Invalid):
         self.within: tuple[str, ...] = ()  # A key inside that key's table.
 
 
-def check_table(table: Table, local_zone: ZoneInfo) -> Struct:
-    """Return a workflow as `Defined`, and any other table as its kind's struct."""
+def check_table(table: RawTable, local_zone: ZoneInfo) -> Struct:
+    """Return a workflow as `ParsedWorkflow`, and any other table as its kind's struct."""
     _check_name(table)
     _check_key_names(table)
     value = _checked(table, KINDS[table.kind].struct, table.keys | _sources(table))
-    if isinstance(value, Workflow):
+    if isinstance(value, WorkflowConfig):
         _check_together(table, value)
-        return Defined(table.name, table, value, _timetable(table, value, local_zone))
+        return ParsedWorkflow(table.name, table, value, _timetable(table, value, local_zone))
     return value
 
 
-def references(table: Table) -> Iterator[tuple[str, TableKey]]:
+def references(table: RawTable) -> Iterator[tuple[str, TableKey]]:
     """Yield each key of a valid table that names another table, and that table."""
     declared = fields_of(KINDS[table.kind].struct)
     for key, value in table.keys.items():
@@ -52,7 +52,7 @@ def references(table: Table) -> Iterator[tuple[str, TableKey]]:
             yield from ((key, (kind, name)) for name in names if kind != "model" or ":" not in name)
 
 
-def check_references(table: Table, known: Collection[TableKey], settings: Settings) -> None:
+def check_references(table: RawTable, known: Collection[TableKey], settings: Settings) -> None:
     # An outside agent has its own names for models.
     own_names = table.kind == "workflow" and (
         table.keys.get("agent", settings.agent) != BUILT_IN or table.keys.get("terminal")
@@ -85,7 +85,7 @@ def check_references(table: Table, known: Collection[TableKey], settings: Settin
             )
 
 
-def _check_can_travel(table: Table, known: Collection[TableKey], *, is_outside: bool) -> None:
+def _check_can_travel(table: RawTable, known: Collection[TableKey], *, is_outside: bool) -> None:
     if ("temporal", "") not in known:
         raise BadTable(
             table, "run_on", 'It needs a [temporal] table, such as one with address = "127.0.0.1:7233".'
@@ -103,7 +103,7 @@ def _check_can_travel(table: Table, known: Collection[TableKey], *, is_outside: 
         raise BadTable(table, "run_on", f"{reasons[0]} Remove one of the two.")
 
 
-def _check_name(table: Table) -> None:
+def _check_name(table: RawTable) -> None:
     if KINDS[table.kind].named:
         try:
             check_name(table.name)
@@ -113,23 +113,23 @@ def _check_name(table: Table) -> None:
         raise BadTable(table, None, "A '.' parts a server's name from a tool's. Use '-' in its name instead.")
 
 
-def _check_declared(table: Table, struct: type[Struct], keys: dict[str, Any]) -> None:
+def _check_declared(table: RawTable, struct: type[Struct], keys: dict[str, Any]) -> None:
     for key in keys:
         if key not in fields_of(struct):
             raise BadTable(table, key, _why_undeclared(key, struct))
 
 
 def _why_undeclared(key: str, struct: type[Struct]) -> str:
-    if struct is Workflow and key in fields_of(Service):
+    if struct is WorkflowConfig and key in fields_of(ServiceConfig):
         instead = "`rota pause` turns one off" if key == "enabled" else "retries tries a failed run again"
         return f"It belongs to a [service.NAME], which stays up. A workflow's runs finish, and {instead}."
-    if struct is Service and key in fields_of(Workflow):
+    if struct is ServiceConfig and key in fields_of(WorkflowConfig):
         return "It belongs to a [workflow.NAME], whose runs finish. Remove it, or make this a workflow."
     way_out = did_you_mean(key.lower(), fields_of(struct)) or " `rota schema` lists the keys."
     return f"There is no such key.{way_out}"
 
 
-def _check_key_names(table: Table) -> None:
+def _check_key_names(table: RawTable) -> None:
     kind = KINDS[table.kind]
     declared = fields_of(kind.struct)
     _check_declared(table, kind.struct, table.keys)
@@ -143,7 +143,7 @@ def _check_key_names(table: Table) -> None:
             raise BadTable(table, key, f"It applies only with {needs}. Remove it, or add that.")
 
 
-def _check_together(table: Table, workflow: Workflow) -> None:
+def _check_together(table: RawTable, workflow: WorkflowConfig) -> None:
     if workflow.worktree and not workflow.workdir:
         raise BadTable(table, "worktree", "It needs a repository to check out. Name its folder in workdir.")
     for key, switch in (
@@ -167,14 +167,14 @@ def _check_together(table: Table, workflow: Workflow) -> None:
             )
 
 
-def _sources(table: Table) -> dict[str, Any]:
+def _sources(table: RawTable) -> dict[str, Any]:
     """The keys that hold sources, each checked on its own so that an error can name the key inside."""
     checked: dict[str, Any] = {}
     for key in filter(table.keys.__contains__, SOURCE_KEYS):
         written = table.keys[key]
         several = lone_table(written)
         if not isinstance(several, list) or not several or (key == "forge" and several is written):
-            example = fields_of(Workflow)[key].example
+            example = fields_of(WorkflowConfig)[key].example
             raise BadTable(table, key, f"It must be a source's table. For example: {key} = {example}")
         sources = []
         for number, source in enumerate(several, start=1):
@@ -190,7 +190,7 @@ def _sources(table: Table) -> dict[str, Any]:
     return checked
 
 
-def _source(table: Table, written: Any, kinds: Collection[str]) -> Any:
+def _source(table: RawTable, written: Any, kinds: Collection[str]) -> Any:
     keys = dict(written) if isinstance(written, dict) else {}
     kind = str(keys.pop("source", ""))
     if kind not in kinds:
@@ -203,7 +203,7 @@ def _source(table: Table, written: Any, kinds: Collection[str]) -> Any:
     return to_builtins(structs.replace(source, **paths))
 
 
-def _checked(table: Table, struct: type[Struct], keys: dict[str, Any]) -> Struct:
+def _checked(table: RawTable, struct: type[Struct], keys: dict[str, Any]) -> Struct:
     declared = fields_of(struct)
     forgiven = {
         key: forgive(value) if (forgive := declared[key].forgive) else value for key, value in keys.items()
@@ -228,7 +228,9 @@ def convert_written(keys: dict[str, Any], struct: type[Struct]) -> Struct:
     return typed
 
 
-def _wrong_type(table: Table, struct: type[Struct], keys: dict[str, Any], error: ValidationError) -> BadTable:
+def _wrong_type(
+    table: RawTable, struct: type[Struct], keys: dict[str, Any], error: ValidationError
+) -> BadTable:
     from rota.config.schema import expected
 
     declared = fields_of(struct)
@@ -241,7 +243,7 @@ def _wrong_type(table: Table, struct: type[Struct], keys: dict[str, Any], error:
     return BadTable(table, key, f"{reason} For example: {key} = {declared[key].example}")
 
 
-def _checked_values(table: Table, typed: Struct, keys: dict[str, Any]) -> Struct:
+def _checked_values(table: RawTable, typed: Struct, keys: dict[str, Any]) -> Struct:
     declared = fields_of(type(typed))
     paths = {}
     for key, written in keys.items():
@@ -278,7 +280,7 @@ def _absolute(path: Any, folder: str) -> Any:
     return os.path.normpath(os.path.join(folder, os.path.expanduser(path)))
 
 
-def _timetable(table: Table, workflow: Workflow, local_zone: ZoneInfo) -> Timetable | None:
+def _timetable(table: RawTable, workflow: WorkflowConfig, local_zone: ZoneInfo) -> Timetable | None:
     if workflow.schedule is None:
         return None
     try:

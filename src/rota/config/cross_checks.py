@@ -10,12 +10,12 @@ from rota.config.agents import check_default_agent, check_over_acp, check_overal
 from rota.config.caps import check_caps
 from rota.config.checking import BadTable
 from rota.config.headless import check_terminal
-from rota.config.tables import AgentTable, Defined, ModelTable, Settings, Table
+from rota.config.tables import AgentTable, ModelTable, ParsedWorkflow, RawTable, Settings
 from rota.config.watching import check_watching
 from rota.core.paths import Paths
 
 
-class Fitting:
+class CrossChecker:
     """Learns of tables in the order of `KINDS`, and looks once at each folder."""
 
     def __init__(self, paths: Paths) -> None:
@@ -33,16 +33,16 @@ class Fitting:
         elif isinstance(value, AgentTable):
             self.agents[name] = value
 
-    def check(self, table: Table, value: Struct) -> None:
-        if isinstance(value, Defined):
+    def check(self, table: RawTable, value: Struct) -> None:
+        if isinstance(value, ParsedWorkflow):
             check_watching(table, value.workflow)
         if isinstance(value, Settings):
             check_default_agent(table, value, self.agents)
             check_caps(table, value, value, self._models)
-        elif isinstance(value, Defined) and value.workflow.terminal:
+        elif isinstance(value, ParsedWorkflow) and value.workflow.terminal:
             check_terminal(table, value.workflow, self.settings, self.agents)
             check_overall_cap(table, value.workflow, self.settings, self.agents)
-        elif isinstance(value, Defined) and value.workflow.is_agent:
+        elif isinstance(value, ParsedWorkflow) and value.workflow.is_agent:
             workdir = None if value.workflow.run_on else value.workflow.workdir  # A worker checks its own.
             if workdir and (held := self._held_by(workdir)):
                 raise BadTable(

@@ -8,7 +8,7 @@ from datetime import date, time
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from rota.config.tables import KINDS, Problem, Table, TableKey, header, heading, title
+from rota.config.tables import KINDS, Problem, RawTable, TableKey, header, heading, title
 from rota.config.text_files import BadFile, read_text
 from rota.core.fields import fields_of
 from rota.core.text import did_you_mean, listed
@@ -57,7 +57,7 @@ def statements(text: str) -> Iterator[Statement]:
         yield Statement(under + parts, under, bool(found["header"]), line, start, found.start("key"), end)
 
 
-class Lines:
+class LineIndex:
     def __init__(self, text: str) -> None:
         self._first: dict[tuple[str, ...], int] = {}
         for statement in statements(text):
@@ -89,7 +89,7 @@ _SYNTAX_HINTS = {
 }
 
 
-class Fault(NamedTuple):
+class DocumentError(NamedTuple):
     """A problem whose line has not been looked up."""
 
     file: str
@@ -99,31 +99,33 @@ class Fault(NamedTuple):
     name: str | None = None
 
     @classmethod
-    def of(cls, table: Table, key: str | None, message: str, within: tuple[str, ...] = ()) -> "Fault":
+    def of(
+        cls, table: RawTable, key: str | None, message: str, within: tuple[str, ...] = ()
+    ) -> "DocumentError":
         path = header(table.kind, table.name) + (() if key is None else (key, *within))
         return cls(table.file, path, message, table.kind, table.name)
 
 
 class Document(NamedTuple):
-    tables: tuple[Table, ...]
-    faults: tuple[Fault, ...]  # What is in the file but is no table of ours.
+    tables: tuple[RawTable, ...]
+    faults: tuple[DocumentError, ...]  # What is in the file but is no table of ours.
 
 
 class Locator:
     """Finds lines, scanning each file once and only when asked."""
 
     def __init__(self, drafts: dict[str, str] | None = None) -> None:
-        self._lines = {file: Lines(text) for file, text in (drafts or {}).items()}
+        self._lines = {file: LineIndex(text) for file, text in (drafts or {}).items()}
 
     def line(self, file: str, path: tuple[str, ...]) -> int:
         if file not in self._lines:
             try:
-                self._lines[file] = Lines(read_text(file))
+                self._lines[file] = LineIndex(read_text(file))
             except BadFile:
-                self._lines[file] = Lines("")
+                self._lines[file] = LineIndex("")
         return self._lines[file].of(path)
 
-    def locate(self, fault: Fault) -> Problem:
+    def locate(self, fault: DocumentError) -> Problem:
         return Problem(fault.file, self.line(fault.file, fault.path), fault.message, fault.kind, fault.name)
 
 
@@ -137,13 +139,13 @@ def parse_document(file: str, text: str, *, is_main: bool) -> Document:
         if kind not in KINDS:
             faults += _unknown(file, kind, body)
         elif not KINDS[kind].named and not is_main:
-            faults.append(Fault(file, (kind,), f"[{kind}] belongs in rota.toml. Move it there."))
+            faults.append(DocumentError(file, (kind,), f"[{kind}] belongs in rota.toml. Move it there."))
         elif not isinstance(body, dict):
-            faults.append(Fault(file, (kind,), f"{kind!r} must be a table. Write {heading(kind)}."))
+            faults.append(DocumentError(file, (kind,), f"{kind!r} must be a table. Write {heading(kind)}."))
         else:
             for name, keys in body.items() if KINDS[kind].named else [("", body)]:
                 if isinstance(keys, dict):
-                    tables.append(Table(kind, name, file, keys))
+                    tables.append(RawTable(kind, name, file, keys))
                 else:
                     faults.append(_not_a_table(file, (kind, name)))
     return Document(tuple(tables), tuple(faults))
@@ -192,7 +194,7 @@ def _syntax_error(file: str, text: str, error: str) -> BadFile:
     if cause.endswith("twice"):
         headers = {each.line: each.path for each in statements(text) if each.is_header}
         if path := headers.get(line):
-            first = Lines(text).of(path)
+            first = LineIndex(text).of(path)
             name = ".".join(path)[:80]
             return BadFile(
                 file, line, f"[{name}] is already defined at {file}:{first}. Rename or remove one."
@@ -218,11 +220,13 @@ def _unclosed_line(text: str) -> int:
     return line
 
 
-def _unknown(file: str, word: str, body: Any) -> list[Fault]:
+def _unknown(file: str, word: str, body: Any) -> list[DocumentError]:
     tables = listed(map(heading, KINDS), "or")
     if not isinstance(body, dict | list):
         return [
-            Fault(file, (word,), f"The key {word[:60]!r} stands outside any table. Put it under {tables}.")
+            DocumentError(
+                file, (word,), f"The key {word[:60]!r} stands outside any table. Put it under {tables}."
+            )
         ]
     for kind in KINDS:
         if near := did_you_mean(word.lower(), [kind]):
@@ -230,17 +234,19 @@ def _unknown(file: str, word: str, body: Any) -> list[Fault]:
             names = list(body) if KINDS[kind].named and isinstance(body, dict) else [""]
             message = f"There is no kind of table called {word[:60]!r}.{near}"
             return [
-                Fault(file, (word, name), f"{title(kind, name)}: {message}", kind, name)
+                DocumentError(file, (word, name), f"{title(kind, name)}: {message}", kind, name)
                 if name or not KINDS[kind].named
-                else Fault(file, (word,), message)
+                else DocumentError(file, (word,), message)
                 for name in names or [""]
             ]
-    return [Fault(file, (word,), f"There is no kind of table called {word[:60]!r}. Use {tables}.")]
+    return [DocumentError(file, (word,), f"There is no kind of table called {word[:60]!r}. Use {tables}.")]
 
 
-def _not_a_table(file: str, key: TableKey) -> Fault:
+def _not_a_table(file: str, key: TableKey) -> DocumentError:
     kind, name = key
     if name in fields_of(KINDS[kind].struct):
-        return Fault(file, key, f"[{kind}] has no name above its key {name!r}. Write {heading(kind)}.")
+        return DocumentError(
+            file, key, f"[{kind}] has no name above its key {name!r}. Write {heading(kind)}."
+        )
     message = f"{title(kind, name)}: It must be a table. Write {heading(kind)}, in single brackets."
-    return Fault(file, key, message, kind, name)
+    return DocumentError(file, key, message, kind, name)

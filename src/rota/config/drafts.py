@@ -10,11 +10,12 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 
 from rota.config.checking import BadTable, check_table
-from rota.config.editing import Editor, Rehearsal
+from rota.config.editing import DryRun, Editor
 from rota.config.naming import name_for, name_for_prompt, slug
 from rota.config.rewriting import table_text
-from rota.config.tables import Config, Defined, Table, Workflow
+from rota.config.tables import Config, ParsedWorkflow, RawTable
 from rota.config.watching import check_watching
+from rota.config.workflow import WorkflowConfig
 from rota.core.errors import Invalid, NotFound, Refused
 from rota.core.fields import fields_of
 from rota.core.paths import Paths
@@ -27,28 +28,28 @@ TIMING = ("schedule", "timezone", "starts", "until")
 SOURCING = ("watch", "gather", "only_if", "workdir", "env", "env_file")
 
 
-class Draft(Struct, forbid_unknown_fields=True):
+class WorkflowDraft(Struct, forbid_unknown_fields=True):
     keys: dict[str, Any]
     name: str = ""  # Empty, one is proposed.
     digest: str | None = None  # Given, it is an edit of the workflow of that name, whose file this was.
     tables: Tables = {}
 
 
-class Fault(Struct, frozen=True):
+class DraftProblem(Struct, frozen=True):
     at: tuple[str, ...]  # Such as ("watch", "0", "repo") or ("name",). Empty when no one key is to blame.
     words: str
 
 
-class Review:
+class DraftReview:
     """Saving stops at the first mistake, so the parts that stand alone are also checked alone."""
 
-    def __init__(self, paths: Paths, config: Config, zone: ZoneInfo, draft: Draft) -> None:
+    def __init__(self, paths: Paths, config: Config, zone: ZoneInfo, draft: WorkflowDraft) -> None:
         self._paths, self._config, self._zone, self._draft = paths, config, zone, draft
         self.name = draft.name.strip() or self._free_name()
-        self.faults: list[Fault] = []
-        self.timing: Defined | None = None
-        self.sourcing: Defined | None = None
-        self.whole: Defined | None = None
+        self.faults: list[DraftProblem] = []
+        self.timing: ParsedWorkflow | None = None
+        self.sourcing: ParsedWorkflow | None = None
+        self.whole: ParsedWorkflow | None = None
         self.file = self.toml = ""
 
     def check(self) -> None:
@@ -63,11 +64,11 @@ class Review:
             self.sourcing = self.part(SOURCING)
         with self._noting():
             *others, own = self._rehearse(self._draft.keys)
-            self.whole, self.file = cast(Defined, own.value), str(own.path)
+            self.whole, self.file = cast(ParsedWorkflow, own.value), str(own.path)
             texts = [table_text(own.text, ("workflow", self.name)), *(each.text for each in others)]
             self.toml = "\n\n".join(text.strip() for text in texts)
 
-    def part(self, names: tuple[str, ...]) -> Defined:
+    def part(self, names: tuple[str, ...]) -> ParsedWorkflow:
         """Some of its keys, as a workflow that does nothing much."""
         keys = {
             name: value for name, value in self._draft.keys.items() if name in names and value is not None
@@ -75,7 +76,7 @@ class Review:
         keys["command" if "command" in self._draft.keys else "prompt"] = "true"
         known = self._config.tables.get(("workflow", self.name)) if self._draft.digest else None
         file = known.file if known else str(self._paths.workflow_files / "draft.toml")
-        defined = cast(Defined, check_table(Table("workflow", "draft", file, keys), self._zone))
+        defined = cast(ParsedWorkflow, check_table(RawTable("workflow", "draft", file, keys), self._zone))
         check_watching(defined.table, defined.workflow)
         return defined
 
@@ -86,7 +87,7 @@ class Review:
             return False
         return True
 
-    def _rehearse(self, keys: dict[str, Any]) -> list[Rehearsal]:
+    def _rehearse(self, keys: dict[str, Any]) -> list[DryRun]:
         editor = self._editor()
         if self._draft.digest is None:
             needed = missing_tables(self._config, keys, self._draft.tables)
@@ -120,12 +121,12 @@ class Review:
         try:
             yield
         except (Invalid, NotFound, Refused) as error:
-            fault = Fault(at, str(error))
+            fault = DraftProblem(at, str(error))
             if isinstance(error, BadTable) and error.key and error.name in ("draft", self.name):
-                fault = Fault((error.key,), error.reason)
+                fault = DraftProblem((error.key,), error.reason)
                 if error.in_source:
                     place, inner = error.in_source
-                    fault = Fault((error.key, str(place), str(inner.key)), inner.reason)
+                    fault = DraftProblem((error.key, str(place), str(inner.key)), inner.reason)
             if fault not in self.faults:
                 self.faults.append(fault)
 
@@ -136,7 +137,7 @@ def missing_tables(
     """Those on offer that a workflow's keys name, and that are not defined yet."""
     return [
         (kind, name, table)
-        for key, declared in fields_of(Workflow).items()
+        for key, declared in fields_of(WorkflowConfig).items()
         if (kind := declared.refers_to) and isinstance(named := lone_item(keys.get(key)), list)
         for name, table in offered.get(kind, {}).items()
         if name in named and (kind, name) not in config.tables

@@ -13,12 +13,12 @@ from msgspec import Struct
 
 from rota.config import rewriting
 from rota.config.checking import check_references, check_table, references
-from rota.config.cross_checks import Fitting
+from rota.config.cross_checks import CrossChecker
 from rota.config.documents import MOST_WORKFLOWS, TOO_MANY, Document, Locator, parse_document, parse_toml
 from rota.config.files import Files, is_config_name
 from rota.config.loading import Assembly
 from rota.config.saving import Original, create, digest
-from rota.config.tables import KINDS, Config, Defined, Problem, Table, TableKey, header, title
+from rota.config.tables import KINDS, Config, ParsedWorkflow, Problem, RawTable, TableKey, header, title
 from rota.config.text_files import BadFile, check_size, decode
 from rota.config.watching import leaders_of, misfits, unknown_leaders
 from rota.core.errors import Invalid, NotFound, Refused
@@ -32,7 +32,7 @@ __all__ = ["Editor", "digest"]
 PROBLEMS_SHOWN = 20
 
 
-class Rehearsal(NamedTuple):
+class DryRun(NamedTuple):
     """A file's text as an edit would leave it, and the value of the table in it."""
 
     path: Path
@@ -52,7 +52,7 @@ class Editor:
         self._files |= {key: table.file for key, table in config.tables.items()}
         self._valid = set(config.tables)
         self._workflows = dict(config.workflows)
-        self._fitting = Fitting(paths)
+        self._fitting = CrossChecker(paths)
         for name, value in (("", config.settings), *config.models.items(), *config.agents.items()):
             self._fitting.learn(name, value)
 
@@ -73,16 +73,18 @@ class Editor:
         self._files[kind, name] = str(path)
         return path
 
-    def rehearse_add(self, kind: str, name: str, keys: Mapping[str, Any]) -> Rehearsal:
+    def rehearse_add(self, kind: str, name: str, keys: Mapping[str, Any]) -> DryRun:
         """Make every check of `add`, and write nothing. Later tables may refer to this one."""
         self.check_new_name(kind, name)
         if kind == "workflow" and len(self._config.workflows) >= MOST_WORKFLOWS:
             raise Refused(TOO_MANY)
         path = self._free_path(kind, name)
         text = rewriting.with_keys("", header(kind, name), keys)
-        value = self._check(Table(kind, name, str(path), _split(path, text, header(kind, name)).keys or {}))
+        value = self._check(
+            RawTable(kind, name, str(path), _split(path, text, header(kind, name)).keys or {})
+        )
         self._valid.add((kind, name))
-        return Rehearsal(path, text, value)
+        return DryRun(path, text, value)
 
     def update(
         self,
@@ -99,7 +101,7 @@ class Editor:
 
     def rehearse_update(
         self, kind: str, name: str, set: Mapping[str, Any], unset: Sequence[str], digest: str | None
-    ) -> tuple[Original, Rehearsal]:
+    ) -> tuple[Original, DryRun]:
         """Make every check of `update`, and write nothing."""
         original, before = self._open(kind, name, digest)
         for key in unset:
@@ -107,8 +109,8 @@ class Editor:
                 raise Invalid(f"There is no key {key[:60]!r} to remove.{did_you_mean(key, declared)}")
         text = rewriting.with_keys(original.text, header(kind, name), set, unset)
         keys = _keys_after(original.path, text, header(kind, name), before)
-        value = self._check(Table(kind, name, str(original.path), keys or {}))
-        return original, Rehearsal(original.path, text, value)
+        value = self._check(RawTable(kind, name, str(original.path), keys or {}))
+        return original, DryRun(original.path, text, value)
 
     def rename(self, name: str, new_name: str) -> None:
         """Rename a workflow, in those that follow it too, and its file if that is its own."""
@@ -116,7 +118,7 @@ class Editor:
         self.check_new_name("workflow", new_name)
         text = rewriting.with_name(original.text, ("workflow", name), new_name)
         _keys_after(original.path, text, ("workflow", new_name), before)
-        self._check(Table("workflow", new_name, str(original.path), before.keys or {}))
+        self._check(RawTable("workflow", new_name, str(original.path), before.keys or {}))
         original.replace(text)
         path = original.path
         if path == self._paths.workflow_files / f"{name}.toml" and not before.rest and not path.is_symlink():
@@ -182,25 +184,25 @@ class Editor:
             )
         return original, before
 
-    def _check(self, table: Table) -> Struct:
+    def _check(self, table: RawTable) -> Struct:
         value = check_table(table, self._zone)
         check_references(table, self._valid, self._fitting.settings)
         self._fitting.check(table, value)
-        if isinstance(value, Defined):
+        if isinstance(value, ParsedWorkflow):
             if value.workflow.sources or value.workflow.forge:
                 self._check_among_others(value)
             self._workflows[value.name] = value
         self._fitting.learn(table.name, value)
         return value
 
-    def _check_among_others(self, defined: Defined) -> None:
+    def _check_among_others(self, defined: ParsedWorkflow) -> None:
         workflows = self._workflows | {defined.name: defined}
         errors = misfits(workflows, self._fitting.settings, self._fitting.agents)
         own = errors.get(defined.name) or unknown_leaders(workflows, staying=workflows).get(defined.name)
         if error := own or next(iter(errors.values()), None):
             raise error
 
-    def _followers(self, name: str) -> list[Defined]:
+    def _followers(self, name: str) -> list[ParsedWorkflow]:
         return [each for each in self._workflows.values() if name in leaders_of(each.workflow)]
 
     def _naming(self, wanted: TableKey) -> list[str]:

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 
 from rota.config.scripts import command_line, folders_of, paths_of, scripts_of, with_scripts
-from rota.config.tables import Command, Config, Workflow
+from rota.config.tables import Config
 from rota.config.watching import keyed_sources
+from rota.config.workflow import Command, WorkflowConfig
 from rota.core.agent_folders import AgentFolders, why_not_for_agents
 from rota.core.errors import Invalid
 from rota.core.paths import abbreviated
@@ -17,7 +18,7 @@ from rota.sandbox.policy import PRECHECK, SOURCES, covers
 _RELATIVE_FILE = r"(?:^|[\s<>=])(?:\./\S+|[\w-][\w/-]*\.(?:md|txt|json|csv|html|xml|log|sh|py))(?:$|[\s;|&)])"
 
 
-def writes_workdir(workflow: Workflow) -> bool:
+def writes_workdir(workflow: WorkflowConfig) -> bool:
     return bool(workflow.workdir) and workflow.command is None and not workflow.worktree
 
 
@@ -41,7 +42,7 @@ def check_not_agents(what: str, command: Command, folders: AgentFolders) -> None
             )
 
 
-def is_allowed(workflow: Workflow, command: Command, entry: str) -> bool:
+def is_allowed(workflow: WorkflowConfig, command: Command, entry: str) -> bool:
     """Whether a precheck or a command source may run outside the sandbox, even in an agent's folder."""
     return entry in workflow.allow or bool(
         covers(Facts("command", command_line(command)), workflow.allow, ())
@@ -73,7 +74,7 @@ def sandboxed_for(
     return None
 
 
-def in_sandbox(workflow: Workflow, folder: str, entry: str) -> str:
+def in_sandbox(workflow: WorkflowConfig, folder: str, entry: str) -> str:
     lacks = "your home or keys" if workflow.network else "the network, your home or keys"
     return f"It runs in the sandbox, without {lacks}, because {_why(folder, entry)}"
 
@@ -93,7 +94,7 @@ def with_your_powers(command: Command, workdir: str | None, folders: AgentFolder
     return None
 
 
-def findings(config: Config, workflow: Workflow, folders: AgentFolders) -> Iterator[tuple[str, str]]:
+def findings(config: Config, workflow: WorkflowConfig, folders: AgentFolders) -> Iterator[tuple[str, str]]:
     """Each key whose command an agent's folder has a bearing on, and how."""
     yield from _checks(workflow, folders)
     if workflow.run_on or not folders.has_workdirs:
@@ -114,7 +115,7 @@ def findings(config: Config, workflow: Workflow, folders: AgentFolders) -> Itera
                 yield "mcp", str(error)
 
 
-def _checks(workflow: Workflow, folders: AgentFolders) -> Iterator[tuple[str, str]]:
+def _checks(workflow: WorkflowConfig, folders: AgentFolders) -> Iterator[tuple[str, str]]:
     home, variables = os.path.expanduser("~"), workflow.env
     for key, source in keyed_sources(workflow):
         if source.program and not is_allowed(workflow, source.program, SOURCES):

@@ -14,7 +14,7 @@ SLICE = 64
 MOST_FILES = MOST_WORKFLOWS + 1000  # Leaves room for files of other tables.
 
 
-class Stamp(NamedTuple):
+class FileStamp(NamedTuple):
     changed_at: int
     fingerprint: int
 
@@ -27,7 +27,7 @@ class _Read(NamedTuple):
 class Files:
     def __init__(self, paths: Paths) -> None:
         self._main, self._folder = str(paths.config_file), str(paths.workflow_files)
-        self._stamps: dict[str, Stamp | None] = {}
+        self._stamps: dict[str, FileStamp | None] = {}
         self._reads: dict[str, _Read] = {}
         self._recent = [self._main, self._folder]
         self._rotation: list[str] = []
@@ -79,7 +79,7 @@ class Files:
             raise BadFile(self._folder, 1, TOO_MANY)
         return files
 
-    def _read(self, file: str, stamps: dict[str, Stamp | None]) -> _Read:
+    def _read(self, file: str, stamps: dict[str, FileStamp | None]) -> _Read:
         before = self._reads.get(file)
         if before and isinstance(before.result, Problem):
             before = None  # The cause may have passed, as when too many files were open.
@@ -100,9 +100,9 @@ def is_config_name(name: str) -> bool:
     return name.endswith(".toml") and not name.startswith((".", "#", "~"))
 
 
-def _stamp(path: str) -> Stamp | None:
+def _stamp(path: str) -> FileStamp | None:
     try:
         status = os.stat(path)
     except OSError:
         return None
-    return Stamp(status.st_ctime_ns, hash((status.st_mtime_ns, status.st_size, status.st_ino)))
+    return FileStamp(status.st_ctime_ns, hash((status.st_mtime_ns, status.st_size, status.st_ino)))

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from rota.config.checking import BadTable
 from rota.config.known_agents import KNOWN_AGENTS, PROMPT, Headless
-from rota.config.tables import BUILT_IN, AgentTable, Settings, Table, Workflow
-from rota.config.workflow import Where, inapplicable
+from rota.config.tables import BUILT_IN, AgentTable, RawTable, Settings
+from rota.config.workflow import Where, WorkflowConfig, inapplicable
 from rota.core.errors import Invalid
 from rota.core.text import did_you_mean, listed
 from rota.sandbox.policy import PRECHECK, SOURCES
@@ -14,7 +14,7 @@ from rota.sandbox.policy import PRECHECK, SOURCES
 LONGEST_PROMPT = 131_000  # Bytes. Linux takes 128 KiB in one argument.
 
 
-def command_line(agent: Headless, workflow: Workflow, prompt: str) -> list[str]:
+def command_line(agent: Headless, workflow: WorkflowConfig, prompt: str) -> list[str]:
     check_prompt_fits(prompt)
     values = ((agent.model, workflow.model), (agent.max_turns, workflow.max_turns))
     flags = [f"{flag}={value}" for flag, value in values if value]
@@ -63,7 +63,7 @@ def check_prompt_fits(prompt: str) -> None:
 
 
 def check_terminal(
-    table: Table, workflow: Workflow, settings: Settings, agents: Mapping[str, AgentTable]
+    table: RawTable, workflow: WorkflowConfig, settings: Settings, agents: Mapping[str, AgentTable]
 ) -> None:
     name = workflow.agent or settings.agent
     try:
@@ -93,7 +93,7 @@ def check_terminal(
         )
 
 
-def _check_flags(table: Table, workflow: Workflow, name: str, agent: Headless) -> None:
+def _check_flags(table: RawTable, workflow: WorkflowConfig, name: str, agent: Headless) -> None:
     for key in ("model", "max_turns", "auto_accept"):
         if getattr(workflow, key) and getattr(agent, key) is None:
             if name in KNOWN_AGENTS and agent is KNOWN_AGENTS[name].headless:

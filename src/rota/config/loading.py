@@ -9,17 +9,27 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct, json
 
 from rota.config.checking import BadTable, check_references, check_table, references
-from rota.config.cross_checks import Fitting
-from rota.config.documents import MOST_WORKFLOWS, TOO_MANY, Document, Fault, Locator
+from rota.config.cross_checks import CrossChecker
+from rota.config.documents import MOST_WORKFLOWS, TOO_MANY, Document, DocumentError, Locator
 from rota.config.files import Files
-from rota.config.tables import KINDS, Config, Defined, Problem, Settings, Table, TableKey, header, title
+from rota.config.tables import (
+    KINDS,
+    Config,
+    ParsedWorkflow,
+    Problem,
+    RawTable,
+    Settings,
+    TableKey,
+    header,
+    title,
+)
 from rota.config.watching import misfits, unknown_leaders
 from rota.config.written_limits import with_written_limits
 from rota.core.paths import Paths
 
 
 class Checked(NamedTuple):
-    table: Table
+    table: RawTable
     value: Struct
 
 
@@ -35,14 +45,14 @@ class Loader:
         """Whether to load again. Cheap enough for every tick; see `Files.changed`."""
         return self._files.changed()
 
-    def load(self, last_good: Mapping[TableKey, Table], *, local_zone: ZoneInfo) -> Config:
-        """Bad input becomes `problems`. An unchanged workflow is the same `Defined` object as last time."""
+    def load(self, last_good: Mapping[TableKey, RawTable], *, local_zone: ZoneInfo) -> Config:
+        """Bad input becomes `problems`. An unchanged workflow is the same object as last time."""
         if local_zone != self._zone:
             self._zone = local_zone
             self._checked = {
                 key: checked
                 for key, checked in self._checked.items()
-                if not (isinstance(checked.value, Defined) and checked.value.timetable)
+                if not (isinstance(checked.value, ParsedWorkflow) and checked.value.timetable)
             }
         assembly = Assembly(self._paths, last_good, local_zone, self._checked, Locator())
         config = assembly.assemble(self._files.read())
@@ -56,7 +66,7 @@ class Assembly:
     def __init__(
         self,
         paths: Paths,
-        last_good: Mapping[TableKey, Table],
+        last_good: Mapping[TableKey, RawTable],
         local_zone: ZoneInfo,
         checked_before: Mapping[TableKey, Checked],
         locator: Locator,
@@ -70,8 +80,8 @@ class Assembly:
         self.in_force: dict[TableKey, Checked] = {}
         self._referable: set[TableKey] = set()  # All but the workflows, which are many.
         self._problems: list[Problem] = []
-        self._kept: list[Table] = []
-        self._fitting = Fitting(paths)
+        self._kept: list[RawTable] = []
+        self._fitting = CrossChecker(paths)
 
     def assemble(self, files: Mapping[str, Document | Problem]) -> Config:
         written = self._gather(files)
@@ -88,8 +98,8 @@ class Assembly:
                 self._keep(needed)
         return self._config()
 
-    def _gather(self, files: Mapping[str, Document | Problem]) -> dict[str, dict[str, Table]]:
-        written: dict[str, dict[str, Table]] = defaultdict(dict)
+    def _gather(self, files: Mapping[str, Document | Problem]) -> dict[str, dict[str, RawTable]]:
+        written: dict[str, dict[str, RawTable]] = defaultdict(dict)
         broken = {file: result for file, result in files.items() if isinstance(result, Problem)}
         self._problems += broken.values()
         if broken:
@@ -108,7 +118,7 @@ class Assembly:
             self._report_twin(twin, kept.table if kept else written[twin.kind][twin.name])
         return written
 
-    def _place(self, table: Table, others: dict[str, Table]) -> Table | None:
+    def _place(self, table: RawTable, others: dict[str, RawTable]) -> RawTable | None:
         """Of two tables with one name, return the loser. The one already in force wins, or else the first."""
         key = table.kind, table.name
         if key in self.in_force:
@@ -121,20 +131,20 @@ class Assembly:
             return first
         return table
 
-    def _report_twin(self, twin: Table, winner: Table) -> None:
+    def _report_twin(self, twin: RawTable, winner: RawTable) -> None:
         line = self._locator.line(winner.file, header(winner.kind, winner.name))
         reason = f"It is already defined at {winner.file}:{line}. Rename or remove one of them."
-        self._report(Fault.of(twin, None, f"{title(twin.kind, twin.name)}: {reason}"))
+        self._report(DocumentError.of(twin, None, f"{title(twin.kind, twin.name)}: {reason}"))
 
-    def _within_limit(self, tables: dict[str, Table]) -> list[Table]:
+    def _within_limit(self, tables: dict[str, RawTable]) -> list[RawTable]:
         if len(tables) <= MOST_WORKFLOWS:
             return list(tables.values())
         newcomers_last = sorted(tables.values(), key=lambda new: (new.kind, new.name) not in self._last_good)
         excess = newcomers_last[MOST_WORKFLOWS]
-        self._report(Fault(excess.file, header(excess.kind, excess.name), TOO_MANY))
+        self._report(DocumentError(excess.file, header(excess.kind, excess.name), TOO_MANY))
         return newcomers_last[:MOST_WORKFLOWS]
 
-    def _admit(self, table: Table) -> None:
+    def _admit(self, table: RawTable) -> None:
         try:
             checked = self._check(table)
             check_references(table, self._referable, self._fitting.settings)
@@ -142,7 +152,7 @@ class Assembly:
                 self._put_in_force(checked)
             self._fitting.check(table, checked.value)
         except BadTable as error:
-            self._report(Fault.of(table, error.key, str(error), error.within))
+            self._report(DocumentError.of(table, error.key, str(error), error.within))
         else:
             self._put_in_force(checked)
 
@@ -152,7 +162,9 @@ class Assembly:
         staying = {name for kind, name in self._last_good if kind == "workflow"}
         while True:
             workflows = {
-                name: value for (_, name), (_, value) in self.in_force.items() if isinstance(value, Defined)
+                name: value
+                for (_, name), (_, value) in self.in_force.items()
+                if isinstance(value, ParsedWorkflow)
             }
             errors = misfits(workflows, self._fitting.settings, self._fitting.agents)
             leaderless = unknown_leaders(workflows, staying)
@@ -167,7 +179,7 @@ class Assembly:
                 table = self.in_force.pop(("workflow", name)).table
                 if name not in fell_back:
                     fell_back.add(name)
-                    self._report(Fault.of(table, errors[name].key, str(errors[name])))
+                    self._report(DocumentError.of(table, errors[name].key, str(errors[name])))
                     self._keep(("workflow", name))
 
     def _put_in_force(self, checked: Checked) -> None:
@@ -186,14 +198,14 @@ class Assembly:
             return  # It was good for another version of Rota. What made it fall back is reported.
         self._kept.append(self._last_good[key])
 
-    def _check(self, table: Table) -> Checked:
+    def _check(self, table: RawTable) -> Checked:
         before = self._before.get((table.kind, table.name))
         # Compared as JSON, because Python holds `1 == True`.
         if before and (before.table is table or json.encode(before.table) == json.encode(table)):
             return before
         return Checked(table, check_table(table, self._zone))
 
-    def _report(self, fault: Fault) -> None:
+    def _report(self, fault: DocumentError) -> None:
         self._problems.append(self._locator.locate(fault))
 
     def _config(self) -> Config:

@@ -14,7 +14,7 @@ from rota.core.text import did_you_mean, listed
 from rota.core.values import check_model, check_url
 
 
-class Keys(Protocol):
+class SecretSource(Protocol):
     def has(self, name: str) -> bool: ...
 
     def secret_for(self, name: str, url: str, method: str) -> str: ...
@@ -25,7 +25,7 @@ def company(provider: str) -> str:
     return provider.removesuffix("-chat")
 
 
-def usual_model(environ: Mapping[str, str], keychain: Keys | None = None) -> str | None:
+def usual_model(environ: Mapping[str, str], keychain: SecretSource | None = None) -> str | None:
     """The model that a provider's key is enough to choose. A key added to Rota comes first."""
     usual = {name: provider for name, provider in PROVIDERS.items() if provider.usual_model}
     added = [name for name in usual if keychain and keychain.has(name)]
@@ -34,7 +34,7 @@ def usual_model(environ: Mapping[str, str], keychain: Keys | None = None) -> str
 
 
 def resolve_model(
-    name: str | None, config: Config, environ: Mapping[str, str], keychain: Keys | None = None
+    name: str | None, config: Config, environ: Mapping[str, str], keychain: SecretSource | None = None
 ) -> ModelSpec:
     """Raises Invalid, or the keychain's `Locked` when that holds the model's key."""
     label = name or config.settings.model or usual_model(environ, keychain)
@@ -66,7 +66,7 @@ def provider_url(provider: Provider, environ: Mapping[str, str]) -> str:
 
 
 def _from_table(
-    label: str, table: ModelTable, environ: Mapping[str, str], keychain: Keys | None
+    label: str, table: ModelTable, environ: Mapping[str, str], keychain: SecretSource | None
 ) -> ModelSpec:
     key = None
     if table.key:
@@ -85,7 +85,7 @@ def _from_table(
     )
 
 
-def _from_provider(label: str, environ: Mapping[str, str], keychain: Keys | None) -> ModelSpec:
+def _from_provider(label: str, environ: Mapping[str, str], keychain: SecretSource | None) -> ModelSpec:
     provider_name, _, name = label.partition(":")
     provider = PROVIDERS[provider_name]
     url = provider_url(provider, environ)
@@ -95,7 +95,7 @@ def _from_provider(label: str, environ: Mapping[str, str], keychain: Keys | None
     return ModelSpec(label, provider.api, name, url, provider=provider_name, key=key)
 
 
-def _added(name: str, url: str, keychain: Keys | None) -> str | None:
+def _added(name: str, url: str, keychain: SecretSource | None) -> str | None:
     try:
         return keychain.secret_for(name, url, "POST") if keychain and keychain.has(name) else None
     except Forbidden as error:  # It is the set-up that is at fault, not whoever asked.

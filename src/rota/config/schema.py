@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import NODEFAULT, Struct, json, structs
 
-from rota.config.tables import KINDS, Kind, heading
+from rota.config.tables import KINDS, TableKind, heading
 from rota.connectors.registry import SOURCES
 from rota.core.fields import fields_of
 from rota.core.text import listed
@@ -59,7 +59,7 @@ def expected(struct: type[Struct], key: str) -> str:
     return _in_words(properties_of(struct)[key])
 
 
-def _table(kind: Kind) -> dict[str, Any]:
+def _table(kind: TableKind) -> dict[str, Any]:
     table: dict[str, Any] = {
         "description": kind.struct.__doc__,
         "type": "object",

@@ -10,7 +10,7 @@ from rota.core.durations import parse_duration
 from rota.core.fields import Field
 
 
-class Service(Struct, frozen=True, kw_only=True):
+class ServiceConfig(Struct, frozen=True, kw_only=True):
     """A process that is kept running, on a terminal that you can attach to."""
 
     description: Annotated[str, Field("What it is for.", '"My assistant"').meta] = ""

@@ -12,12 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeAlias
 from msgspec import Struct
 
 from rota.config.scripts import scripts_of
-from rota.config.service import Service as Service
-from rota.config.workflow import Command as Command
-from rota.config.workflow import Count, Dollars
-from rota.config.workflow import TurnLimits as TurnLimits
-from rota.config.workflow import Workflow as Workflow
-from rota.config.workflow import argv as argv
+from rota.config.service import ServiceConfig
+from rota.config.workflow import Command, Count, Dollars, WorkflowConfig
 from rota.core import values
 from rota.core.errors import Invalid
 from rota.core.fields import Field
@@ -110,12 +106,12 @@ class Settings(Struct, frozen=True):
         ).meta,
     ] = None
 
-    def outside_agent(self, workflow: Workflow) -> str | None:
+    def outside_agent(self, workflow: WorkflowConfig) -> str | None:
         """Who answers the workflow's prompt, unless that is the built-in agent."""
         name = workflow.agent or self.agent
         return None if name == BUILT_IN or workflow.command else name
 
-    def judge_of(self, workflow: Workflow) -> str | None:
+    def judge_of(self, workflow: WorkflowConfig) -> str | None:
         return None if self.outside_agent(workflow) else workflow.judge or self.judge
 
 
@@ -257,21 +253,21 @@ class TemporalTable(Struct, frozen=True):
         return f"{'https' if tls else 'http'}://{self.address}"
 
 
-class Kind(NamedTuple):
+class TableKind(NamedTuple):
     struct: type[Struct]
     named: bool = True  # `[workflow.NAME]`, as against the one `[settings]`.
     exactly_one_of: tuple[str, ...] = ()
 
 
 KINDS = {
-    "model": Kind(ModelTable),
-    "mcp": Kind(McpTable, exactly_one_of=("command", "url")),
-    "agent": Kind(AgentTable),
-    "channel": Kind(ChannelTable),
-    "service": Kind(Service),
-    "temporal": Kind(TemporalTable, named=False),
-    "settings": Kind(Settings, named=False),
-    "workflow": Kind(Workflow, exactly_one_of=("command", "prompt", "prompt_file")),
+    "model": TableKind(ModelTable),
+    "mcp": TableKind(McpTable, exactly_one_of=("command", "url")),
+    "agent": TableKind(AgentTable),
+    "channel": TableKind(ChannelTable),
+    "service": TableKind(ServiceConfig),
+    "temporal": TableKind(TemporalTable, named=False),
+    "settings": TableKind(Settings, named=False),
+    "workflow": TableKind(WorkflowConfig, exactly_one_of=("command", "prompt", "prompt_file")),
 }
 """A kind comes after those that it refers to."""
 
@@ -279,7 +275,7 @@ TableKey: TypeAlias = tuple[str, str]
 """Kind and name. The name of `[settings]` and of `[temporal]` is empty."""
 
 
-class Table(Struct, frozen=True):
+class RawTable(Struct, frozen=True):
     """A table as it was written, in values that survive a trip through JSON."""
 
     kind: str
@@ -301,10 +297,10 @@ class Problem(Struct, frozen=True):
         return printable(f"{self.file}:{self.line}: {self.message}")
 
 
-class Defined(Struct, frozen=True):
+class ParsedWorkflow(Struct, frozen=True):
     name: str
-    table: Table
-    workflow: Workflow
+    table: RawTable
+    workflow: WorkflowConfig
     timetable: "Timetable | None"
 
 
@@ -317,9 +313,9 @@ class Config(Struct, frozen=True, dict=True):
     mcp: dict[str, McpTable] = {}
     agents: dict[str, AgentTable] = {}
     channels: dict[str, ChannelTable] = {}
-    services: dict[str, Service] = {}
-    workflows: dict[str, Defined] = {}
-    tables: dict[TableKey, Table] = {}
+    services: dict[str, ServiceConfig] = {}
+    workflows: dict[str, ParsedWorkflow] = {}
+    tables: dict[TableKey, RawTable] = {}
     problems: list[Problem] = []
 
     def reads_outside_text(self, name: str) -> bool:
@@ -337,9 +333,9 @@ class Config(Struct, frozen=True, dict=True):
         workflows = [defined.workflow for defined in self.workflows.values()]
         return _env_files([*workflows, *self.services.values(), *self.mcp.values(), *self.agents.values()])
 
-    def files_obeyed_by(self, work: Workflow | Service) -> set[str]:
+    def files_obeyed_by(self, work: WorkflowConfig | ServiceConfig) -> set[str]:
         """The part of `files_named` that one workflow or service depends on."""
-        if isinstance(work, Service):
+        if isinstance(work, ServiceConfig):
             return self._files_named([], [work], [], [])
         agent = self.agents.get(self.settings.outside_agent(work) or "")
         servers = [self.mcp[name] for name in work.mcp if name in self.mcp]
@@ -347,8 +343,8 @@ class Config(Struct, frozen=True, dict=True):
 
     def _files_named(
         self,
-        workflows: Collection[Workflow],
-        services: Collection[Service],
+        workflows: Collection[WorkflowConfig],
+        services: Collection[ServiceConfig],
         servers: Collection[McpTable],
         agents: Collection[AgentTable],
     ) -> set[str]:
@@ -367,11 +363,11 @@ class Config(Struct, frozen=True, dict=True):
         return files | scripts_of((command, folder) for command, folder in commands if command)
 
 
-def _env_files(tables: Iterable[Workflow | Service | McpTable | AgentTable]) -> set[str]:
+def _env_files(tables: Iterable[WorkflowConfig | ServiceConfig | McpTable | AgentTable]) -> set[str]:
     return {os.path.expanduser(table.env_file) for table in tables if table.env_file}
 
 
-def reads_outside_text(workflow: Workflow, others: Mapping[str, Defined]) -> bool:
+def reads_outside_text(workflow: WorkflowConfig, others: Mapping[str, ParsedWorkflow]) -> bool:
     """A workflow that it follows and that is not among the others counts as outside."""
     seen, sources = set(), list(workflow.sources)
     while sources:

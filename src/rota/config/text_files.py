@@ -5,7 +5,8 @@ import os
 import re
 import stat
 
-from rota.config.tables import Problem, Workflow
+from rota.config.tables import Problem
+from rota.config.workflow import WorkflowConfig
 from rota.core.errors import Invalid
 from rota.core.values import VARIABLE_NAME
 
@@ -61,7 +62,7 @@ def read_text(file: str, limit: int = LARGEST_CONFIG) -> str:
     return decode(file, read_bytes(file, limit))
 
 
-def read_prompt(workflow: Workflow) -> str:
+def read_prompt(workflow: WorkflowConfig) -> str:
     if workflow.prompt_file is None:
         return workflow.prompt or ""
     prompt = read_text(workflow.prompt_file, LARGEST_PROMPT)

@@ -9,14 +9,15 @@ from itertools import pairwise
 from rota.config.checking import BadTable
 from rota.config.filters import parse_filters
 from rota.config.known_agents import KNOWN_AGENTS
-from rota.config.tables import BUILT_IN, AgentTable, Defined, Settings, Table, Workflow, reads_outside_text
+from rota.config.tables import BUILT_IN, AgentTable, ParsedWorkflow, RawTable, Settings, reads_outside_text
+from rota.config.workflow import WorkflowConfig
 from rota.connectors.registry import ACTIONS, SourceTable
 from rota.core.hosts import split_host
 from rota.core.text import MOST_SUGGESTIONS, did_you_mean, listed
 from rota.sandbox.policy import reaches_outside
 
 
-def private_text(workflow: Workflow, settings: Settings) -> str | None:
+def private_text(workflow: WorkflowConfig, settings: Settings) -> str | None:
     """What could go out, as the subject of a sentence."""
     if workflow.read_paths:
         return "What is in read_paths"
@@ -54,16 +55,16 @@ def _is_private(entry: str) -> bool:
 _STRANGER = "A stranger can write what this workflow reads"
 
 
-def keyed_sources(workflow: Workflow) -> list[tuple[str, SourceTable]]:
+def keyed_sources(workflow: WorkflowConfig) -> list[tuple[str, SourceTable]]:
     return [("watch", each) for each in workflow.watch] + [("gather", each) for each in workflow.gather]
 
 
-def leaders_of(workflow: Workflow) -> dict[str, str]:
+def leaders_of(workflow: WorkflowConfig) -> dict[str, str]:
     """Each workflow that it follows, and the key that names it."""
     return {source.follows: key for key, source in keyed_sources(workflow) if source.follows}
 
 
-def check_watching(table: Table, workflow: Workflow) -> None:
+def check_watching(table: RawTable, workflow: WorkflowConfig) -> None:
     """What can be told from the one table."""
     if workflow.sources:
         _check_sources(table, workflow)
@@ -74,7 +75,7 @@ def check_watching(table: Table, workflow: Workflow) -> None:
         _check_unasked(table, workflow)
 
 
-def unknown_leaders(workflows: Mapping[str, Defined], staying: Container[str]) -> dict[str, BadTable]:
+def unknown_leaders(workflows: Mapping[str, ParsedWorkflow], staying: Container[str]) -> dict[str, BadTable]:
     """Unless some version of it is `staying`, one takes its followers along: a chain falls in one pass."""
     followers: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for name, defined in workflows.items():
@@ -96,7 +97,7 @@ def unknown_leaders(workflows: Mapping[str, Defined], staying: Container[str]) -
 
 
 def misfits(
-    workflows: Mapping[str, Defined], settings: Settings, agents: Mapping[str, AgentTable]
+    workflows: Mapping[str, ParsedWorkflow], settings: Settings, agents: Mapping[str, AgentTable]
 ) -> dict[str, BadTable]:
     """The workflows that may not be in force beside the others, even as a last good version."""
     involved = {
@@ -119,7 +120,7 @@ def misfits(
     return errors
 
 
-def _circle(workflows: Mapping[str, Defined]) -> dict[str, BadTable]:
+def _circle(workflows: Mapping[str, ParsedWorkflow]) -> dict[str, BadTable]:
     leaders = {name: leaders_of(defined.workflow) for name, defined in workflows.items()}
     try:
         TopologicalSorter(leaders).prepare()
@@ -134,7 +135,7 @@ def _circle(workflows: Mapping[str, Defined]) -> dict[str, BadTable]:
 
 
 def _too_trusting(
-    workflow: Workflow, agent: str | None, agents: Mapping[str, AgentTable]
+    workflow: WorkflowConfig, agent: str | None, agents: Mapping[str, AgentTable]
 ) -> tuple[str, str] | None:
     """The key that could not stand if its sources are outside ones, and why."""
     sources_key = "watch" if workflow.watch else "gather"
@@ -161,7 +162,7 @@ def _too_trusting(
     return None
 
 
-def _check_sources(table: Table, workflow: Workflow) -> None:
+def _check_sources(table: RawTable, workflow: WorkflowConfig) -> None:
     seen: list[tuple[str, SourceTable]] = []
     for key, source in keyed_sources(workflow):
         if key == "gather" and source.is_pushed:
@@ -171,7 +172,7 @@ def _check_sources(table: Table, workflow: Workflow) -> None:
         seen.append((key, source))
 
 
-def _check_filters(table: Table, workflow: Workflow) -> None:
+def _check_filters(table: RawTable, workflow: WorkflowConfig) -> None:
     if any(source.fields is None for source in workflow.sources):
         return
     known = dict.fromkeys(field for source in workflow.sources for field in source.fields or ())
@@ -185,7 +186,7 @@ def _check_filters(table: Table, workflow: Workflow) -> None:
             )
 
 
-def _check_then(table: Table, workflow: Workflow) -> None:
+def _check_then(table: RawTable, workflow: WorkflowConfig) -> None:
     if action := workflow.action:
         if action.sends_changes and not workflow.worktree:
             raise BadTable(table, "then", f"A {action.noun} holds a worktree's changes. Set worktree = true.")
@@ -197,7 +198,7 @@ def _check_then(table: Table, workflow: Workflow) -> None:
         raise BadTable(table, "forge", f"It applies only with then = {names}. Remove it, or set that.")
 
 
-def _check_unasked(table: Table, workflow: Workflow) -> None:
+def _check_unasked(table: RawTable, workflow: WorkflowConfig) -> None:
     if workflow.then == "keep":
         reason = 'Nothing goes out with then = "keep". Remove it, or change that.'
     elif workflow.runs_go_to == "task":

@@ -1,6 +1,6 @@
 """The keys of a `[workflow.NAME]` table. To add a key, add a field with a default.
 
-A `Workflow` is also stored with each task and sent to workers. Decoding one ignores unknown fields, so a
+This is also stored with each task and sent to workers. Decoding one ignores unknown fields, so a
 field can be added or removed. Never change what an existing one means. `checking.py` refuses unknown keys.
 """
 
@@ -85,7 +85,7 @@ def _field(
     return Meta(description=description, extra={"key": field, "scope": scope})
 
 
-class Workflow(Struct, frozen=True, omit_defaults=True):
+class WorkflowConfig(Struct, frozen=True, omit_defaults=True):
     """A command or a prompt, and when to run it."""
 
     description: Annotated[str, _field(_ANYWHERE, "What it is for.", '"Nightly backup"')] = ""
@@ -570,7 +570,7 @@ class Workflow(Struct, frozen=True, omit_defaults=True):
 SCOPES: dict[str, Scope] = {
     # A KeyError here means that a field was declared without `_field`.
     field.name: field.type.__metadata__[-1].extra["scope"]
-    for field in structs.fields(Workflow)
+    for field in structs.fields(WorkflowConfig)
 }
 
 

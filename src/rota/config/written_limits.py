@@ -15,8 +15,9 @@ from msgspec import ValidationError, structs
 
 from rota.config.checking import convert_written
 from rota.config.documents import parse_toml
-from rota.config.tables import KINDS, Config, ModelTable, Problem, Settings, TableKey, Workflow
+from rota.config.tables import KINDS, Config, ModelTable, Problem, Settings, TableKey
 from rota.config.text_files import BadFile, read_bytes
+from rota.config.workflow import WorkflowConfig
 from rota.core.durations import parse_duration
 from rota.core.errors import Invalid
 from rota.core.fields import fields_of
@@ -25,7 +26,7 @@ WATCHERS_DAY_COST = 10.0
 UNREADABLE = 1e-9
 """Takes the place of a cap that cannot be read. Nothing fits under it."""
 
-Limited = TypeVar("Limited", Settings, Workflow)
+Limited = TypeVar("Limited", Settings, WorkflowConfig)
 _Setting = tuple[tuple[str, ...], Any]  # A key's whole path, and its value, or None if that is not TOML.
 
 _LIMITS = ("day_cost", "run_cost", "limits", "timeout", "max_agents", "max_events")
@@ -141,9 +142,9 @@ def _dearer(model: ModelTable, path: tuple[str, ...], value: Any) -> ModelTable:
     return model
 
 
-def _lower(table: Settings | Workflow, key: str, new: Any) -> Any:
+def _lower(table: Settings | WorkflowConfig, key: str, new: Any) -> Any:
     old = getattr(table, key)
-    if key == "day_cost" and old is None and isinstance(table, Workflow) and table.watch:
+    if key == "day_cost" and old is None and isinstance(table, WorkflowConfig) and table.watch:
         return min(new, WATCHERS_DAY_COST)
     if key == "limits":
         pairs = zip(structs.astuple(old), structs.astuple(new), strict=True)

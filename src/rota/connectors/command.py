@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 from rota.connectors.connector import Connector
 from rota.connectors.objects import as_words, decode_object
-from rota.connectors.source import Item, Listing, Means, Source
+from rota.connectors.source import Item, Listing, Source, SourceContext
 from rota.core import values
 from rota.core.durations import MINUTE
 from rota.core.errors import Invalid, RotaError
 from rota.core.fields import Field
-from rota.core.outcomes import TIMED_OUT, Ending, Outcome
+from rota.core.outcomes import TIMED_OUT, Outcome, RunResult
 from rota.core.redaction import Redactor
 from rota.core.tail import Tail
 from rota.core.text import one_line
@@ -20,7 +20,7 @@ LARGEST_OUTPUT = 16 * 1024 * 1024
 MOST_ITEMS = 50_000
 
 _OWN_FIELDS = ("id", "version", "title", "body", "url")
-_TOO_MUCH = Ending(Outcome.LIMITED)
+_TOO_MUCH = RunResult(Outcome.LIMITED)
 
 
 def _check_fixed_program(command: tuple[str, ...]) -> None:
@@ -38,7 +38,7 @@ def _program_at_home(value: Any) -> Any:
     return value
 
 
-class Lines(Connector, frozen=True, tag="command"):
+class CommandConnector(Connector, frozen=True, tag="command"):
     """The JSON lines that a program prints."""
 
     named_after = ("command",)
@@ -53,8 +53,8 @@ class Lines(Connector, frozen=True, tag="command"):
         ).meta,
     ]
 
-    def open(self, means: Means) -> Source[Any]:
-        return Command(self, means)
+    def open(self, context: SourceContext) -> Source[Any]:
+        return CommandSource(self, context)
 
     def describe(self) -> str:
         return f"items from `{one_line(shlex.join(self.command), 80)}`"
@@ -64,7 +64,7 @@ class Lines(Connector, frozen=True, tag="command"):
         return self.command
 
 
-class Command(Source[Lines]):
+class CommandSource(Source[CommandConnector]):
     async def check(self, cursor: dict[str, Any] | None) -> Listing:
         import asyncio
 
@@ -75,33 +75,33 @@ class Command(Source[Lines]):
         return os.path.basename(self.settings.command[0])
 
     async def _run(self) -> bytes:
-        from rota.core.cancellation import Halt
+        from rota.core.cancellation import CancelToken
 
-        halt, output, errors = Halt(), bytearray(), Tail(64 * 1024)
+        cancel, output, errors = CancelToken(), bytearray(), Tail(64 * 1024)
 
         def hear(chunk: bytes) -> None:
             if len(output) + len(chunk) > LARGEST_OUTPUT:
-                halt(_TOO_MUCH)
+                cancel(_TOO_MUCH)
             else:
                 output.extend(chunk)
 
         told = bytearray()
-        async with self.means.launching(self.settings.command, told.extend) as launch:
-            child = self.means.spawner.start(launch, hear, errors.add)
+        async with self.context.launching(self.settings.command, told.extend) as launch:
+            child = self.context.spawner.start(launch, hear, errors.add)
             try:
-                with halt.through(child.stop), halt.after(self.means.clock, MINUTE, TIMED_OUT):
+                with cancel.through(child.stop), cancel.after(self.context.clock, MINUTE, TIMED_OUT):
                     code = await child.wait()
             finally:
                 child.stop()
                 await child.wait()
-        if halt.ending is TIMED_OUT:
+        if cancel.ending is TIMED_OUT:
             raise RotaError(f"{self._program} took more than a minute, and was stopped. Have it list less.")
-        if halt.ending:
+        if cancel.ending:
             raise RotaError(
                 f"{self._program} printed more than {LARGEST_OUTPUT >> 20} MiB. Have it list less."
             )
         if code:
-            last_words = errors.last_line(Redactor(self.means.keychain.secrets()).text)
+            last_words = errors.last_line(Redactor(self.context.keychain.secrets()).text)
             said = f"{one_line(last_words, 2000)} {one_line(told.decode(errors='replace'), 1000)}"
             raise RotaError(f"{self._program} exited with code {code}. {said}".strip())
         return bytes(output)

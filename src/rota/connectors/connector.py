@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 from msgspec import Meta, Struct, structs
 
-from rota.connectors.source import Item, Letter, Means, Reading, Source
+from rota.connectors.source import FetchedItem, Item, OutgoingItem, Source, SourceContext
 from rota.core import values
 from rota.core.durations import HOUR, MINUTE, parse_duration
 from rota.core.errors import Invalid
@@ -60,11 +60,11 @@ class Action(ABC, Generic[Opened]):
         """The workflow's key that is wrong and why, given those of its tables that this would go to."""
 
     @abstractmethod
-    async def post(self, source: Opened, letter: Letter) -> str:
+    async def post(self, source: Opened, letter: OutgoingItem) -> str:
         """Return where it can be seen. Raise `Unclear` unless it surely did or did not arrive."""
 
     @abstractmethod
-    async def find(self, source: Opened, letter: Letter) -> str | None:
+    async def find(self, source: Opened, letter: OutgoingItem) -> str | None:
         """Where an earlier attempt left it, if one did. Only our own account's marker counts."""
 
 
@@ -105,7 +105,7 @@ class Connector(
     ] = False
 
     @abstractmethod
-    def open(self, means: Means) -> Source[Any]:
+    def open(self, context: SourceContext) -> Source[Any]:
         """Called off the loop, so that it may import whatever it needs."""
 
     @abstractmethod
@@ -141,7 +141,7 @@ class Connector(
         """What `rota check` should say, if this computer lacks something that it needs."""
         return None
 
-    def reading_for_command(self, item: Item) -> Reading | None:
+    def reading_for_command(self, item: Item) -> FetchedItem | None:
         """What a command gets in place of the item read in full."""
         return None
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
 from rota.connectors.connector import Connector
-from rota.connectors.source import Item, Listing, Means, Source
+from rota.connectors.source import Item, Listing, Source, SourceContext
 from rota.core import values
 from rota.core.errors import Invalid, NotFound
 from rota.core.fields import Field
@@ -41,7 +41,7 @@ def _check_branch(branch: str) -> None:
         raise Invalid("It must be one branch's name, like main, with no wildcard.")
 
 
-class Commits(Connector, frozen=True, tag="git"):
+class GitConnector(Connector, frozen=True, tag="git"):
     """The newest commit on a branch."""
 
     named_after = ("repo", "branch")
@@ -59,8 +59,8 @@ class Commits(Connector, frozen=True, tag="git"):
     def identity(self) -> tuple[str | None, ...]:
         return (self.branch,)
 
-    def open(self, means: Means) -> Source[Any]:
-        return Branch(self, means)
+    def open(self, context: SourceContext) -> Source[Any]:
+        return GitSource(self, context)
 
     def describe(self) -> str:
         return f"commits on {self.branch or 'the default branch'} of {self.repo}"
@@ -75,7 +75,7 @@ class Commits(Connector, frozen=True, tag="git"):
         return f"There is no repository at {self.repo}. Correct the path."
 
 
-class Branch(Source[Commits]):
+class GitSource(Source[GitConnector]):
     async def check(self, cursor: dict[str, Any] | None) -> Listing:
         import asyncio
 
@@ -86,7 +86,7 @@ class Branch(Source[Commits]):
     def _look_here(self, seen: str | None) -> Item | None:
         from rota.system.git.commands import Git
 
-        git, branch = Git(self.settings.repo, _LOCAL, patience=PATIENCE), self.settings.branch
+        git, branch = Git(self.settings.repo, _LOCAL, timeout=PATIENCE), self.settings.branch
         if missing := self.settings.warning():
             raise NotFound(missing)
         git("rev-parse", "--git-dir")
@@ -103,14 +103,14 @@ class Branch(Source[Commits]):
         from rota.system.git.commands import Git
 
         url, branch = self.settings.repo, self.settings.branch
-        outside, ref = Git("/", _REMOTE, patience=PATIENCE), f"refs/heads/{branch}" if branch else "HEAD"
+        outside, ref = Git("/", _REMOTE, timeout=PATIENCE), f"refs/heads/{branch}" if branch else "HEAD"
         tips = dict(line.split("\t")[::-1] for line in outside("ls-remote", "--", url, ref).splitlines())
         if ref not in tips and branch:
             raise self._no_branch()
         if tips.get(ref, seen) == seen:
             return None
-        self.means.cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=self.means.cache) as folder:
+        self.context.cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=self.context.cache) as folder:
             # Two commits' trees are all that it takes to name the paths.
             options = [
                 "--bare",

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Union
 
-from rota.connectors.command import Lines
+from rota.connectors.command import CommandConnector
 from rota.connectors.connector import Action, Connector
 from rota.connectors.forge.connector import Gitea, GitHub
-from rota.connectors.git import Commits
+from rota.connectors.git import GitConnector
 from rota.connectors.mail.connector import Gmail, Imap
 from rota.connectors.webhook import Webhook
 from rota.connectors.workflow import Chain
@@ -21,8 +21,8 @@ SOURCES = _by_kind(
     Gitea,
     Gmail,
     Imap,
-    Lines,
-    Commits,
+    CommandConnector,
+    GitConnector,
     Webhook,
     Chain,
 )

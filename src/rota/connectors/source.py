@@ -54,14 +54,14 @@ class Listing(NamedTuple):
     there_already: frozenset[str] = frozenset()
 
 
-class Reading(NamedTuple):
+class FetchedItem(NamedTuple):
     item: Item  # With whatever only a full reading tells, such as whom to answer.
     attachments: tuple[Attachment, ...]
     head: Head | None = None
     files: Mapping[str, bytes] = {}  # For ROTA_IN, under names that no stranger chose.
 
 
-class Letter(NamedTuple):
+class OutgoingItem(NamedTuple):
     """A run's answer, as the person let it go."""
 
     kind: str  # Its action's name.
@@ -80,11 +80,11 @@ class Throttled(RotaError):
         self.seconds = seconds
 
 
-class Unclear(RotaError):
+class UnknownResult(RotaError):
     """A letter may or may not have arrived."""
 
 
-class Means(NamedTuple):
+class SourceContext(NamedTuple):
     """What a source works with."""
 
     keychain: Keychain
@@ -103,8 +103,8 @@ class Source(ABC, Generic[Settings]):
     # A version is a state, to which an item can return. Otherwise each happens once, as a thread's mails do.
     versions_recur: ClassVar[bool] = True
 
-    def __init__(self, settings: Settings, means: Means) -> None:
-        self.settings, self.means = settings, means
+    def __init__(self, settings: Settings, context: SourceContext) -> None:
+        self.settings, self.context = settings, context
 
     @abstractmethod
     async def check(self, cursor: dict[str, Any] | None) -> Listing:
@@ -118,17 +118,17 @@ class Source(ABC, Generic[Settings]):
         """Add those of these fields that cost too much to list for every item."""
         return item
 
-    async def read(self, item: Item, *, check_out: bool) -> Reading:
+    async def read(self, item: Item, *, check_out: bool) -> FetchedItem:
         """Called as its run starts, and so only for what is new and passed the filters."""
-        return Reading(item, (Attachment(item.title or item.id, as_text(item)),))
+        return FetchedItem(item, (Attachment(item.title or item.id, as_text(item)),))
 
-    async def post(self, letter: Letter) -> str:
+    async def post(self, letter: OutgoingItem) -> str:
         for action in self.settings.actions:
             if action.name == letter.kind:
                 return await action.post(self, letter)
         raise Refused(f"This source takes no {letter.kind}.")
 
-    async def find(self, letter: Letter) -> str | None:
+    async def find(self, letter: OutgoingItem) -> str | None:
         for action in self.settings.actions:
             if action.name == letter.kind:
                 return await action.find(self, letter)

@@ -9,7 +9,7 @@ from urllib.parse import unquote_plus
 
 from rota.connectors.connector import Connector, Credential, key_field
 from rota.connectors.objects import as_words, decode_object
-from rota.connectors.source import Item, Listing, Means, Reading, Source
+from rota.connectors.source import FetchedItem, Item, Listing, Source, SourceContext
 from rota.core.errors import Invalid
 from rota.core.nesting import check_nesting
 from rota.core.protocol.entries import Attachment
@@ -24,8 +24,8 @@ class Webhook(Connector, frozen=True, tag="webhook"):
 
     key: Annotated[str, key_field("The name of the signing secret, from `rota key add`.", '"hook"')]
 
-    def open(self, means: Means) -> Source[Any]:
-        return Deliveries(self, means)
+    def open(self, context: SourceContext) -> Source[Any]:
+        return WebhookSource(self, context)
 
     def describe(self) -> str:
         return "webhook deliveries"
@@ -34,17 +34,17 @@ class Webhook(Connector, frozen=True, tag="webhook"):
     def credential(self) -> Credential:
         return Credential(self.key, f"There is no signing secret called {self.key} yet.")
 
-    def reading_for_command(self, item: Item) -> Reading:
+    def reading_for_command(self, item: Item) -> FetchedItem:
         """In ROTA_EVENT, its fields share names with Rota's."""
-        return Reading(item, (), files={"body": item.body.encode()})
+        return FetchedItem(item, (), files={"body": item.body.encode()})
 
 
-class Deliveries(Source[Webhook]):
+class WebhookSource(Source[Webhook]):
     async def check(self, cursor: dict[str, Any] | None) -> Listing:
         return Listing([], {})
 
-    async def read(self, item: Item, *, check_out: bool) -> Reading:
-        return Reading(item, (Attachment(item.title, item.body),))
+    async def read(self, item: Item, *, check_out: bool) -> FetchedItem:
+        return FetchedItem(item, (Attachment(item.title, item.body),))
 
 
 def is_signed(body: bytes, headers: Mapping[str, str], secret: str) -> bool:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from msgspec import structs
 
 from rota.connectors.connector import Connector
-from rota.connectors.source import Item, Listing, Means, Reading, Source
+from rota.connectors.source import FetchedItem, Item, Listing, Source, SourceContext
 from rota.core import values
 from rota.core.errors import NotFound
 from rota.core.fields import Field
@@ -40,8 +40,8 @@ class Chain(Connector, frozen=True, tag="workflow"):
         Literal["success", "failure"], Field("A failure counts once no retry is left.", '"failure"').meta
     ] = "success"
 
-    def open(self, means: Means) -> Source[Any]:
-        return Follower(self, means)
+    def open(self, context: SourceContext) -> Source[Any]:
+        return ChainSource(self, context)
 
     def describe(self) -> str:
         return f"{'successes' if self.on == 'success' else 'failures'} of {self.name}"
@@ -51,12 +51,12 @@ class Chain(Connector, frozen=True, tag="workflow"):
         return self.name
 
 
-class Follower(Source[Chain]):
+class ChainSource(Source[Chain]):
     async def check(self, cursor: dict[str, Any] | None) -> Listing:
         from rota.store import runs, workflows
         from rota.store.rows import NO_END
 
-        db, name = self.means.store.db, self.settings.name
+        db, name = self.context.store.db, self.settings.name
         leader = workflows.named(db, name)
         if leader is None:
             raise NotFound(f"There is no workflow called {name!r} to follow. Correct the name.")
@@ -75,16 +75,16 @@ class Follower(Source[Chain]):
         position = {"leader": leader.id, "after": min([*below_open, found[0].id if found else start])}
         return Listing(items, position, frozenset(item.id for item in items if is_another))
 
-    async def read(self, item: Item, *, check_out: bool) -> Reading:
+    async def read(self, item: Item, *, check_out: bool) -> FetchedItem:
         import asyncio
 
         from rota.store import runs
 
         files: dict[str, bytes] = {}
-        if (run := runs.get(self.means.store.db, int(item.id))) is None:
+        if (run := runs.get(self.context.store.db, int(item.id))) is None:
             body = f"{item.body}\n[What this run said has been pruned.]".lstrip()
         elif run.task:
-            body = _answer(self.means.store.db, run)
+            body = _answer(self.context.store.db, run)
             files["stdout"] = body.encode()
         else:
             files = await self._output(run)
@@ -104,7 +104,7 @@ class Follower(Source[Chain]):
 
         from rota.system.process.logs import RunLogs
 
-        state = self.means.cache.parents[1]
+        state = self.context.cache.parents[1]
         logs, files = RunLogs(Paths(state, state).run_logs), dict[str, bytes]()
         with suppress(FileNotFoundError):
             files["stdout"] = await asyncio.to_thread(logs.stdout_path(run.id).read_bytes)

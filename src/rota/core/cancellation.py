@@ -6,20 +6,20 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from rota.core.clock import Clock
-from rota.core.outcomes import Ending
+from rota.core.outcomes import RunResult
 from rota.core.signal import Signal
 
 T = TypeVar("T")
 
 
-class Halt:
+class CancelToken:
     """Unlike cancelling a task, it lets the work wait for its processes to go. The first cause wins."""
 
     def __init__(self) -> None:
-        self.ending: Ending | None = None
+        self.ending: RunResult | None = None
         self._stops: list[Callable[[], object]] = []
 
-    def __call__(self, ending: Ending) -> None:
+    def __call__(self, ending: RunResult) -> None:
         if self.ending is None:
             self.ending = ending
             for stop in list(self._stops):
@@ -52,7 +52,7 @@ class Halt:
             await signal.until(lambda: self.ending or holds())
 
     @contextmanager
-    def after(self, clock: Clock, seconds: float | None, ending: Ending) -> Iterator[None]:
+    def after(self, clock: Clock, seconds: float | None, ending: RunResult) -> Iterator[None]:
         """Halt if what happens inside takes longer than this."""
         timer = None if seconds is None else clock.call_later(max(seconds, 0), lambda: self(ending))
         try:

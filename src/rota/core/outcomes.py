@@ -69,7 +69,7 @@ class Reason(StrEnum):
     CRASH = "crash"
 
 
-class Ending(NamedTuple):
+class RunResult(NamedTuple):
     """How a run or a turn ended."""
 
     outcome: Outcome
@@ -78,9 +78,9 @@ class Ending(NamedTuple):
     exit_code: int | None = None
 
 
-TIMED_OUT = Ending(Outcome.TIMED_OUT, Reason.TIMEOUT)
-SHUTDOWN = Ending(Outcome.INTERRUPTED, Reason.SHUTDOWN)
+TIMED_OUT = RunResult(Outcome.TIMED_OUT, Reason.TIMEOUT)
+SHUTDOWN = RunResult(Outcome.INTERRUPTED, Reason.SHUTDOWN)
 
 
-def surprise(error: Exception) -> Ending:
-    return Ending(Outcome.FAILED, detail=f"Rota met an unexpected {type(error).__name__}; see its log.")
+def internal_error(error: Exception) -> RunResult:
+    return RunResult(Outcome.FAILED, detail=f"Rota met an unexpected {type(error).__name__}; see its log.")

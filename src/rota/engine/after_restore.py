@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlite3 import Connection
 
 from rota.core.clock import Instant
-from rota.core.outcomes import Ending, Outcome
+from rota.core.outcomes import Outcome, RunResult
 from rota.engine.catalog import Catalog
 from rota.engine.due_times import decide, decided_until, scheduled_request, zone_name
 from rota.engine.runs.dispatcher import Dispatcher
@@ -36,7 +36,7 @@ def _skip_due_times(db: Connection, catalog: Catalog, dispatcher: Dispatcher, un
         _, times = decide(timetable, decided_until(timetable, position), now=until, lateness=math.inf)
         if times:
             request = scheduled_request(position.workflow, times)
-            dispatcher.record(request, Ending(Outcome.SKIPPED, detail=restoring.DOUBT))
+            dispatcher.record(request, RunResult(Outcome.SKIPPED, detail=restoring.DOUBT))
             positions.advance(db, [(times.last, zone_name(timetable), position.workflow)])
     for workflow in positions.every(db):  # Also of those whose files are not in place yet.
         positions.pass_over(db, workflow, until)

@@ -7,9 +7,9 @@ from msgspec import structs
 from rota.core.actors import Actor, Level
 from rota.core.errors import Forbidden, NotFound, Refused
 from rota.core.redaction import REDACTED
-from rota.engine.turns.questions import Waits
-from rota.engine.turns.specs import Briefer
-from rota.engine.workflows import Author
+from rota.engine.turns.questions import AnswerWaiter
+from rota.engine.turns.specs import SpecBuilder
+from rota.engine.workflows import WorkflowService
 from rota.sandbox.policy import narrowest
 from rota.store import questions, tasks
 from rota.store.database import Store
@@ -28,7 +28,7 @@ def find_question(db: Connection, reference: str) -> Question:
 
 
 def answer(
-    db: Connection, waits: Waits, question: Question, given: Answer, actor: Actor, comment: str = ""
+    db: Connection, waits: AnswerWaiter, question: Question, given: Answer, actor: Actor, comment: str = ""
 ) -> None:
     if not waits.answer(question, given, actor.name, comment):
         settled = questions.get(db, question.id) or question
@@ -36,7 +36,7 @@ def answer(
 
 
 async def allow_from_now_on(
-    store: Store, briefer: Briefer, author: Author, question: Question
+    store: Store, spec_builder: SpecBuilder, author: WorkflowService, question: Question
 ) -> tuple[str, str]:
     """Save the narrowest entry that covers the call, and return its key and itself."""
     task = tasks.existing(store.db, question.task)
@@ -44,23 +44,23 @@ async def allow_from_now_on(
         raise Forbidden("Only the owner may allow a call for good. Allow it once instead.")
     if question.answer:
         raise Refused(f"Question q{question.id} is no longer open: it was {question.answer}.")
-    saved = always_entry(briefer, task, question)
+    saved = always_entry(spec_builder, task, question)
     if saved is None:
         raise Refused(
             "This kind of call is always asked about, so no entry could allow it. Allow it once instead."
         )
     key, entry = saved
-    keys = briefer.current_keys(task)
+    keys = spec_builder.current_config(task)
     entries = list(dict.fromkeys([*getattr(keys, key), entry]))
     if definition := author.catalog.by_id.get(task.workflow or 0):
         await author.update(definition.name, {key: entries})
     else:
         with store.transaction() as db:
-            tasks.set_keys(db, task.id, structs.replace(keys, **{key: entries}))
+            tasks.set_config(db, task.id, structs.replace(keys, **{key: entries}))
     return saved
 
 
-def always_entry(briefer: Briefer, task: Task, question: Question) -> tuple[str, str] | None:
+def always_entry(spec_builder: SpecBuilder, task: Task, question: Question) -> tuple[str, str] | None:
     """None for a call with a hidden part, since an entry made from it would allow something else."""
     _, facts = question.about
-    return None if briefer.is_wary(task) or REDACTED in facts.target else narrowest(facts)
+    return None if spec_builder.is_untrusted(task) or REDACTED in facts.target else narrowest(facts)

@@ -14,41 +14,41 @@ from rota.core.errors import Invalid
 from rota.core.paths import Paths
 from rota.core.signal import Signal
 from rota.engine.after_restore import resume_after_restore
-from rota.engine.budget import Treasury
+from rota.engine.budget import Budget
 from rota.engine.catalog import Catalog
 from rota.engine.delivery.carriers import carriers
-from rota.engine.delivery.notices import Herald
-from rota.engine.delivery.worker import Courier
+from rota.engine.delivery.notices import Notifier
+from rota.engine.delivery.worker import DeliveryWorker
 from rota.engine.pruning import Pruner
-from rota.engine.quarantine import Asides
+from rota.engine.quarantine import QuarantineService
 from rota.engine.runs.dispatcher import Dispatcher
-from rota.engine.runs.execution import Executor
-from rota.engine.runs.history import History
-from rota.engine.runs.recovery import recover, waiting_flights
+from rota.engine.runs.execution import RunExecutor
+from rota.engine.runs.history import RunHistory
+from rota.engine.runs.recovery import recover, waiting_runs
 from rota.engine.scheduler import Scheduler, current_boot
-from rota.engine.services.service import Grounds
+from rota.engine.services.service import ServiceContext
 from rota.engine.services.supervisor import Supervisor
 from rota.engine.sources.opening import Sources
 from rota.engine.turns.active import ActiveWork
 from rota.engine.turns.conversations import Conversations
-from rota.engine.turns.execution import Conductor
-from rota.engine.turns.questions import Waits
-from rota.engine.turns.runner_requests import Drafts, Exchange
-from rota.engine.turns.specs import Briefer
+from rota.engine.turns.execution import TurnExecutor
+from rota.engine.turns.questions import AnswerWaiter
+from rota.engine.turns.runner_requests import PartialReplies, RunnerRequestHandler
+from rota.engine.turns.specs import SpecBuilder
 from rota.engine.turns.worktrees import Worktrees
 from rota.engine.watcher import Watcher
-from rota.engine.workers import Absences
+from rota.engine.workers import WorkerMonitor
 from rota.execution.checks import sweep_interrupted
 from rota.execution.local import LocalBackend
 from rota.execution.remote.backend import Backends
-from rota.execution.remote.pool import Fleet
-from rota.execution.resources import Equipment
+from rota.execution.remote.pool import WorkerPool
+from rota.execution.resources import ModelResolver
 from rota.execution.runners import Runners
 from rota.secrets.keychain import Keychain
 from rota.store import tasks, turns
 from rota.store.database import Store, StoreError
 from rota.store.history import is_working
-from rota.system.desktop import Vigil
+from rota.system.desktop import SleepInhibitor
 from rota.system.process.logs import RunLogs
 from rota.system.process.spawning import Spawner
 from rota.system.terminal.screen import Screens
@@ -66,44 +66,58 @@ class Engine:
             agent_folders.remember(tasks.workdirs(store.db))
         programs.clean_own_environment()
         self.keychain = Keychain(paths, clock)
-        self.equipment = equipment = Equipment(paths, self.keychain, Config())
-        self.catalog = catalog = Catalog(paths, store, clock, equipment)
+        self.resolver = resolver = ModelResolver(paths, self.keychain, Config())
+        self.catalog = catalog = Catalog(paths, store, clock, resolver)
         self.logs = RunLogs(paths.run_logs)
         self.spawner = spawner = Spawner(clock)
         boot = cache(boot)
-        self._history = History(store, clock, self.logs)
+        self._history = RunHistory(store, clock, self.logs)
         self.sources = sources = Sources(paths, store, clock, catalog, spawner)
-        self.treasury = treasury = Treasury(store, clock, catalog)
+        self.budget = budget = Budget(store, clock, catalog)
         self.worktrees = worktrees = Worktrees(paths, store, clock, spawner)
-        self.briefer = briefer = Briefer(catalog)
-        self.drafts, self.waits = Drafts(), Waits(store, clock)
+        self.spec_builder = spec_builder = SpecBuilder(catalog)
+        self.drafts, self.waits = PartialReplies(), AnswerWaiter(store, clock)
 
         self.runners = runners = Runners(paths, clock, spawner, self._max_agents, worktrees.tidy)
-        self.fleet = fleet = Fleet(clock, equipment)
-        backends = Backends(LocalBackend(paths, equipment, spawner, runners), fleet, equipment)
-        self.active = active = ActiveWork(self._max_agents, fleet)
+        self.worker_pool = worker_pool = WorkerPool(clock, resolver)
+        backends = Backends(LocalBackend(paths, resolver, spawner, runners), worker_pool, resolver)
+        self.active = active = ActiveWork(self._max_agents, worker_pool)
         # An open turn is swept as it is recovered, once its processes have gone.
         sweep_interrupted(paths, {turn.task for turn in turns.still_open(store.db)})
 
-        exchange = partial(Exchange, store, clock, catalog, briefer, treasury, self.drafts)
-        self.conductor = conductor = Conductor(
-            paths, store, clock, catalog, briefer, self.waits, worktrees, runners, active, backends, exchange
+        exchange = partial(RunnerRequestHandler, store, clock, catalog, spec_builder, budget, self.drafts)
+        self.turn_executor = turn_executor = TurnExecutor(
+            paths,
+            store,
+            clock,
+            catalog,
+            spec_builder,
+            self.waits,
+            worktrees,
+            runners,
+            active,
+            backends,
+            exchange,
         )
-        self.conversations = Conversations(store, clock, catalog, briefer, treasury, active, conductor)
-        executor = Executor(
-            paths, store, clock, catalog, sources, treasury, worktrees, backends, self.logs, conductor
+        self.conversations = Conversations(store, clock, catalog, spec_builder, budget, active, turn_executor)
+        executor = RunExecutor(
+            paths, store, clock, catalog, sources, budget, worktrees, backends, self.logs, turn_executor
         )
-        self.dispatcher = Dispatcher(store, clock, catalog, treasury, fleet, active, executor, self._history)
+        self.dispatcher = Dispatcher(
+            store, clock, catalog, budget, worker_pool, active, executor, self._history
+        )
         self.scheduler = Scheduler(store, clock, catalog, self.dispatcher, boot)
         self.watcher = Watcher(store, clock, catalog, sources, self.dispatcher)
-        self.services = Supervisor(Grounds(paths, store, clock, catalog, spawner, Signal()), boot)
+        self.services = Supervisor(ServiceContext(paths, store, clock, catalog, spawner, Signal()), boot)
         self.screens = Screens(clock)
-        self.herald = Herald(store, clock, catalog, lambda: self.console)
-        self.courier = Courier(store, clock, carriers(store, clock, catalog, sources, self.herald))
-        self.asides = Asides(paths, store)
+        self.notifier = Notifier(store, clock, catalog, lambda: self.console)
+        self.delivery_worker = DeliveryWorker(
+            store, clock, carriers(store, clock, catalog, sources, self.notifier)
+        )
+        self.quarantine = QuarantineService(paths, store)
         self.pruner = Pruner(paths, store, clock, catalog, worktrees, runners)
-        self._vigil = Vigil()
-        self._absences = Absences(store, clock, fleet, self._queue_of)
+        self._sleep_inhibitor = SleepInhibitor()
+        self._worker_monitor = WorkerMonitor(store, clock, worker_pool, self._queue_of)
         self.console: str | None = None  # The base URL for links in notices. The server sets it.
 
         self.editing = asyncio.Lock()  # Held while files and the store may disagree.
@@ -114,10 +128,10 @@ class Engine:
         self._told: str | None = None
 
     async def start(self) -> None:
-        self.asides.upgrade()
+        self.quarantine.upgrade()
         await asyncio.gather(
             recover(
-                self.paths, self.store, self.clock, self.catalog, self.logs, self._history, self.conductor
+                self.paths, self.store, self.clock, self.catalog, self.logs, self._history, self.turn_executor
             ),
             self.services.recover(),
         )
@@ -129,10 +143,10 @@ class Engine:
         self.catalog.reloaded.listen(self.active.slot_freed.send)
         self.catalog.reloaded.listen(lambda: self._guarded(self.services.reconcile))
         self.catalog.reloaded.listen(lambda: self._guarded(self.watcher.look))
-        for flight in waiting_flights(self.store):
-            self.dispatcher.launch(flight)
+        for active_run in waiting_runs(self.store):
+            self.dispatcher.launch(active_run)
         self.conversations.take_up_what_waits()
-        self.courier.start()
+        self.delivery_worker.start()
         self._tick()
 
     async def reload(self) -> None:
@@ -154,10 +168,10 @@ class Engine:
         await self.watcher.close()
         self.dispatcher.close()
         await asyncio.gather(self.active.close(), self.services.close())
-        await asyncio.gather(self.runners.close(), self.fleet.close())
-        await self.courier.close()
+        await asyncio.gather(self.runners.close(), self.worker_pool.close())
+        await self.delivery_worker.close()
         await self.pruner.close()
-        await self._vigil.close()
+        await self._sleep_inhibitor.close()
 
     def _max_agents(self) -> int:
         return self.catalog.config.settings.max_agents
@@ -173,12 +187,12 @@ class Engine:
         if not self.editing.locked():
             self._guarded(self.catalog.refresh)
         self._look()
-        self.dispatcher.reconsider_soon()
+        self.dispatcher.redispatch()
         self._guarded(self.watcher.look)
         self._guarded(self.services.reconcile)
-        self._guarded(self._absences.look)
+        self._guarded(self._worker_monitor.look)
         self._guarded(self.pruner.look)
-        self._guarded(lambda: self._vigil.look(busy=is_working(self.store.db)))
+        self._guarded(lambda: self._sleep_inhibitor.look(busy=is_working(self.store.db)))
 
     def _look(self) -> None:
         if self._alarm:
@@ -191,7 +205,7 @@ class Engine:
     def _guarded(self, step: Callable[[], None]) -> bool:
         """Whatever fails is tried again at the next tick."""
         try:
-            with self.store.minding_damage():
+            with self.store.detect_corruption():
                 step()
         except StoreError as error:
             if self._told != str(error):

@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from rota.config.tables import Workflow
+from rota.config.workflow import WorkflowConfig
 from rota.config.written_limits import UNREADABLE, WATCHERS_DAY_COST
 from rota.core.clock import Clock
 from rota.core.outcomes import Reason
@@ -41,7 +41,7 @@ def worst_case(asked: Reserve, max_tokens: int) -> float | None:
 WATCHERS_DAY_TOKENS = 5_000_000  # In place of the default day_cost, for a model with no known price.
 
 
-def day_cap(workflow: Workflow) -> float | None:
+def day_cap(workflow: WorkflowConfig) -> float | None:
     """Strangers can start a workflow that watches, so it always has one."""
     return workflow.day_cost or (WATCHERS_DAY_COST if workflow.watch else None)
 
@@ -64,7 +64,7 @@ class _Cap(NamedTuple):
         return self.limit - (self.spent or 0)
 
 
-class Treasury:
+class Budget:
     def __init__(self, store: Store, clock: Clock, catalog: Catalog) -> None:
         self._store, self._clock, self._catalog = store, clock, catalog
         self._requesting: dict[int, int | None] = {}  # Each turn with a request out, and its workflow.
@@ -92,12 +92,12 @@ class Treasury:
             return "The overall day_cost cannot be read, so no agent works. `rota check` says where it is."
         return "Today's overall day_cost is reached. Raise it in [settings], or wait for tomorrow."
 
-    async def reserve(self, turn: Turn, workflow: Workflow, asked: Reserve) -> Grant:
+    async def reserve(self, turn: Turn, workflow: WorkflowConfig, asked: Reserve) -> Grant:
         """Near a shared cap, wait to see what the requests of others really cost."""
         self.release(turn)
         while True:
             released = self._released.next()
-            if grant := await self._store.soon(lambda db: self._grant(db, turn, workflow, asked)):
+            if grant := await self._store.write_batched(lambda db: self._grant(db, turn, workflow, asked)):
                 released.cancel()
                 return grant
             await released
@@ -117,7 +117,7 @@ class Treasury:
     def _is_busy(self, whose: int | None) -> bool:
         return any(whose in (EVERYTHING, workflow) for workflow in self._requesting.values() if whose)
 
-    def _grant(self, db: Connection, turn: Turn, workflow: Workflow, asked: Reserve) -> Grant | None:
+    def _grant(self, db: Connection, turn: Turn, workflow: WorkflowConfig, asked: Reserve) -> Grant | None:
         self._requesting.pop(turn.id, None)  # Left by a commit that failed.
         task, max_tokens = tasks.existing(db, turn.task), asked.max_tokens
         if (left := self._tokens_left(db, task, turn, workflow, asked)) is not None:
@@ -138,7 +138,7 @@ class Treasury:
         return Grant(reservation, max_tokens, capped=cap is not None or left is not None)
 
     def _tokens_left(
-        self, db: Connection, task: Task, turn: Turn, workflow: Workflow, asked: Reserve
+        self, db: Connection, task: Task, turn: Turn, workflow: WorkflowConfig, asked: Reserve
     ) -> int | None:
         """None unless the default limit in tokens applies."""
         if asked.rates or workflow.day_cost or not workflow.watch or not task.workflow or turn.by_owner:
@@ -146,14 +146,16 @@ class Treasury:
         day = ledger.day_of(db, self.today(), task.workflow)
         return WATCHERS_DAY_TOKENS - day.input_tokens - day.output_tokens
 
-    def _mark_reached(self, db: Connection, task: Task, workflow: Workflow, whose: int, limit: float) -> None:
+    def _mark_reached(
+        self, db: Connection, task: Task, workflow: WorkflowConfig, whose: int, limit: float
+    ) -> None:
         if ledger.day_of(db, self.today(), whose).reached < limit:
             ledger.mark_reached(db, self.today(), whose, limit)
             if workflow.notify != "never":
                 deliveries.notify(db, task.workflow, Notice.CAPPED, self._clock.now())
 
     def _caps(
-        self, db: Connection, task: Task, turn: Turn, workflow: Workflow, asked: Reserve
+        self, db: Connection, task: Task, turn: Turn, workflow: WorkflowConfig, asked: Reserve
     ) -> Iterator[_Cap]:
         if workflow.run_cost and turn.run and (run := runs.get(db, turn.run)):
             yield _Cap("run_cost", workflow.run_cost, run.cost)
@@ -167,7 +169,7 @@ class Treasury:
                 "The overall day_cost", overall, ledger.day_of(db, self.today(), EVERYTHING).cost, EVERYTHING
             )
 
-    def _refuse(self, db: Connection, task: Task, workflow: Workflow, cap: _Cap, asked: Reserve) -> str:
+    def _refuse(self, db: Connection, task: Task, workflow: WorkflowConfig, cap: _Cap, asked: Reserve) -> str:
         if cap.limit == UNREADABLE:
             return "A cap or limit in the config cannot be read. `rota check` says where."
         least = worst_case(asked, 0)

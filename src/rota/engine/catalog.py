@@ -10,7 +10,8 @@ from sqlite3 import Connection
 from rota.config.caps import PriceNotLookedUp
 from rota.config.exposure import agents_workdirs
 from rota.config.loading import Loader
-from rota.config.tables import Config, Defined, Problem, Table, TableKey, Workflow
+from rota.config.tables import Config, ParsedWorkflow, Problem, RawTable, TableKey
+from rota.config.workflow import WorkflowConfig
 from rota.core import agent_folders, programs
 from rota.core.actors import FILE, Actor
 from rota.core.clock import Clock, Instant
@@ -18,7 +19,7 @@ from rota.core.errors import NotFound, Refused
 from rota.core.paths import Paths
 from rota.core.signal import Signal
 from rota.core.text import did_you_mean, listed
-from rota.execution.resources import Equipment
+from rota.execution.resources import ModelResolver
 from rota.schedule.errors import TimetableError
 from rota.schedule.parsing import parse
 from rota.schedule.timetable import Timetable
@@ -33,12 +34,12 @@ PLACE_KEPT = 60  # Seconds for which a vanished workflow may come back as if it 
 
 
 @dataclass(frozen=True)
-class Definition:
+class WorkflowRevision:
     """One revision of one workflow."""
 
     id: int
     revision: int
-    defined: Defined
+    defined: ParsedWorkflow
     returned_at: Instant | None = None  # When it came back, if it had been missing from the files.
 
     @property
@@ -46,7 +47,7 @@ class Definition:
         return self.defined.name
 
     @property
-    def workflow(self) -> Workflow:
+    def workflow(self) -> WorkflowConfig:
         return self.defined.workflow
 
     @cached_property
@@ -54,7 +55,7 @@ class Definition:
         return sentence_of(self.defined)
 
 
-def sentence_of(defined: Defined) -> str:
+def sentence_of(defined: ParsedWorkflow) -> str:
     watched = listed(table.describe() for table in defined.workflow.watch)
     if defined.timetable:
         return defined.timetable.sentence + (f"; and on {watched}" if watched else "")
@@ -62,21 +63,21 @@ def sentence_of(defined: Defined) -> str:
 
 
 class Catalog:
-    def __init__(self, paths: Paths, store: Store, clock: Clock, equipment: Equipment) -> None:
+    def __init__(self, paths: Paths, store: Store, clock: Clock, resolver: ModelResolver) -> None:
         self._store, self._clock = store, clock
-        self.equipment = equipment  # It is given each config that comes into force.
+        self.resolver = resolver  # It is given each config that comes into force.
         self._loader, self._local_zone = Loader(paths), LocalZone()
         self._revisions: dict[TableKey, int] = {}
         self._unrecorded = False
         self._looking_up: asyncio.Task[None] | None = None
         last_good = {}
         for kind, name, file, keys, revision in definitions.in_force(store.db):
-            last_good[kind, name] = Table(kind, name, file, keys)
+            last_good[kind, name] = RawTable(kind, name, file, keys)
             self._revisions[kind, name] = revision
         self.config = Config(tables=last_good)
         self.zone = self._local_zone.current()
-        self.by_name: dict[str, Definition] = {}
-        self.by_id: dict[int, Definition] = {}
+        self.by_name: dict[str, WorkflowRevision] = {}
+        self.by_id: dict[int, WorkflowRevision] = {}
         self.reloaded = Signal()
 
     def is_stale(self) -> bool:
@@ -113,10 +114,10 @@ class Catalog:
         self._unrecorded = False
         self.config, self.zone, self._revisions, self.by_name = config, zone, revisions, by_name
         self.by_id = {definition.id: definition for definition in by_name.values()}
-        self.equipment.configure(config)
+        self.resolver.configure(config)
         self.reloaded.send()
 
-    def find(self, name: str) -> Definition:
+    def find(self, name: str) -> WorkflowRevision:
         if name in self.by_name:
             return self.by_name[name]
         if problem := self.invalid().get(name):
@@ -165,7 +166,7 @@ class Catalog:
 
     def _identify(
         self, db: Connection, config: Config, revisions: dict[TableKey, int], now: Instant
-    ) -> dict[str, Definition]:
+    ) -> dict[str, WorkflowRevision]:
         ids, returned = {}, set()
         for standing in workflows.every(db):
             ids[standing.name] = standing.id
@@ -181,14 +182,14 @@ class Catalog:
             known = self.by_name.get(name)
             if known is None or known.defined is not defined:
                 number, revision = ids.get(name) or workflows.create(db, name), revisions["workflow", name]
-                known = Definition(number, revision, defined, now if name in returned else None)
+                known = WorkflowRevision(number, revision, defined, now if name in returned else None)
                 if defined.workflow.start_paused and (name not in ids or name in returned):
                     workflows.pause(db, known.id, FILE.name, now)
             by_name[name] = known
         return by_name
 
     def _report(
-        self, db: Connection, problems: list[Problem], by_name: dict[str, Definition], now: Instant
+        self, db: Connection, problems: list[Problem], by_name: dict[str, WorkflowRevision], now: Instant
     ) -> None:
         known = {(problem.file, problem.message) for problem in self.config.problems}
         fresh = [problem for problem in problems if (problem.file, problem.message) not in known]

@@ -10,10 +10,10 @@ from rota.connectors.source import Item
 from rota.core.actors import ROTA, Actor
 from rota.core.clock import Clock
 from rota.core.errors import NotFound
-from rota.core.outcomes import Ending, Outcome, Reason, Trigger
+from rota.core.outcomes import Outcome, Reason, RunResult, Trigger
 from rota.core.redaction import Redactor
 from rota.core.text import count, one_line
-from rota.engine.catalog import Catalog, Definition
+from rota.engine.catalog import Catalog, WorkflowRevision
 from rota.engine.runs.dispatcher import Dispatcher
 from rota.engine.runs.inputs import item_to_store, request_for
 from rota.engine.sources.filtering import newest_of_each
@@ -24,8 +24,8 @@ from rota.store.deliveries import Notice
 from rota.store.events import Event
 from rota.store.runs import Request
 
-_SUPERSEDED = Ending(Outcome.REPLACED, Reason.NEWER)
-_REPEATED = Ending(Outcome.SKIPPED, detail="it repeats an earlier delivery")
+_SUPERSEDED = RunResult(Outcome.REPLACED, Reason.NEWER)
+_REPEATED = RunResult(Outcome.SKIPPED, detail="it repeats an earlier delivery")
 
 
 class Intake:
@@ -38,7 +38,7 @@ class Intake:
     def take(
         self,
         db: Connection,
-        definition: Definition,
+        definition: WorkflowRevision,
         table: SourceTable,
         items: Sequence[Item],
         *,
@@ -53,30 +53,37 @@ class Intake:
         events.hold(db, [event.id for event in found], awaits_record=True, restored=restored)
         self.notify(db, definition, Notice.FLOOD)
 
-    def take_again(self, db: Connection, definition: Definition, table: SourceTable, item: Item) -> None:
+    def take_again(
+        self, db: Connection, definition: WorkflowRevision, table: SourceTable, item: Item
+    ) -> None:
         """A delivery that was taken before starts nothing, and is counted."""
         if not events.count_again(db, definition.id, self._sources.subject_of(definition, table, item)):
             event = self.event(db, definition, table, item)
             self._dispatcher.record(_request(definition, event, ROTA), _REPEATED)
 
     def event(
-        self, db: Connection, definition: Definition, table: SourceTable, item: Item, stands_for: int = 1
+        self,
+        db: Connection,
+        definition: WorkflowRevision,
+        table: SourceTable,
+        item: Item,
+        stands_for: int = 1,
     ) -> Event:
-        redactor = Redactor(self._catalog.equipment.secrets())
+        redactor = Redactor(self._catalog.resolver.secrets())
         title = one_line(redactor.text(item.title or item.id), 120)
         subject = self._sources.subject_of(definition, table, item)
         return events.create(
             db, definition.id, subject, table, item_to_store(item, redactor), title, stands_for
         )
 
-    def _supersede(self, db: Connection, definition: Definition, newer: Event) -> None:
+    def _supersede(self, db: Connection, definition: WorkflowRevision, newer: Event) -> None:
         """No older version waits for the person any more. One that has no record yet gets one."""
         for older in events.unsettled_before(db, newer):
             if older.awaits_record:
                 self._dispatcher.record(_request(definition, older, ROTA), _SUPERSEDED)
             events.settle(db, older.id)
 
-    def notify(self, db: Connection, definition: Definition, notice: Notice) -> None:
+    def notify(self, db: Connection, definition: WorkflowRevision, notice: Notice) -> None:
         if definition.workflow.notify != "never":
             deliveries.notify(db, definition.id, notice, self._clock.now())
 
@@ -98,14 +105,14 @@ class Intake:
                     [_request(definition, each, actor, first=each.awaits_record) for each in waiting]
                 )
             elif waiting[0].flood:
-                passed_over = Ending(Outcome.SKIPPED, Reason.PASSED_OVER, count(len(waiting), "item"))
+                passed_over = RunResult(Outcome.SKIPPED, Reason.PASSED_OVER, count(len(waiting), "item"))
                 self._dispatcher.record(Request(definition.id, Trigger.EVENT, actor.name), passed_over)
             for event in waiting:
                 events.settle(db, event.id)
         return waiting
 
 
-def _request(definition: Definition, event: Event, actor: Actor, *, first: bool = True) -> Request:
+def _request(definition: WorkflowRevision, event: Event, actor: Actor, *, first: bool = True) -> Request:
     """Only an event's first record counts what it stands for."""
     request = request_for(definition, event, Trigger.EVENT, actor)
     return replace(request, stands_for=event.stands_for) if first and event.stands_for > 1 else request

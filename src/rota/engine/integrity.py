@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from rota.config.tables import Workflow
+from rota.config.workflow import WorkflowConfig
 from rota.connectors.registry import SourceTable
 from rota.connectors.source import Item
-from rota.core.protocol.entries import Call, Entry
+from rota.core.protocol.entries import Entry, ToolCall
 from rota.core.protocol.messages import Facts
 from rota.core.protocol.spec import Head, WorktreeRecord
 from rota.core.text import listed
-from rota.engine.runs.outgoing import Envelope
+from rota.engine.runs.outgoing import OutboxDetails
 from rota.store import integrity, services
 from rota.store.database import is_damage
 from rota.store.integrity import JsonColumn
@@ -26,15 +26,15 @@ _JSON_COLUMNS = (
     JsonColumn("workflows", "precheck_news", dict[str, Any]),
     JsonColumn("events", "source", SourceTable),
     JsonColumn("events", "item", Item),
-    JsonColumn("tasks", "keys", Workflow),
+    JsonColumn("tasks", "keys", WorkflowConfig),
     JsonColumn("tasks", "limits", Limits),
     JsonColumn("tasks", "head", Head),
     JsonColumn("entries", "body", Entry),
-    JsonColumn("questions", "call", Call),
+    JsonColumn("questions", "call", ToolCall),
     JsonColumn("questions", "facts", Facts),
     JsonColumn("worktrees", "record", WorktreeRecord),
-    JsonColumn("services", "record", services.Record),
-    JsonColumn("deliveries", "details", Envelope, only="kind = 'letter'"),
+    JsonColumn("services", "record", services.ServiceRecord),
+    JsonColumn("deliveries", "details", OutboxDetails, only="kind = 'letter'"),
 )
 
 

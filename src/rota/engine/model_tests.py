@@ -10,16 +10,16 @@ from rota.config.models import company
 from rota.config.tables import BUILT_IN
 from rota.core.clock import Clock
 from rota.core.errors import Invalid, Refused, RotaError
-from rota.core.outcomes import OPEN, TIMED_OUT, Ending, Outcome
+from rota.core.outcomes import OPEN, TIMED_OUT, Outcome, RunResult
 from rota.core.protocol.entries import Note, Reply
 from rota.core.providers import PROVIDERS
 from rota.core.text import listed
 from rota.core.values import check_url
 from rota.engine.catalog import Catalog
-from rota.engine.settings import Configurer, key_on_trial
-from rota.engine.tasks import Steward
-from rota.engine.turns.execution import Conductor
-from rota.engine.workflows import Author
+from rota.engine.settings import SettingsService, key_on_trial
+from rota.engine.tasks import TaskService
+from rota.engine.turns.execution import TurnExecutor
+from rota.engine.workflows import WorkflowService
 from rota.secrets.bindings import Binding
 from rota.store import entries, tasks, turns
 from rota.store.database import Store
@@ -29,25 +29,27 @@ GREETING = "This is a test of the connection. Use no tool, and answer with the o
 PATIENCE = 90
 
 
-class Trial(NamedTuple):
+class ModelTestResult(NamedTuple):
     name: str
     reply: str
     cost: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Connector:
+class ModelTester:
     """A connection that fails its test leaves no key or table behind."""
 
     store: Store
     clock: Clock
     catalog: Catalog
-    conductor: Conductor
-    author: Author
-    configurer: Configurer
-    steward: Steward
+    turn_executor: TurnExecutor
+    author: WorkflowService
+    configurer: SettingsService
+    task_service: TaskService
 
-    async def connect_provider(self, provider: str, secret: str, model: str, *, replacing: bool) -> Trial:
+    async def connect_provider(
+        self, provider: str, secret: str, model: str, *, replacing: bool
+    ) -> ModelTestResult:
         """With no secret, the key that the daemon already has is tried."""
         if provider not in PROVIDERS:
             raise Invalid(f"{provider[:60]!r} is not a provider. Use {listed(PROVIDERS, 'or')}.")
@@ -57,14 +59,14 @@ class Connector:
         async with AsyncExitStack() as stack:
             if secret:
                 binding = Binding.from_typed(
-                    (), (), uses=uses_of(key, catalog.config, catalog.equipment.environment)
+                    (), (), uses=uses_of(key, catalog.config, catalog.resolver.environment)
                 )
                 await stack.enter_async_context(
-                    key_on_trial(catalog.equipment.keychain, key, secret, binding, replacing=replacing)
+                    key_on_trial(catalog.resolver.keychain, key, secret, binding, replacing=replacing)
                 )
             return await self._connect_model(f"{provider}:{name}")
 
-    async def connect_server(self, address: str, model: str) -> Trial:
+    async def connect_server(self, address: str, model: str) -> ModelTestResult:
         known = set(self.catalog.config.models)
         url = address if "://" in address else f"http://{address}"
         check_url(url)
@@ -76,41 +78,39 @@ class Connector:
                 await self.author.remove_table("model", name)
             raise
 
-    async def connect_agent(self, name: str) -> Trial:
+    async def connect_agent(self, name: str) -> ModelTestResult:
         trial = await self._try(name, {"agent": name})
         await self.configurer.change_settings({"agent": name})
         return trial
 
-    async def try_model(self, name: str) -> Trial:
-        self.catalog.equipment.model(
-            name
-        )  # A locked keychain is refused now, where a turn would wait for it.
+    async def try_model(self, name: str) -> ModelTestResult:
+        self.catalog.resolver.model(name)  # A locked keychain is refused now, where a turn would wait for it.
         return await self._try(name, {"agent": BUILT_IN, "model": name})
 
-    async def _connect_model(self, name: str) -> Trial:
+    async def _connect_model(self, name: str) -> ModelTestResult:
         trial = await self.try_model(name)
         await self.configurer.change_settings({"agent": BUILT_IN, "model": name})
         return trial
 
-    async def _try(self, name: str, keys: Mapping[str, Any]) -> Trial:
+    async def _try(self, name: str, keys: Mapping[str, Any]) -> ModelTestResult:
         """It is an ordinary turn, so caps hold. The ledger keeps its cost when the task has gone."""
         db = self.store.db
-        begun = await self.steward.ask(GREETING, keys, {})
-        timer = self.clock.call_later(PATIENCE, lambda: self.conductor.halt(begun.task, TIMED_OUT))
+        begun = await self.task_service.ask(GREETING, keys, {})
+        timer = self.clock.call_later(PATIENCE, lambda: self.turn_executor.cancel(begun.task, TIMED_OUT))
         while (turn := turns.get(db, begun.id)).outcome in OPEN:
             # The runner notes a failure that may pass, and waits. Here, so would the person.
             if keys["agent"] == BUILT_IN and (note := self._last_text(turn, Note)):
                 cause = note.partition(" Trying again")[0]
-                self.conductor.halt(turn.task, Ending(Outcome.FAILED, detail=cause))
+                self.turn_executor.cancel(turn.task, RunResult(Outcome.FAILED, detail=cause))
             await self.store.changed.next()
         timer.cancel()
         reply = self._last_text(turn, Reply)
-        await self.steward.delete(tasks.existing(db, turn.task), force=True)
+        await self.task_service.delete(tasks.existing(db, turn.task), force=True)
         if turn.outcome is Outcome.TIMED_OUT:
             raise Refused(f"{name} did not answer within {PATIENCE} seconds. Check that it is up and free.")
         if turn.outcome is not Outcome.SUCCESS:
             raise Refused(f"{name} failed the test. {turn.detail or 'It was stopped before it answered.'}")
-        return Trial(name, reply, turn.cost)
+        return ModelTestResult(name, reply, turn.cost)
 
     def _last_text(self, turn: Turn, kind: type[Note | Reply]) -> str:
         stored = reversed(entries.of_turn(self.store.db, turn))

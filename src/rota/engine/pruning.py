@@ -19,7 +19,7 @@ from rota.engine.turns.conversations import refuse_if_busy
 from rota.engine.turns.pruning import prune_leftovers
 from rota.engine.turns.worktrees import Worktrees
 from rota.execution.runners import IDLE_LIFE, Runners
-from rota.sandbox.quarantine import AsideStore
+from rota.sandbox.quarantine import Quarantine
 from rota.store import history, tasks, undo, worktrees
 from rota.store.database import Store
 from rota.store.rows import from_json
@@ -91,7 +91,7 @@ class Pruner:
             if not (task := self._idle(number)):
                 return
             await prune_leftovers(self._paths, self._store, self._clock, self._catalog, number, removal)
-            if task.id in worktrees.unlanded(self._store.db) or AsideStore(self._paths.aside).left_in(folder):
+            if task.id in worktrees.unlanded(self._store.db) or Quarantine(self._paths.aside).left_in(folder):
                 return
             idle_for = self._clock.now() - task.updated_at
             expired = idle_for >= _caches_kept_for(task, now) or await self._has_outgrown(task)

@@ -11,7 +11,7 @@ from rota.core.errors import Forbidden, NotFound, Refused
 from rota.core.paths import Paths
 from rota.core.protocol.entries import Note, Progress, unanswered_calls
 from rota.core.text import printable
-from rota.sandbox.quarantine import AsideStore, Item
+from rota.sandbox.quarantine import Quarantine, QuarantineItem
 from rota.sandbox.upgrading import Origin, adopt
 from rota.store import entries, turns
 from rota.store.database import Store
@@ -25,15 +25,15 @@ _OLD_NOTE = (
 )
 
 
-class Asides:
+class QuarantineService:
     def __init__(self, paths: Paths, store: Store) -> None:
-        self._paths, self._store, self._aside = paths, store, AsideStore(paths.aside)
+        self._paths, self._store, self._aside = paths, store, Quarantine(paths.aside)
         self._settling = asyncio.Lock()
 
     def upgrade(self) -> None:
         adopt(self._aside, self._paths.task_folder(0).parent, partial(_origins, self._store.db))
 
-    def waiting(self) -> list[Item]:
+    def waiting(self) -> list[QuarantineItem]:
         """Less those that a turn is asking about."""
         return [item for item in self._aside.unsettled() if not self._is_asked(item)]
 
@@ -51,7 +51,7 @@ class Asides:
             finally:
                 self._store.changed.send()
 
-    def _settle(self, item: Item, keep: bool) -> str:
+    def _settle(self, item: QuarantineItem, keep: bool) -> str:
         if keep:
             self._aside.accept(item)
             return f"{'Put back' if item.stored else 'Kept'} {item.path}."
@@ -63,7 +63,7 @@ class Asides:
             f"Set aside {item.path}. `rota allow {moved}` puts it back, and `rota deny {moved}` deletes it."
         )
 
-    def _is_asked(self, item: Item) -> bool:
+    def _is_asked(self, item: QuarantineItem) -> bool:
         db = self._store.db
         if not (item.call and (turn := turns.open_in(db, item.task))):
             return False
@@ -74,8 +74,8 @@ def _origins(db: Connection, task: int) -> list[Origin]:
     found = []
     for entry in mentions(db, task):
         if isinstance(entry, Progress) and "asides" in entry.state:
-            asides = json.loads(entry.state["asides"])
-            found += [Origin(path, stored, link, entry.call) for path, stored, link in asides]
+            quarantine = json.loads(entry.state["asides"])
+            found += [Origin(path, stored, link, entry.call) for path, stored, link in quarantine]
         elif isinstance(entry, Note) and (said := re.fullmatch(_OLD_NOTE, entry.text)):
             found += map(Origin, re.split(r"(?:,| and) (?=/)", said[1]))
     return found

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from rota.core import programs
 from rota.core.actors import ROTA
 from rota.core.clock import Clock, Instant
-from rota.core.outcomes import Ending, Outcome, Reason, Trigger
-from rota.engine.catalog import Catalog, Definition
+from rota.core.outcomes import Outcome, Reason, RunResult, Trigger
+from rota.engine.catalog import Catalog, WorkflowRevision
 from rota.engine.due_times import (
     decided_until,
     from_a_wrong_clock,
@@ -41,11 +41,11 @@ def current_boot() -> str:
 
 @dataclass(slots=True)
 class _Armed:
-    definition: Definition
+    definition: WorkflowRevision
     timetable: Timetable
     due: Instant | None
 
-    def is_outdated_by(self, definition: Definition) -> bool:
+    def is_outdated_by(self, definition: WorkflowRevision) -> bool:
         timetable = definition.defined.timetable
         return timetable is None or timetable.normal != self.timetable.normal
 
@@ -69,12 +69,12 @@ class Scheduler:
     def soonest_first(self) -> list[int]:
         return [workflow for _, workflow in sorted(self._heap)]
 
-    def timetable(self, definition: Definition) -> Timetable | None:
+    def timetable(self, definition: WorkflowRevision) -> Timetable | None:
         """With `@every` counting from when it was armed."""
         armed = self._armed.get(definition.id)
         return armed.timetable if armed else definition.defined.timetable
 
-    def next_time(self, definition: Definition, now: Instant) -> Instant | None:
+    def next_time(self, definition: WorkflowRevision, now: Instant) -> Instant | None:
         """Never a past time, even when one is overdue."""
         armed = self._armed.get(definition.id)
         if armed and (armed.due is None or armed.due > now):
@@ -129,7 +129,7 @@ class Scheduler:
             self._dispatcher.submit(self._decide(outdated, now))
 
     def _miss_what_lapsed(
-        self, db: Connection, definition: Definition, known: Position, now: Instant
+        self, db: Connection, definition: WorkflowRevision, known: Position, now: Instant
     ) -> Position:
         """Record the times that came while it was out of its file, or under a timing that has since gone."""
         timetable, until = definition.defined.timetable, definition.returned_at
@@ -141,14 +141,14 @@ class Scheduler:
         if not (times := times_between(timetable, decided_until(timetable, known), min(until, now))):
             return known
         reason = Reason.UNDEFINED if definition.returned_at else Reason.LATE
-        self._dispatcher.record(scheduled_request(definition.id, times), Ending(Outcome.MISSED, reason))
+        self._dispatcher.record(scheduled_request(definition.id, times), RunResult(Outcome.MISSED, reason))
         positions.advance(db, [(times.last, zone_name(timetable), definition.id)])
         return replace(known, cursor=times.last, last_due=times.last, zone=zone_name(timetable))
 
     def _position(
         self,
         db: Connection,
-        definition: Definition,
+        definition: WorkflowRevision,
         timetable: Timetable,
         known: Position | None,
         now: Instant,
@@ -158,7 +158,7 @@ class Scheduler:
         if from_a_wrong_clock(position, now=now):
             position = replace(position, armed_at=min(position.armed_at, now), cursor=now, last_due=None)
             request = Request(definition.id, Trigger.SCHEDULE, ROTA.name)
-            self._dispatcher.record(request, Ending(Outcome.SKIPPED, Reason.CLOCK))
+            self._dispatcher.record(request, RunResult(Outcome.SKIPPED, Reason.CLOCK))
         if timetable.at_reboot and position.boot != self._boot():
             position = replace(position, boot=self._boot())
             if self._just_started and not workflows.get(db, definition.id).paused_by:

@@ -12,15 +12,15 @@ from rota.core.errors import Invalid, Refused
 from rota.core.providers import PROVIDERS
 from rota.core.values import check_key_name, check_name, check_url
 from rota.engine.catalog import Catalog
-from rota.engine.workflows import Author, served_model
+from rota.engine.workflows import WorkflowService, served_model
 from rota.secrets.bindings import Binding
 from rota.secrets.keychain import Keychain
 
 
 @dataclass(frozen=True, kw_only=True)
-class Configurer:
+class SettingsService:
     catalog: Catalog
-    author: Author
+    author: WorkflowService
 
     async def change_settings(self, typed: Mapping[str, Any]) -> None:
         await self.author.reload()
@@ -67,7 +67,7 @@ class Configurer:
 
     async def remove(self, kind: str, name: str) -> bool:
         """Return whether its key went too, as one does that has its name and no other use."""
-        keychain = self.catalog.equipment.keychain
+        keychain = self.catalog.resolver.keychain
         await self.author.reload()
         is_its_own = users_of_keys(self.catalog.config).get(name) == [f"{kind} {name}"]
         takes_key = is_its_own and keychain.has(name) and not keychain.locked and name not in PROVIDERS
@@ -80,9 +80,9 @@ class Configurer:
         self, kind: str, name: str, keys: Mapping[str, Any], secret: str, binding: Binding
     ) -> None:
         check_key_name(name)
-        if self.catalog.equipment.keychain.has(name):
+        if self.catalog.resolver.keychain.has(name):
             raise Refused(f"There is already a key called {name}. Choose another name, or remove that key.")
-        async with key_on_trial(self.catalog.equipment.keychain, name, secret, binding):
+        async with key_on_trial(self.catalog.resolver.keychain, name, secret, binding):
             await self.author.add_table(kind, name, {**keys, "key": name})
 
 

@@ -13,13 +13,13 @@ import msgspec
 from rota.config.agents import check_over_acp, check_overall_cap
 from rota.config.caps import unpriced
 from rota.config.checking import BadTable, check_references, check_table
-from rota.config.tables import BUILT_IN, Defined, Table, Workflow
-from rota.config.workflow import Where, inapplicable
+from rota.config.tables import BUILT_IN, ParsedWorkflow, RawTable
+from rota.config.workflow import Where, WorkflowConfig, inapplicable
 from rota.core.actors import Actor, Level
 from rota.core.clock import Clock
 from rota.core.durations import parse_duration
 from rota.core.errors import Forbidden, Invalid, NotFound, Refused
-from rota.core.outcomes import Ending, Outcome, Reason
+from rota.core.outcomes import Outcome, Reason, RunResult
 from rota.core.paths import Paths
 from rota.core.protocol.entries import Change
 from rota.core.protocol.redacting import written_request
@@ -28,13 +28,13 @@ from rota.core.versions import Current
 from rota.engine.catalog import Catalog
 from rota.engine.runs.dispatcher import Dispatcher
 from rota.engine.turns.conversations import Conversations, refuse_if_busy
-from rota.engine.turns.execution import Conductor
-from rota.engine.turns.specs import Briefer, check_limits_hold, pinned_keys, to_pin, working_folder
+from rota.engine.turns.execution import TurnExecutor
+from rota.engine.turns.specs import SpecBuilder, check_limits_hold, pinned_config, to_pin, working_folder
 from rota.engine.turns.worktrees import Worktrees
-from rota.engine.workflows import Author
+from rota.engine.workflows import WorkflowService
 from rota.execution.runners import Runners
 from rota.sandbox.files import short
-from rota.sandbox.quarantine import AsideStore
+from rota.sandbox.quarantine import Quarantine
 from rota.store import entries, tasks, undo, worktrees
 from rota.store.database import Store
 from rota.store.tasks import Limits, Task
@@ -44,18 +44,18 @@ from rota.system.undo import undo as undo_files
 
 
 @dataclass(frozen=True, kw_only=True)
-class Steward:
+class TaskService:
     paths: Paths
     store: Store
     clock: Clock
     catalog: Catalog
-    briefer: Briefer
+    spec_builder: SpecBuilder
     conversations: Conversations
-    conductor: Conductor
+    turn_executor: TurnExecutor
     dispatcher: Dispatcher
     worktrees: Worktrees
     runners: Runners
-    author: Author
+    author: WorkflowService
     actor: Actor
 
     async def ask(self, message: str, keys: Mapping[str, Any], limits: Mapping[str, Any]) -> Turn:
@@ -90,14 +90,14 @@ class Steward:
                 )
             await self.author.update(definition.name, keys)
             return definition.name
-        inherited = msgspec.json.decode(msgspec.json.encode(pinned_keys(task)))
+        inherited = msgspec.json.decode(msgspec.json.encode(pinned_config(task)))
         if inherited.get("timeout") == "0":
             del inherited["timeout"]
         if inherited.get("agent") == self.catalog.config.settings.agent == BUILT_IN:
             del inherited["agent"]
         if "prompt_file" not in keys and "prompt" not in keys:
             message = entries.first_message(self.store.db, task.id)
-            redactor = self.briefer.redactor(task)
+            redactor = self.spec_builder.redactor(task)
             inherited["prompt"] = message and written_request(message, redactor).text
         name = name or self._free_name(task)
         await self.author.add(name, {"schedule": keys["schedule"], **inherited, **keys})
@@ -106,7 +106,7 @@ class Steward:
         return name
 
     async def set_limits(self, task: Task, changes: Mapping[str, Any]) -> None:
-        keys = self.briefer.current_keys(task)
+        keys = self.spec_builder.current_config(task)
         if _changed(Limits(), changes).spend:
             await self._require_prices(keys)
         before = tasks.existing(self.store.db, task.id).own_limits  # They may have changed meanwhile.
@@ -120,7 +120,9 @@ class Steward:
             tasks.set_limits(db, task.id, after)
 
     def stop(self, task: Task) -> bool:
-        return self.conductor.halt(task.id, Ending(Outcome.CANCELLED, Reason.STOPPED, self.actor.name))
+        return self.turn_executor.cancel(
+            task.id, RunResult(Outcome.CANCELLED, Reason.STOPPED, self.actor.name)
+        )
 
     def archive(self, task: Task) -> bool:
         """Return whether that paused a workflow."""
@@ -137,7 +139,7 @@ class Steward:
     async def delete(self, task: Task, *, force: bool) -> str | None:
         """Return the name of the workflow that went with it, if any."""
         refuse_if_busy(self.store.db, task)
-        if left := AsideStore(self.paths.aside).left_in(self.paths.task_folder(task.id)):
+        if left := Quarantine(self.paths.aside).left_in(self.paths.task_folder(task.id)):
             raise Refused(
                 f"Task {task.id}'s folder holds {some([item.path for item in left])}, which may be yours. "
                 "Settle that first: see `rota needs`."
@@ -163,7 +165,7 @@ class Steward:
         return name
 
     async def _require_prices(
-        self, keys: Workflow, cap: str = "A spend limit", way_out: str = "set no spend limit"
+        self, keys: WorkflowConfig, cap: str = "A spend limit", way_out: str = "set no spend limit"
     ) -> None:
         config = self.catalog.config
         if config.settings.outside_agent(keys):  # No spend limit holds for one, whatever its model.
@@ -172,13 +174,13 @@ class Steward:
             _, why = found
             raise Invalid(f"{cap} cannot hold, because {why} Or {way_out}.")
 
-    def _as_a_workflow(self, keys: Mapping[str, Any]) -> Workflow:
+    def _as_a_workflow(self, keys: Mapping[str, Any]) -> WorkflowConfig:
         catalog = self.catalog
-        table = Table(
+        table = RawTable(
             "workflow", "task", str(self.paths.config_file), {"prompt": "-", "timeout": "0", **keys}
         )
         defined = check_table(table, catalog.zone)
-        assert isinstance(defined, Defined)
+        assert isinstance(defined, ParsedWorkflow)
         check_references(table, catalog.config.tables, catalog.config.settings)
         settings, agents = catalog.config.settings, catalog.config.agents
         if outside := settings.outside_agent(defined.workflow):
@@ -209,7 +211,7 @@ def _changed(limits: Limits, changes: Mapping[str, Any]) -> Limits:
 
 
 def refuse_if_on_worker(task: Task) -> None:
-    if pinned_keys(task).run_on:
+    if pinned_config(task).run_on:
         raise Refused(
             f"Task {task.id} works on a worker, out of reach. `rota show {task.id} --full` has the diffs."
         )
@@ -252,7 +254,7 @@ async def undo_writes(
                 name = short(change.path, folder)
                 tasks.add_news(db, task.id, f"The person undid your last write to {name}.")
 
-        await store.soon(record)
+        await store.write_batched(record)
     await worktrees.survey(task.id)
     return names
 

@@ -15,13 +15,13 @@ from rota.core.clock import Clock
 from rota.core.concurrency import Background, Pacer
 from rota.core.durations import HOUR
 from rota.core.errors import RotaError
-from rota.core.outcomes import surprise
+from rota.core.outcomes import internal_error
 from rota.core.redaction import Redactor
 from rota.core.text import one_line
-from rota.engine.catalog import Catalog, Definition
+from rota.engine.catalog import Catalog, WorkflowRevision
 from rota.engine.intake import Intake
 from rota.engine.runs.dispatcher import Dispatcher
-from rota.engine.sources.filtering import Sifted, check_fields, filters_for, newest_of_each, sift
+from rota.engine.sources.filtering import Filtered, check_fields, filters_for, newest_of_each, sift
 from rota.engine.sources.opening import Sources
 from rota.secrets.keychain import Locked
 from rota.store import watches, workflows
@@ -38,7 +38,7 @@ LONGEST_WAIT = 24 * HOUR
 class _Feed(NamedTuple):
     """One source of one workflow. A gathered one is checked only once, to record what is there already."""
 
-    definition: Definition
+    definition: WorkflowRevision
     table: SourceTable
     name: str
     gathers: bool = False
@@ -81,7 +81,7 @@ class Watcher:
         self._background = Background()
         self._closed = False
         dispatcher.run_ended.listen(self._check_chains)
-        self._catalog.equipment.keychain.changed.listen(self._check_failing)
+        self._catalog.resolver.keychain.changed.listen(self._check_failing)
 
     def look(self) -> None:
         """Start the checks that are due."""
@@ -99,7 +99,7 @@ class Watcher:
             if key[0] == workflow and not (watch and watch.failures):
                 self._start(key)
 
-    async def poll(self, definition: Definition) -> list[Found]:
+    async def poll(self, definition: WorkflowRevision) -> list[Found]:
         """Check now, and return what each source had once it is recorded."""
         results = await asyncio.gather(*map(self._check, self._feeds_of(definition)), return_exceptions=True)
         found = []
@@ -109,14 +109,14 @@ class Watcher:
             found.append(result)
         return found
 
-    async def receive(self, definition: Definition, table: SourceTable, item: Item) -> None:
+    async def receive(self, definition: WorkflowRevision, table: SourceTable, item: Item) -> None:
         """Take an item that was pushed. It cannot be asked for again, so it is kept even while paused."""
         feed = self._feed(definition, table)
         async with self._locks[feed.key]:
             sifted = await self._sift(feed, Listing([item], {}), first=False)
-            await self._store.soon(partial(self._commit_delivery, feed, sifted, item))
+            await self._store.write_batched(partial(self._commit_delivery, feed, sifted, item))
 
-    def absent_fields(self, definition: Definition, table: SourceTable) -> list[str]:
+    def absent_fields(self, definition: WorkflowRevision, table: SourceTable) -> list[str]:
         """Those that are filtered on, and that no item had at the source's latest check."""
         return self._absent.get(self._feed(definition, table).key, [])
 
@@ -124,10 +124,10 @@ class Watcher:
         self._closed = True
         await self._background.cancel()
 
-    def _feed(self, definition: Definition, table: SourceTable, *, gathers: bool = False) -> _Feed:
+    def _feed(self, definition: WorkflowRevision, table: SourceTable, *, gathers: bool = False) -> _Feed:
         return _Feed(definition, table, self._sources.name_of(definition, table, gathers=gathers), gathers)
 
-    def _feeds_of(self, definition: Definition) -> Iterator[_Feed]:
+    def _feeds_of(self, definition: WorkflowRevision) -> Iterator[_Feed]:
         watch, gather = definition.workflow.watch, definition.workflow.gather
         yield from (self._feed(definition, table) for table in watch if not table.is_pushed)
         yield from (self._feed(definition, table, gathers=True) for table in gather if not table.existing)
@@ -182,17 +182,17 @@ class Watcher:
                 self._absent[feed.key] = check_fields(feed.table, filters, listing.items)
                 sifted = await self._sift(feed, listing, first=cursor is None)
             except Exception as error:
-                raise await self._store.soon(partial(self._fail, feed, error)) from error
-            await self._store.soon(partial(self._commit, feed, sifted, listing.cursor))
+                raise await self._store.write_batched(partial(self._fail, feed, error)) from error
+            await self._store.write_batched(partial(self._commit, feed, sifted, listing.cursor))
             return Found(len(newest_of_each(sifted.passed)), sifted.left_out, sifted.there_already)
 
-    async def _sift(self, feed: _Feed, listing: Listing, *, first: bool) -> Sifted:
+    async def _sift(self, feed: _Feed, listing: Listing, *, first: bool) -> Filtered:
         workflow = feed.definition.workflow
         source = await self._sources.open(feed.table, feed.definition.id, workflow)
         watch = watches.find(self._store.db, *feed.key)
         return await sift(source, filters_for(workflow, feed.table), listing, watch, first=first)
 
-    def _commit_delivery(self, feed: _Feed, sifted: Sifted, item: Item, db: Connection) -> None:
+    def _commit_delivery(self, feed: _Feed, sifted: Filtered, item: Item, db: Connection) -> None:
         if (definition := self._catalog.by_id.get(feed.definition.id)) is None:
             raise RotaError("Its workflow has just gone.")  # The sender must not hear that it was kept.
         self._commit(feed, sifted, {}, db)
@@ -200,7 +200,7 @@ class Watcher:
         if not (sifted.passed or seen[item.identity][item.version].left_out):
             self.intake.take_again(db, definition, feed.table, item)
 
-    def _commit(self, feed: _Feed, sifted: Sifted, cursor: dict[str, Any], db: Connection) -> None:
+    def _commit(self, feed: _Feed, sifted: Filtered, cursor: dict[str, Any], db: Connection) -> None:
         definition, now = self._catalog.by_id.get(feed.definition.id), self._clock.now()
         if definition is None:  # Nothing is marked, so it is all found again if the workflow comes back.
             return
@@ -210,15 +210,15 @@ class Watcher:
         if feed.gathers:
             self._store.after_commit(lambda: self._waits.pop(feed.key, None))
         if watch.failures:
-            self.intake.notify(db, definition, Notice.SEES)
+            self.intake.notify(db, definition, Notice.SOURCE_UP)
         if sifted.passed:
             self.intake.take(db, definition, feed.table, sifted.passed, restored=watch.restored)
 
     def _fail(self, feed: _Feed, error: Exception, db: Connection) -> RotaError:
         if not isinstance(error, RotaError):
             log.error("Unexpected error in a source of %s", feed.definition.name, exc_info=error)
-            error = RotaError(surprise(error).detail)
-        words = one_line(Redactor(self._catalog.equipment.secrets()).text(str(error)), 600)
+            error = RotaError(internal_error(error).detail)
+        words = one_line(Redactor(self._catalog.resolver.secrets()).text(str(error)), 600)
         watch, every = watches.ensure(db, *feed.key), feed.table.every_seconds
         wait = min(every * 2.0 ** min(watch.failures, 10), max(every, HOUR))
         if isinstance(error, Throttled):
@@ -226,7 +226,7 @@ class Watcher:
         watches.note_failure(db, watch, words, self._plan(feed, wait))
         if not watch.failures:
             self.intake.notify(
-                db, feed.definition, Notice.LOCKED if isinstance(error, Locked) else Notice.BLIND
+                db, feed.definition, Notice.LOCKED if isinstance(error, Locked) else Notice.SOURCE_DOWN
             )
         return RotaError(words)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from rota.core.clock import Clock
 from rota.core.durations import MINUTE
-from rota.execution.remote.pool import Fleet
+from rota.execution.remote.pool import WorkerPool
 from rota.store import deliveries, runs
 from rota.store.database import Store
 from rota.store.deliveries import Notice
@@ -12,20 +12,20 @@ from rota.store.deliveries import Notice
 LONG_WAIT = 10 * MINUTE
 
 
-class Absences:
+class WorkerMonitor:
     """It goes by claims, so it also notices Temporal being down, and workers that cannot reach the daemon."""
 
     def __init__(
-        self, store: Store, clock: Clock, fleet: Fleet, queue_of: Callable[[int], str | None]
+        self, store: Store, clock: Clock, worker_pool: WorkerPool, queue_of: Callable[[int], str | None]
     ) -> None:
-        self._store, self._clock, self._fleet, self._queue_of = store, clock, fleet, queue_of
+        self._store, self._clock, self._worker_pool, self._queue_of = store, clock, worker_pool, queue_of
         self._since: dict[str, float] = {}  # By queue.
         self._told: set[str] = set()
-        fleet.changed.listen(self._note_claims)
+        worker_pool.changed.listen(self._note_claims)
 
     def look(self) -> None:
         now = self._clock.awake()
-        unserved = {errand.queue for errand in self._fleet.errands.values()} - self._served()
+        unserved = {job.queue for job in self._worker_pool.jobs.values()} - self._served()
         self._since = {queue: self._since.get(queue, now) for queue in unserved - self._told}
         if overdue := {queue for queue, since in self._since.items() if now - since >= LONG_WAIT}:
             self._tell(overdue)
@@ -44,4 +44,4 @@ class Absences:
                 self._told.discard(queue)
 
     def _served(self) -> set[str]:
-        return {errand.queue for errand in self._fleet.errands.values() if errand.worker}
+        return {job.queue for job in self._worker_pool.jobs.values() if job.worker}

@@ -62,7 +62,7 @@ async def _models_at(base_url: str) -> list[str]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Author:
+class WorkflowService:
     paths: Paths
     store: Store
     catalog: Catalog
@@ -163,7 +163,7 @@ def with_usual_model(catalog: Catalog, written: Mapping[str, Any]) -> dict[str, 
     settings = catalog.config.settings
     is_built_in = is_agent and keys.get("agent", settings.agent) == BUILT_IN and not keys.get("terminal")
     lacks_model = is_built_in and "model" not in keys and not settings.model
-    if lacks_model and (usual := usual_model(catalog.equipment.environment, catalog.equipment.keychain)):
+    if lacks_model and (usual := usual_model(catalog.resolver.environment, catalog.resolver.keychain)):
         # Written down, so that another key in the environment never changes who is paid.
         keys["model"] = usual
     return keys

@@ -5,12 +5,12 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
-from rota.config.tables import Workflow
-from rota.core.cancellation import Halt
-from rota.core.outcomes import Ending, Reason
+from rota.config.workflow import WorkflowConfig
+from rota.core.cancellation import CancelToken
+from rota.core.outcomes import Reason, RunResult
 from rota.core.protocol.entries import Entry
 from rota.core.protocol.spec import Spec
-from rota.execution.environment import Surroundings
+from rota.execution.environment import ProcessEnv
 from rota.execution.messages import Spawn
 from rota.execution.specs import Assignment
 from rota.execution.stints import Answerer
@@ -33,7 +33,7 @@ class CommandResult(NamedTuple):
 class CommandContext:
     """What a run's precheck and its command share."""
 
-    around: Surroundings
+    around: ProcessEnv
     cleanup: ExitStack
     on_start: Callable[[Child], object]  # Called for each process that starts on this computer.
     written: dict[str, str] = field(default_factory=dict)  # The path of each given file, by variable.
@@ -60,10 +60,10 @@ class Backend(Protocol):
     uses_slots: bool  # Its agents count against `max_agents`.
     wait_reason: Reason | None  # What a run shows while `connect` waits.
 
-    async def connect(self, halt: Halt) -> str | None:
+    async def connect(self, cancel: CancelToken) -> str | None:
         """Return once work can start, or on a halt. The result is the worker's name, if there is one."""
 
-    def surroundings(self, workflow: Workflow, task: int | None) -> Surroundings:
+    def process_env(self, workflow: WorkflowConfig, task: int | None) -> ProcessEnv:
         """The folder, variables and secrets of a run's commands, as far as this computer knows them."""
 
     async def run_command(
@@ -72,9 +72,9 @@ class Backend(Protocol):
         context: CommandContext,
         on_output: Listener,
         on_errors: Listener | None,
-        halt: Halt,
+        cancel: CancelToken,
     ) -> CommandResult:
         """Return once all its processes have gone."""
 
-    async def run_agent(self, assignment: Assignment, host: TurnHost, halt: Halt) -> Ending:
+    async def run_agent(self, assignment: Assignment, host: TurnHost, cancel: CancelToken) -> RunResult:
         """Return once the turn ends or has to wait for the person."""

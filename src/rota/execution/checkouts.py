@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from rota.core.cancellation import Halt
+from rota.core.cancellation import CancelToken
 from rota.core.errors import RotaError
 from rota.core.paths import Paths
 from rota.core.protocol.spec import Head, Spec
@@ -14,8 +14,8 @@ from rota.core.redaction import Redactor
 from rota.core.tail import Tail
 from rota.core.text import one_line
 from rota.execution.environment import mark
-from rota.sandbox.wrapping import enclose
-from rota.system.git.review_checkout import Visit, empty
+from rota.sandbox.wrapping import wrap
+from rota.system.git.review_checkout import ReviewCheckout, empty
 from rota.system.process.ending import MARK_VARIABLE
 from rota.system.process.spawning import Launch, Spawner
 
@@ -31,10 +31,10 @@ class Checkouts:
         command: tuple[str, ...],
         spec: Spec,
         log: Callable[[bytes], object],
-        halt: Halt,
+        cancel: CancelToken,
     ) -> tuple[Spec, list[str]]:
         """Whatever fails costs a note, since the diff alone can still be reviewed."""
-        visit, notes = Visit(self._paths.task_folder(task)), []
+        visit, notes = ReviewCheckout(self._paths.task_folder(task)), []
         checkout = str(visit.worktree.checkout)
         inside = replace(spec, folder=checkout, checkout=checkout, borrowed=(str(visit.objects),))
         if visit.commit == head.commit:
@@ -46,10 +46,10 @@ class Checkouts:
                 if spec.scratch:
                     await asyncio.to_thread(empty, Path(spec.scratch))
                 try:
-                    await self.set_up(task, command, inside, log, halt)
+                    await self.set_up(task, command, inside, log, cancel)
                 except RotaError as error:
                     notes.append(str(error))
-            if not halt.ending:
+            if not cancel.ending:
                 await asyncio.to_thread(visit.arrive, head.commit, head.base)
                 notes.append(f"Checked out {head.commit[:7]}. What it would merge into is the branch `base`.")
         except RotaError as error:
@@ -61,7 +61,12 @@ class Checkouts:
         return inside, notes
 
     async def set_up(
-        self, task: int, command: tuple[str, ...], spec: Spec, log: Callable[[bytes], object], halt: Halt
+        self,
+        task: int,
+        command: tuple[str, ...],
+        spec: Spec,
+        log: Callable[[bytes], object],
+        cancel: CancelToken,
     ) -> None:
         tail = Tail()
 
@@ -69,12 +74,12 @@ class Checkouts:
             log(chunk)
             tail.add(chunk)
 
-        enclosed, variables = await asyncio.to_thread(enclose, command, replace(spec, network=True))
+        enclosed, variables = await asyncio.to_thread(wrap, command, replace(spec, network=True))
         variables[MARK_VARIABLE] = mark(self._paths, "task", task)
         child = self._spawner.start(Launch(enclosed, spec.folder, variables), on_output)
-        with halt.through(child.stop):
+        with cancel.through(child.stop):
             code = await child.wait()
-        if code and not halt.ending:
+        if code and not cancel.ending:
             last_line = one_line(tail.last_line(Redactor(spec.secrets).text))
             said = f" ({last_line})" if last_line else ""
             raise RotaError(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from rota.config import exposure
 from rota.config.scripts import scripts_of
-from rota.config.tables import Command, Workflow, argv
+from rota.config.workflow import Command, WorkflowConfig, argv
 from rota.core import programs
 from rota.core.agent_folders import AgentFolders
 from rota.core.errors import Refused, RotaError
@@ -20,9 +20,10 @@ from rota.core.paths import Paths
 from rota.core.protocol.spec import Spec
 from rota.core.text import some
 from rota.sandbox import files, sweeping
-from rota.sandbox.quarantine import AsideStore
+from rota.sandbox.isolation import why_unavailable
+from rota.sandbox.quarantine import Quarantine
 from rota.sandbox.scanning import ground_of, survey
-from rota.sandbox.wrapping import enclose_surveyed, trouble
+from rota.sandbox.wrapping import wrap_scanned
 from rota.system.disk import delete
 from rota.system.process.spawning import Launch, Listener
 
@@ -31,7 +32,7 @@ _IN_FOLDER = ("/bin/sh", "-c", 'cd "$0" && exec "$@"')
 
 class Check(NamedTuple):
     entry: str  # The one in `allow` that lets this kind out of the sandbox.
-    workflow: Workflow
+    workflow: WorkflowConfig
     command: Command
     folder: str
     inherited: Mapping[str, str]
@@ -84,11 +85,11 @@ async def launching(
         if agents is None:
             yield outside._replace(cwd=own)
             return
-        if problem := await asyncio.to_thread(trouble):
+        if problem := await asyncio.to_thread(why_unavailable):
             raise Refused(f"{exposure.needs_sandbox(agents, check.entry)} {problem}")
         (explain or tell)(os.fsencode(f"rota: {exposure.in_sandbox(workflow, agents, check.entry)}\n"))
         # Its own watch, under a number that no task has.
-        store, watch = AsideStore(paths.aside), -1 - secrets.randbelow(2**48)
+        store, watch = Quarantine(paths.aside), -1 - secrets.randbelow(2**48)
         try:
             yield await asyncio.to_thread(_enclose, paths, check, agents, own, folders, watch)
         finally:
@@ -101,7 +102,7 @@ async def launching(
 
 def sweep_interrupted(paths: Paths, but_for: Container[int] = ()) -> None:
     """For what the last process here did not see to its end, except in these tasks."""
-    store = AsideStore(paths.aside)
+    store = Quarantine(paths.aside)
     for file in store.folder.glob("watch-*.json"):
         if (task := int(file.stem.removeprefix("watch-"))) not in but_for:
             sweeping.sweep(store, task, late=True)
@@ -131,9 +132,9 @@ def _enclose(paths: Paths, check: Check, agents: str, own: Path, folders: AgentF
     start = check.folder if is_there else agents
     surveyed = survey(ground_of(spec))
     words = [*_IN_FOLDER, os.path.realpath(start), *argv(check.command)]
-    enclosed, variables = enclose_surveyed(words, spec, surveyed, new_session=False)
+    enclosed, variables = wrap_scanned(words, spec, surveyed, new_session=False)
     _link_from_home(variables["HOME"], [agents, *spec.borrowed])
-    sweeping.watch(AsideStore(paths.aside), watch, surveyed, private=False, written=())
+    sweeping.watch(Quarantine(paths.aside), watch, surveyed, private=False, written=())
     return Launch(enclosed, os.sep, variables)
 
 

@@ -10,34 +10,37 @@ from os.path import exists
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
-from rota.config.tables import Config, Workflow
+from rota.config.tables import Config
 from rota.config.text_files import read_env_file
+from rota.config.workflow import WorkflowConfig
 from rota.core.clock import Clock, within
 from rota.core.errors import Invalid, RotaError
 from rota.core.paths import Paths
 from rota.core.redaction import secret_values
-from rota.execution.resources import Equipment
-from rota.sandbox.quarantine import AsideStore
+from rota.execution.resources import ModelResolver
+from rota.sandbox.quarantine import Quarantine
 from rota.sandbox.sweeping import refuse_if_in_doubt
 
 Given: TypeAlias = bytes | dict[str, bytes]
 """A file for a command, or a folder of them by name."""
 
 
-class Surroundings(NamedTuple):
+class ProcessEnv(NamedTuple):
     folder: str
     variables: dict[str, str]
     secrets: tuple[str, ...]  # To be kept out of every record.
 
 
-def surroundings(paths: Paths, equipment: Equipment, workflow: Workflow, task: int | None) -> Surroundings:
-    refuse_if_in_doubt(AsideStore(paths.aside), lambda: _obeyed(paths, equipment.config, workflow, task))
+def process_env(
+    paths: Paths, resolver: ModelResolver, workflow: WorkflowConfig, task: int | None
+) -> ProcessEnv:
+    refuse_if_in_doubt(Quarantine(paths.aside), lambda: _obeyed(paths, resolver.config, workflow, task))
     from_file = read_env_file(workflow.env_file) if workflow.env_file else {}
-    secrets = (*secret_values(from_file), *equipment.secrets())
-    return Surroundings(_folder(paths, workflow, task), from_file | workflow.env, secrets)
+    secrets = (*secret_values(from_file), *resolver.secrets())
+    return ProcessEnv(_folder(paths, workflow, task), from_file | workflow.env, secrets)
 
 
-def _obeyed(paths: Paths, config: Config, workflow: Workflow, task: int | None) -> Iterator[str]:
+def _obeyed(paths: Paths, config: Config, workflow: WorkflowConfig, task: int | None) -> Iterator[str]:
     yield from config.files_obeyed_by(workflow)
     folder = workflow.workdir or (task and str(paths.task_folder(task)))
     if folder and config.settings.outside_agent(workflow):
@@ -47,7 +50,7 @@ def _obeyed(paths: Paths, config: Config, workflow: Workflow, task: int | None) 
         yield os.path.join(folder, ".git")
 
 
-def _folder(paths: Paths, workflow: Workflow, task: int | None) -> str:
+def _folder(paths: Paths, workflow: WorkflowConfig, task: int | None) -> str:
     if workflow.workdir:
         if not os.path.isdir(workflow.workdir):
             raise Invalid(f"There is no folder {workflow.workdir}. Make it, or correct workdir.")
@@ -80,7 +83,7 @@ def file_for_run(paths: Paths, run: int, variable: str, data: Given, afterwards:
 PATIENCE = 60
 
 
-async def wait_for_disks(workflow: Workflow) -> None:
+async def wait_for_disks(workflow: WorkflowConfig) -> None:
     """A path that is missing passes, for its reader to name."""
     paths = (
         (workflow.prompt_file,)

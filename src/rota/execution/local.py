@@ -3,18 +3,18 @@
 import os
 from collections.abc import Collection
 
-from rota.config.tables import Workflow, argv
+from rota.config.workflow import WorkflowConfig, argv
 from rota.core import programs, providers
-from rota.core.cancellation import Halt
-from rota.core.outcomes import Ending, Reason
+from rota.core.cancellation import CancelToken
+from rota.core.outcomes import Reason, RunResult
 from rota.core.paths import Paths
 from rota.core.protocol.messages import Begin
 from rota.execution import stints
 from rota.execution.backend import CommandContext, CommandResult, TurnHost
 from rota.execution.checks import Check, Errors, launching
-from rota.execution.environment import Surroundings, file_for_run, mark, surroundings
+from rota.execution.environment import ProcessEnv, file_for_run, mark, process_env
 from rota.execution.messages import Spawn
-from rota.execution.resources import Equipment
+from rota.execution.resources import ModelResolver
 from rota.execution.runners import Runners
 from rota.execution.specs import Assignment, spec_for
 from rota.sandbox.policy import PRECHECK
@@ -26,17 +26,17 @@ class LocalBackend:
     uses_slots = True
     wait_reason: Reason | None = None
 
-    def __init__(self, paths: Paths, equipment: Equipment, spawner: Spawner, runners: Runners) -> None:
-        self._paths, self._equipment, self._spawner, self._runners = paths, equipment, spawner, runners
+    def __init__(self, paths: Paths, resolver: ModelResolver, spawner: Spawner, runners: Runners) -> None:
+        self._paths, self._resolver, self._spawner, self._runners = paths, resolver, spawner, runners
 
-    async def connect(self, halt: Halt) -> None:
+    async def connect(self, cancel: CancelToken) -> None:
         return
 
-    def surroundings(self, workflow: Workflow, task: int | None) -> Surroundings:
-        return surroundings(self._paths, self._equipment, workflow, task)
+    def process_env(self, workflow: WorkflowConfig, task: int | None) -> ProcessEnv:
+        return process_env(self._paths, self._resolver, workflow, task)
 
     def check_agent(self, assignment: Assignment) -> Collection[str]:
-        return spec_for(self._paths, self._equipment, assignment).secrets
+        return spec_for(self._paths, self._resolver, assignment).secrets
 
     async def run_command(
         self,
@@ -44,12 +44,12 @@ class LocalBackend:
         context: CommandContext,
         on_output: Listener,
         on_errors: Listener | None,
-        halt: Halt,
+        cancel: CancelToken,
     ) -> CommandResult:
         async def run(launch: Launch, on_errors: Listener | None) -> CommandResult:
             child = self._spawner.start(launch, on_output, on_errors)
             context.on_start(child)
-            with halt.through(child.stop):
+            with cancel.through(child.stop):
                 code = await child.wait()
             return CommandResult(code, not child.was_stopped)
 
@@ -82,20 +82,20 @@ class LocalBackend:
         async with launching(self._paths, check, tell, errors.explain) as launch:
             return await run(launch, errors.hear)
 
-    async def run_agent(self, assignment: Assignment, host: TurnHost, halt: Halt) -> Ending:
-        spec = await host.check_out(spec_for(self._paths, self._equipment, assignment))
-        if halt.ending:
-            return halt.ending
-        task, begin, withheld = assignment.task, Begin(spec, host.window()), self._equipment.key_variables()
+    async def run_agent(self, assignment: Assignment, host: TurnHost, cancel: CancelToken) -> RunResult:
+        spec = await host.check_out(spec_for(self._paths, self._resolver, assignment))
+        if cancel.ending:
+            return cancel.ending
+        task, begin, withheld = assignment.task, Begin(spec, host.window()), self._resolver.key_variables()
         with host.exchange() as answer:
-            ending = await stints.lead(self._runners, task, begin, withheld, answer, halt)
+            ending = await stints.lead(self._runners, task, begin, withheld, answer, cancel)
         if found := await stints.sweep(self._paths, task, late=False):
             await host.report_set_aside(found)
         return ending
 
-    def _inherited(self, workflow: Workflow) -> dict[str, str]:
+    def _inherited(self, workflow: WorkflowConfig) -> dict[str, str]:
         if not workflow.terminal:
             return dict(os.environ)
         # A subscriber must not be billed to the built-in agent's key.
-        withheld = providers.VARIABLES | self._equipment.key_variables()
+        withheld = providers.VARIABLES | self._resolver.key_variables()
         return {name: value for name, value in os.environ.items() if name not in withheld}

@@ -9,7 +9,8 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from rota.config.tables import Command, McpTable, ModelTable, Settings, Workflow
+from rota.config.tables import McpTable, ModelTable, Settings
+from rota.config.workflow import Command, WorkflowConfig
 from rota.core.outcomes import Outcome
 from rota.core.protocol.entries import Entry
 from rota.core.protocol.messages import ToDaemon, ToRunner
@@ -32,7 +33,7 @@ class Tables(Struct, frozen=True):
 class Spawn(_Message, frozen=True):
     run: int
     task: int | None
-    workflow: Workflow
+    workflow: WorkflowConfig
     command: Command
     tty: bool
     errors_apart: bool
@@ -59,7 +60,7 @@ class Stop(_Message, frozen=True):
     pass
 
 
-class Parcel(_Message, frozen=True):
+class BundleChunk(_Message, frozen=True):
     """The next piece of a git bundle. An empty one ends it."""
 
     data: bytes
@@ -83,5 +84,5 @@ class Finished(_Message, frozen=True):
     ended_by_itself: bool = False
 
 
-ToWorker: TypeAlias = Order | Stop | Parcel | ToRunner
+ToWorker: TypeAlias = Order | Stop | BundleChunk | ToRunner
 FromWorker: TypeAlias = Printed | LacksHead | Finished | ToDaemon

@@ -4,7 +4,8 @@ import os
 from collections.abc import Mapping
 
 from rota.config.models import resolve_model
-from rota.config.tables import Config, Workflow
+from rota.config.tables import Config
+from rota.config.workflow import WorkflowConfig
 from rota.core import providers
 from rota.core.errors import RotaError
 from rota.core.paths import Paths
@@ -12,7 +13,7 @@ from rota.core.protocol.spec import ModelSpec
 from rota.secrets.keychain import Keychain, Locked
 
 
-class Equipment:
+class ModelResolver:
     def __init__(self, paths: Paths, keychain: Keychain, config: Config) -> None:
         self.paths, self.keychain, self.config = paths, keychain, config
         self.environment = dict(os.environ)
@@ -26,7 +27,7 @@ class Equipment:
     def model(self, name: str | None) -> ModelSpec:
         return resolve_model(name, self.config, self.environment, self.keychain)
 
-    def is_locked_out(self, workflow: Workflow) -> bool:
+    def is_locked_out(self, workflow: WorkflowConfig) -> bool:
         """Whether its work needs a key that the keychain cannot give now."""
         if not (self.keychain.locked and workflow.is_agent) or workflow.run_on:
             return False

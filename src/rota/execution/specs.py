@@ -6,8 +6,8 @@ from msgspec import Struct, structs
 
 from rota.config.agents import check_installed, own_variables, resolve_agent
 from rota.config.exposure import check_not_agents
-from rota.config.tables import Workflow, argv
 from rota.config.text_files import read_env_file
+from rota.config.workflow import WorkflowConfig, argv
 from rota.core import agent_folders, programs
 from rota.core.agent_folders import AgentFolders
 from rota.core.errors import Invalid
@@ -15,15 +15,15 @@ from rota.core.paths import Paths
 from rota.core.protocol.spec import AgentSpec, Head, McpSpec, Spec
 from rota.core.redaction import secret_values
 from rota.execution import environment
-from rota.execution.environment import surroundings
-from rota.execution.resources import Equipment
+from rota.execution.environment import process_env
+from rota.execution.resources import ModelResolver
 
 
 class Assignment(Struct, frozen=True):
     """What the daemon knows of a turn, whichever computer works on it."""
 
     task: int
-    workflow: Workflow
+    workflow: WorkflowConfig
     in_workflow: bool
     outside_text: bool
     head: Head | None
@@ -31,23 +31,23 @@ class Assignment(Struct, frozen=True):
     env_files: tuple[str, ...] = ()  # Those of every definition.
 
 
-def spec_for(paths: Paths, equipment: Equipment, assignment: Assignment) -> Spec:
+def spec_for(paths: Paths, resolver: ModelResolver, assignment: Assignment) -> Spec:
     """`paths` is where the task's own folders go."""
-    config, task, workflow = equipment.config, assignment.task, assignment.workflow
+    config, task, workflow = resolver.config, assignment.task, assignment.workflow
     folders = AgentFolders()
     for path in filter(None, (workflow.workdir, *workflow.read_paths)):
         folders.refuse_redirected(path)
-    around = surroundings(paths, equipment, workflow, task)
+    around = process_env(paths, resolver, workflow, task)
     inputs = os.path.realpath(paths.task_inputs(task)) if paths.task_inputs(task).is_dir() else None
     if inputs:
         around = around._replace(variables=around.variables | {environment.VARIABLE: inputs})
-    hidden = tuple(map(os.path.realpath, equipment.paths))
+    hidden = tuple(map(os.path.realpath, resolver.paths))
     outside, judge = config.settings.outside_agent(workflow), config.settings.judge_of(workflow)
     its_own = own_variables(outside, config.agents) if outside else {}
-    servers = tuple(_server(equipment, name) for name in workflow.mcp)
+    servers = tuple(_server(resolver, name) for name in workflow.mcp)
     spec = Spec(
-        model=None if outside else equipment.model(workflow.model),
-        agent=_agent(equipment, outside, assignment, its_own | around.variables) if outside else None,
+        model=None if outside else resolver.model(workflow.model),
+        agent=_agent(resolver, outside, assignment, its_own | around.variables) if outside else None,
         folder=_narrow_enough(around.folder, hidden),
         read_paths=workflow.read_paths,
         hidden_paths=hidden,
@@ -67,8 +67,8 @@ def spec_for(paths: Paths, equipment: Equipment, assignment: Assignment) -> Spec
         named_files=(*assignment.named_files, os.path.realpath(f"{around.folder}/AGENTS.md")),
         variables=around.variables,
         network=workflow.network and not assignment.outside_text,
-        judge=equipment.model(judge) if judge else None,
-        helper=equipment.model(workflow.helper) if workflow.helper else None,
+        judge=resolver.model(judge) if judge else None,
+        helper=resolver.model(workflow.helper) if workflow.helper else None,
         mcp=servers,
         in_workflow=assignment.in_workflow,
         outside_text=assignment.outside_text,
@@ -89,8 +89,10 @@ def hand_over(workdir: str) -> None:
     programs.clean_own_environment()
 
 
-def _agent(equipment: Equipment, name: str, assignment: Assignment, variables: dict[str, str]) -> AgentSpec:
-    agent = resolve_agent(name, equipment.config.agents)
+def _agent(
+    resolver: ModelResolver, name: str, assignment: Assignment, variables: dict[str, str]
+) -> AgentSpec:
+    agent = resolve_agent(name, resolver.config.agents)
     check_not_agents(f"The agent {name}", agent.command, AgentFolders())
     check_installed(agent, variables)
     if assignment.head:
@@ -105,8 +107,8 @@ def _agent(equipment: Equipment, name: str, assignment: Assignment, variables: d
     return structs.replace(agent, model=assignment.workflow.model, variables=agent.variables | variables)
 
 
-def _server(equipment: Equipment, name: str) -> McpSpec:
-    table = equipment.config.mcp.get(name)
+def _server(resolver: ModelResolver, name: str) -> McpSpec:
+    table = resolver.config.mcp.get(name)
     if table is None:
         raise Invalid(f"There is no [mcp.{name}] table any more. Put it back, or start a new task.")
     if table.command:
@@ -114,7 +116,7 @@ def _server(equipment: Equipment, name: str) -> McpSpec:
         return McpSpec(
             name, tuple(argv(table.command)), read_env_file(table.env_file) if table.env_file else {}
         )
-    key = table.key and equipment.keychain.secret_for(table.key, str(table.url), "POST")
+    key = table.key and resolver.keychain.secret_for(table.key, str(table.url), "POST")
     return McpSpec(name, url=table.url, headers={"Authorization": f"Bearer {key}"} if key else {})
 
 

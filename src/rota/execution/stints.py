@@ -5,45 +5,50 @@ import os
 from collections.abc import Callable, Collection, Coroutine
 from typing import Any
 
-from rota.core.cancellation import Halt
-from rota.core.outcomes import Ending, Outcome
+from rota.core.cancellation import CancelToken
+from rota.core.outcomes import Outcome, RunResult
 from rota.core.paths import Paths
 from rota.core.protocol.messages import Begin, Ended, ToDaemon, ToRunner
 from rota.core.text import some
 from rota.execution.runners import Runner, Runners
 from rota.sandbox import sweeping
-from rota.sandbox.quarantine import AsideStore, Item
+from rota.sandbox.quarantine import Quarantine, QuarantineItem
 
 Answerer = Callable[[ToDaemon], Coroutine[Any, Any, ToRunner | None]]
 
 
 async def lead(
-    runners: Runners, task: int, begin: Begin, withheld: Collection[str], answer: Answerer, halt: Halt
-) -> Ending:
+    runners: Runners,
+    task: int,
+    begin: Begin,
+    withheld: Collection[str],
+    answer: Answerer,
+    cancel: CancelToken,
+) -> RunResult:
     """A `sweep` is due afterwards."""
     runner = await runners.take(task, withheld)
     runner.hosts_agent = begin.spec.agent is not None
     runner.channel.send(begin)
     listening = asyncio.create_task(_listen(runner, answer))
-    with halt.through(listening.cancel):
+    with cancel.through(listening.cancel):
         await asyncio.wait([listening])
     if not listening.cancelled() and not listening.exception() and (ended := listening.result()):
         runner.hosts_agent &= ended.outcome is Outcome.WAITING
         runners.put_back(task, runner)
-        return Ending(ended.outcome, detail=ended.why)
+        return RunResult(ended.outcome, detail=ended.why)
     code = await runners.end(task, runner)
-    if halt.ending:
-        return halt.ending
+    if cancel.ending:
+        return cancel.ending
     listening.result()
     died = f"The agent's process ended with exit code {code}. {runner.last_words(begin.spec.secrets)}"
-    return Ending(Outcome.FAILED, detail=died.strip())
+    return RunResult(Outcome.FAILED, detail=died.strip())
 
 
 async def sweep(paths: Paths, task: int, *, late: bool) -> str | None:
     """Finish the check of a command that was killed, and tell once of what no question covers."""
-    store = AsideStore(paths.aside)
+    store = Quarantine(paths.aside)
 
-    def untold() -> list[Item]:
+    def untold() -> list[QuarantineItem]:
         sweeping.sweep(store, task, late=late)
         items = [item for item in store.unsettled() if item.task == task and not item.announced]
         return [store.save(item._replace(announced=True)) for item in items]

@@ -110,7 +110,7 @@ def _sandbox(
     folder: str, sources: Sequence[str], variables: Mapping[str, str], *, read_only: bool
 ) -> list[str]:
     """The words that go before git's own. Where there is no sandbox, no command of an agent ran unasked."""
-    if isolation.trouble():
+    if isolation.why_unavailable():
         return []
     top = folder if "GIT_DIR" in variables else _top_of(folder)
     own = [*_git_folders(variables.get("GIT_DIR", top))]

@@ -33,7 +33,7 @@ class _Finding(NamedTuple):
     trouble: str | None = None
 
 
-def trouble() -> str | None:
+def why_unavailable() -> str | None:
     """Why the sandbox does not work on this computer, and the fix."""
     return _find().trouble
 

@@ -16,7 +16,7 @@ from rota.core.errors import Refused
 from rota.sandbox import files
 
 
-class Item(NamedTuple):
+class QuarantineItem(NamedTuple):
     id: str
     task: int
     path: str  # Empty if the Rota that set it aside kept no record of where it was.
@@ -37,31 +37,31 @@ class Item(NamedTuple):
         return os.path.lexists(self.location)
 
 
-class AsideStore:
+class Quarantine:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).resolve()
 
-    def unsettled(self) -> list[Item]:
+    def unsettled(self) -> list[QuarantineItem]:
         return sorted((item for item in self._records() if item.exists), key=lambda item: item.path)
 
-    def left_in(self, folder: str | Path) -> list[Item]:
+    def left_in(self, folder: str | Path) -> list[QuarantineItem]:
         """Whoever deletes a folder asks this first."""
         folder = os.path.realpath(folder)
         return [item for item in self.unsettled() if not item.stored and files.within(item.path, folder)]
 
-    def get(self, id: str) -> Item | None:
+    def get(self, id: str) -> QuarantineItem | None:
         return next((item for item in self._records() if item.id == id), None)
 
-    def save(self, item: Item) -> Item:
+    def save(self, item: QuarantineItem) -> QuarantineItem:
         save_json(self._record(item.id), item)
         return item
 
-    def leave(self, task: int, path: str, link: str | None) -> Item:
+    def leave(self, task: int, path: str, link: str | None) -> QuarantineItem:
         """Record a path that may be the person's, and touch nothing."""
         known = (item for item in self._records() if item.path == path and not item.stored)
-        return next(known, None) or self.save(Item(_new_id(), task, path, link=link))
+        return next(known, None) or self.save(QuarantineItem(_new_id(), task, path, link=link))
 
-    def set_aside(self, item: Item) -> Item:
+    def set_aside(self, item: QuarantineItem) -> QuarantineItem:
         """It gets a new id, so that a no that is sent twice cannot go on to delete it."""
         id = _new_id()
         stored = self.folder / id / os.path.basename(item.path)
@@ -80,7 +80,7 @@ class AsideStore:
         self._forget_left_at(item.path)
         return moved
 
-    def accept(self, item: Item) -> None:
+    def accept(self, item: QuarantineItem) -> None:
         """Keep it where it is, or put it back."""
         if not item.path:
             raise Refused(f"Rota has no record of where this was. Move it yourself, from {item.stored}.")
@@ -98,14 +98,14 @@ class AsideStore:
             self._forget(item)
         self._forget_left_at(item.path)
 
-    def refuse(self, item: Item) -> None:
+    def refuse(self, item: QuarantineItem) -> None:
         """The person said no to a question. That is not a request to delete, so a copy stays."""
         item = item if item.stored else self.set_aside(item)
         (self.folder / "refused").mkdir(exist_ok=True)
         os.rename(self.folder / item.id, self.folder / "refused" / item.id)
         self._forget(item)
 
-    def delete(self, item: Item) -> None:
+    def delete(self, item: QuarantineItem) -> None:
         """Only what is in this store can be deleted."""
         shutil.rmtree(self.folder / item.id)
         self._forget(item)
@@ -122,13 +122,15 @@ class AsideStore:
             if item.path == path and not item.stored:
                 self._forget(item)
 
-    def _forget(self, item: Item) -> None:
+    def _forget(self, item: QuarantineItem) -> None:
         self._record(item.id).unlink(missing_ok=True)
         with suppress(OSError):
             (self.folder / item.id).rmdir()
 
-    def _records(self) -> list[Item]:
-        return [Item(*fields) for fields in map(load_json, self.folder.glob("item-*.json")) if fields]
+    def _records(self) -> list[QuarantineItem]:
+        return [
+            QuarantineItem(*fields) for fields in map(load_json, self.folder.glob("item-*.json")) if fields
+        ]
 
     def _record(self, id: str) -> Path:
         return self.folder / f"item-{id}.json"

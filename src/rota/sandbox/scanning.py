@@ -18,7 +18,7 @@ OBEYED_BY_GIT = ("config", "config.worktree", "commondir", "hooks")
 _FIXED_IN_A_WORKTREE = (*OBEYED_BY_GIT, "info/attributes", "objects/info/alternates", "modules", "worktrees")
 
 
-class Ground(NamedTuple):
+class ScanRoot(NamedTuple):
     """The places of a spec, with links resolved."""
 
     top: str
@@ -28,15 +28,15 @@ class Ground(NamedTuple):
     env_files: tuple[str, ...] = ()
 
 
-class Sightings(NamedTuple):
+class ScanMatches(NamedTuple):
     protected: list[str]  # By name, or because they cannot be looked into.
     secret: list[str]
     sockets: list[str]
 
 
-class Survey(NamedTuple):
-    ground: Ground
-    seen: Sightings
+class Scan(NamedTuple):
+    ground: ScanRoot
+    seen: ScanMatches
     fixed: list[str]  # The protected files and folders that exist, under every name that they have.
     links: dict[str, str]  # Those that are protected, or that lead to what is.
     awaited: list[str]  # Protected by more than their names, and not there yet.
@@ -47,10 +47,10 @@ class Survey(NamedTuple):
         return any(map(names.is_protected, parts)) or within(path.casefold(), *guarded)
 
 
-def ground_of(spec: Spec) -> Ground:
+def ground_of(spec: Spec) -> ScanRoot:
     top = os.path.realpath(spec.checkout or spec.folder)
     hidden = [*spec.hidden_paths, places.config_folder(), places.state_folder(), spec.keep]
-    return Ground(
+    return ScanRoot(
         top,
         tuple(os.path.join(spec.folder, path) for path in spec.named_files),
         tuple(sorted({os.path.realpath(path) for path in hidden if path})),
@@ -59,7 +59,7 @@ def ground_of(spec: Spec) -> Ground:
     )
 
 
-def survey(ground: Ground) -> Survey:
+def survey(ground: ScanRoot) -> Scan:
     seen = look(ground)
     ahead = [*seen.protected, *ground.named, *git_settings.obeyed(ground.top, repositories(ground, seen))]
     if ground.own_git:
@@ -84,12 +84,12 @@ def survey(ground: Ground) -> Survey:
             shared |= _shared_inodes([end])
     fixed = {path for path in reached if os.path.lexists(path)}
     awaited = sorted(reached - fixed)
-    return Survey(ground, seen, outermost([*fixed, *_named_by(shared, ground)]), links, awaited)
+    return Scan(ground, seen, outermost([*fixed, *_named_by(shared, ground)]), links, awaited)
 
 
-def look(ground: Ground) -> Sightings:
+def look(ground: ScanRoot) -> ScanMatches:
     """This runs twice for every command, so an ordinary file must cost next to nothing."""
-    seen = Sightings([], [], [])
+    seen = ScanMatches([], [], [])
     maybe_secret = re.compile(names.CREDENTIAL_NAME).match
     folders = [(ground.top, False)]
     while folders:
@@ -118,12 +118,12 @@ def look(ground: Ground) -> Sightings:
     return seen
 
 
-def repositories(ground: Ground, seen: Sightings) -> list[str]:
+def repositories(ground: ScanRoot, seen: ScanMatches) -> list[str]:
     marks = [*seen.protected, *filter(None, [ground.own_git])]
     return [folder for folder, name in map(os.path.split, marks) if name in (".git", names.GIT_HEAD)]
 
 
-def secrets(ground: Ground, seen: Sightings, in_doubt: names.InDoubt) -> list[str]:
+def secrets(ground: ScanRoot, seen: ScanMatches, in_doubt: names.InDoubt) -> list[str]:
     """The env files, and the untracked files that look as if they hold keys, under all their names."""
     found = [*names.untracked(seen.secret, in_doubt), *_env_files(ground)]
     for repository in repositories(ground, seen):
@@ -131,7 +131,7 @@ def secrets(ground: Ground, seen: Sightings, in_doubt: names.InDoubt) -> list[st
     return sorted({*found, *_named_by(_shared_inodes(found), ground)})
 
 
-def is_env_file(path: str, ground: Ground) -> bool:
+def is_env_file(path: str, ground: ScanRoot) -> bool:
     """One that a definition names, by any name, or an editor's copy of it."""
     if not ground.env_files:
         return False
@@ -140,14 +140,14 @@ def is_env_file(path: str, ground: Ground) -> bool:
     return bool((inodes := _shared_inodes([path])) and inodes & _shared_inodes(ground.env_files))
 
 
-def _env_files(ground: Ground) -> Iterator[str]:
+def _env_files(ground: ScanRoot) -> Iterator[str]:
     for file in ground.env_files:
         for path in [file, *glob(f"{escape(os.path.dirname(file))}/*", include_hidden=True)]:
             if names.is_copy_of(path, file) and os.path.isfile(path) and not os.path.islink(path):
                 yield path
 
 
-def git_configs(ground: Ground, seen: Sightings) -> list[str]:
+def git_configs(ground: ScanRoot, seen: ScanMatches) -> list[str]:
     """Those of the folder's repositories and their submodules, and the untracked files that they include."""
     found = []
     for repository in repositories(ground, seen):
@@ -192,7 +192,7 @@ def _shared_inodes(files: Sequence[str]) -> set[int]:
     return {status.st_ino for status in statuses if _has_other_names(status)}
 
 
-def _named_by(inodes: set[int], ground: Ground) -> Iterable[str]:
+def _named_by(inodes: set[int], ground: ScanRoot) -> Iterable[str]:
     """Hard links are rare, so only they cost a second walk."""
     if not inodes:
         return []

@@ -16,8 +16,8 @@ from typing import NamedTuple
 from rota.core.errors import Refused
 from rota.core.protocol.spec import Spec
 from rota.sandbox import files, names
-from rota.sandbox.quarantine import AsideStore, Item, load_json, save_json
-from rota.sandbox.scanning import OBEYED_BY_GIT, Ground, Survey, look
+from rota.sandbox.quarantine import Quarantine, QuarantineItem, load_json, save_json
+from rota.sandbox.scanning import OBEYED_BY_GIT, Scan, ScanRoot, look
 
 _WRITES = r">\s*|(?:^|[;&|(])\s*(?:touch|tee|(?:cp|mv|ln)(?: +-\S+)* +[^-\s]\S*)(?: +-\S+)* +"
 
@@ -39,14 +39,14 @@ class _Before(NamedTuple):
         return not files.within(path, *self.present)
 
 
-def watch(store: AsideStore, task: int, survey: Survey, *, private: bool, written: Iterable[str]) -> None:
+def watch(store: Quarantine, task: int, survey: Scan, *, private: bool, written: Iterable[str]) -> None:
     """Call this before a command starts, and `sweep` once all its processes are gone."""
     ground, present = survey.ground, [*survey.seen.protected, *survey.fixed]
     seen = ground.top, list(ground.hidden), ground.own_git, present, survey.awaited, survey.links
     save_json(watch_file(store, task), _Before(*seen, private, tuple(written)))
 
 
-def watch_file(store: AsideStore, task: int) -> Path:
+def watch_file(store: Quarantine, task: int) -> Path:
     return store.folder / f"watch-{task}.json"
 
 
@@ -56,7 +56,9 @@ def written_by(line: str, folder: str) -> list[str]:
     return [os.path.normpath(os.path.join(folder, target)) for target in targets]
 
 
-def sweep(store: AsideStore, task: int, *, late: bool = False, call: str | None = None) -> list[Item]:
+def sweep(
+    store: Quarantine, task: int, *, late: bool = False, call: str | None = None
+) -> list[QuarantineItem]:
     """`late` is for a command that ended some time ago, as in a crash. `call` asks about what is moved."""
     if not (saved := load_json(watch_file(store, task))):
         return []
@@ -73,7 +75,7 @@ def sweep(store: AsideStore, task: int, *, late: bool = False, call: str | None 
     return found
 
 
-def refuse_if_in_doubt(store: AsideStore, obeyed: Callable[[], Iterable[str]]) -> None:
+def refuse_if_in_doubt(store: Quarantine, obeyed: Callable[[], Iterable[str]]) -> None:
     """Before starting work that obeys these paths. They are only worked out if anything is in doubt."""
     if any(store.folder.glob("*.json")) and (path := in_doubt(store, obeyed())):
         raise Refused(
@@ -82,7 +84,7 @@ def refuse_if_in_doubt(store: AsideStore, obeyed: Callable[[], Iterable[str]]) -
         )
 
 
-def in_doubt(store: AsideStore, paths: Iterable[str]) -> str | None:
+def in_doubt(store: Quarantine, paths: Iterable[str]) -> str | None:
     """A path that an agent may have planted, at, under or on the way to one of these."""
     # The watches are read first, because a sweep records its items before it drops its watch.
     watches = [_Before(*saved) for saved in map(load_json, store.folder.glob("watch-*.json")) if saved]
@@ -99,7 +101,7 @@ def in_doubt(store: AsideStore, paths: Iterable[str]) -> str | None:
 
 
 def doubts_of(spec: Spec) -> names.InDoubt:
-    return partial(in_doubt, AsideStore(spec.aside)) if spec.aside else lambda _: None
+    return partial(in_doubt, Quarantine(spec.aside)) if spec.aside else lambda _: None
 
 
 def _is_the_commands(path: str, before: _Before, *, late: bool) -> bool:
@@ -125,7 +127,7 @@ def _is_appearing(path: str, before: _Before) -> bool:
 
 
 def _appeared(before: _Before) -> list[str]:
-    ground, present = Ground(before.top, (), tuple(before.hidden), before.own_git), set(before.present)
+    ground, present = ScanRoot(before.top, (), tuple(before.hidden), before.own_git), set(before.present)
 
     def new_sightings() -> list[str]:
         return [path for path in look(ground).protected if path not in present and before.is_new(path)]

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from rota.sandbox.quarantine import AsideStore, Item, load_json
+from rota.sandbox.quarantine import Quarantine, QuarantineItem, load_json
 from rota.sandbox.sweeping import watch_file
 
 
@@ -19,7 +19,7 @@ class Origin(NamedTuple):
     call: str | None = None
 
 
-def adopt(store: AsideStore, tasks: Path, origins: Callable[[int], list[Origin]] = lambda _: []) -> None:
+def adopt(store: Quarantine, tasks: Path, origins: Callable[[int], list[Origin]] = lambda _: []) -> None:
     store.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     for keep in tasks.glob("*/keep"):
         if not keep.parent.name.isdecimal():
@@ -35,16 +35,20 @@ def adopt(store: AsideStore, tasks: Path, origins: Callable[[int], list[Origin]]
             os.rename(keep / "aside" / item.id, store.folder / item.id)
 
 
-def _items(store: AsideStore, task: int, shelf: Path, origins: list[Origin]) -> Iterator[Item]:
+def _items(store: Quarantine, task: int, shelf: Path, origins: list[Origin]) -> Iterator[QuarantineItem]:
     """Each keeps its folder's name as its id, by which a question that is waiting finds it."""
     exact = {Path(origin.stored).parent.name: origin for origin in origins if origin.stored}
     for folder in shelf.glob("*/"):
         if origin := exact.get(folder.name):
             if origin.link or os.listdir(folder):
                 stored = store.folder / folder.name / os.path.basename(origin.path)
-                yield Item(folder.name, task, origin.path, str(stored), origin.link, origin.call, True)
+                yield QuarantineItem(
+                    folder.name, task, origin.path, str(stored), origin.link, origin.call, True
+                )
             continue
         for name in os.listdir(folder)[:1]:
             paths = {each.path for each in origins if not each.stored and Path(each.path).name == name}
             path = paths.pop() if len(paths) == 1 else ""  # A guess could put it in the wrong repository.
-            yield Item(folder.name, task, path, str(store.folder / folder.name / name), announced=True)
+            yield QuarantineItem(
+                folder.name, task, path, str(store.folder / folder.name / name), announced=True
+            )

@@ -9,14 +9,13 @@ from pathlib import Path
 from rota.core.protocol.spec import Spec
 from rota.sandbox import files, git_settings, isolation, names, settings, toolchains
 from rota.sandbox.files import link_at, outermost, route, within
-from rota.sandbox.isolation import trouble as trouble
 from rota.sandbox.layout import Layout
-from rota.sandbox.scanning import Ground, Survey, git_configs, ground_of, look, secrets, survey
+from rota.sandbox.scanning import Scan, ScanRoot, git_configs, ground_of, look, secrets, survey
 from rota.sandbox.sweeping import doubts_of
 from rota.sandbox.tool_settings import MISE, Rebuilt, rebuild
 
 
-def lay_out(spec: Spec, survey: Survey) -> Layout:
+def lay_out(spec: Spec, survey: Scan) -> Layout:
     ground, home = survey.ground, os.path.realpath(os.path.expanduser("~"))
     variables, index_settings = settings.variables_inside(spec), settings.home_settings(home)
     scratch = os.path.realpath(spec.scratch) if spec.scratch else None
@@ -95,12 +94,12 @@ def _own_places(spec: Spec, scratch: str | None, variables: Mapping[str, str]) -
 
 
 def _masks(
-    spec: Spec, survey: Survey, programs: Iterable[str], system: Mapping[str, Rebuilt], shared: Iterable[str]
+    spec: Spec, survey: Scan, programs: Iterable[str], system: Mapping[str, Rebuilt], shared: Iterable[str]
 ) -> dict[str, str]:
     """The text that a command finds in place of each file."""
     closed = [*secrets(survey.ground, survey.seen, doubts_of(spec)), *survey.seen.sockets]
     for folder in programs:
-        seen = look(Ground(folder, hidden=survey.ground.hidden))
+        seen = look(ScanRoot(folder, hidden=survey.ground.hidden))
         closed += [*seen.sockets, *(path for path in seen.secret if not os.access(path, os.X_OK))]
     rebuilt = {path: rebuild(path, MISE) for path in closed if _is_for_mise(path)}
     rebuilt |= {os.path.realpath(path): each for path, each in system.items()}
@@ -128,13 +127,13 @@ def _stand_in(text: str, keep: str | None) -> str:
     return path
 
 
-def enclose(argv: Sequence[str], spec: Spec) -> tuple[list[str], dict[str, str]]:
+def wrap(argv: Sequence[str], spec: Spec) -> tuple[list[str], dict[str, str]]:
     """The argv and the whole environment that run `argv` in the sandbox. Start it in `spec.folder`."""
-    return enclose_surveyed(argv, spec, survey(ground_of(spec)), new_session=True)
+    return wrap_scanned(argv, spec, survey(ground_of(spec)), new_session=True)
 
 
-def enclose_surveyed(
-    argv: Sequence[str], spec: Spec, surveyed: Survey, *, new_session: bool
+def wrap_scanned(
+    argv: Sequence[str], spec: Spec, surveyed: Scan, *, new_session: bool
 ) -> tuple[list[str], dict[str, str]]:
     """A caller that gives it a session needs no other, and can tell by its process group when all is gone."""
     layout = lay_out(spec, surveyed)

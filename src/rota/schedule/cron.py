@@ -7,7 +7,7 @@ from typing import Any
 
 from rota.schedule.days import EVERY_WEEK, LAST, LAST_WEEKDAY, MONTHS, WEEKDAYS, Days, choose_days
 from rota.schedule.errors import TimetableError, quoted
-from rota.schedule.pattern import Kind, Pattern
+from rota.schedule.pattern import Pattern, PatternKind
 from rota.schedule.rule import ordinal
 
 DESCRIPTORS = {
@@ -45,7 +45,7 @@ class Cron(Pattern):
 
     @property
     def is_cadence(self) -> bool:
-        return self.kind is Kind.HOURLY
+        return self.kind is PatternKind.HOURLY
 
 
 def read_cron(expression: str) -> Cron:
@@ -56,7 +56,7 @@ def read_cron(expression: str) -> Cron:
             f"'30 9 * * mon-fri', but {quoted(expression)} has {len(fields)}.{_surplus_hint(fields)}"
         )
     minutes, hours = _spread("MINUTE", fields[0]), _spread("HOUR", fields[1])
-    kind = Kind.HOURLY if hours.bit_count() == 24 else Kind.CRON
+    kind = PatternKind.HOURLY if hours.bit_count() == 24 else PatternKind.CRON
     # Multiplying copies the hour's minutes to the start of each named hour.
     return Cron(kind, _read_days(*fields[2:]), minutes * hours, expression)
 

@@ -18,7 +18,7 @@ _EMPTY_DAY = bytes(_DAY_BYTES)
 _REACH = 3 * DAY_MINUTES
 
 
-class Kind(StrEnum):
+class PatternKind(StrEnum):
     """What happens when the clocks change. The values are part of the stored normal form."""
 
     HOURLY = "hourly"
@@ -30,7 +30,7 @@ class Kind(StrEnum):
 class Pattern(ABC):
     """Every minute taken or returned is counted from the epoch, in UTC."""
 
-    kind: Kind
+    kind: PatternKind
     days: Days
     times: int
     """A bit for each minute of the day, on the wall clock."""
@@ -71,14 +71,18 @@ class Pattern(ABC):
         for change, next_change, offset, jump in stretches(zone, start):
             if next_change <= start or change >= end:
                 continue
-            repeated = -jump if jump < 0 and self.kind is not Kind.HOURLY else 0
+            repeated = -jump if jump < 0 and self.kind is not PatternKind.HOURLY else 0
             due |= read_clock(change + repeated, next_change, offset)
             if jump <= 0:
                 continue
             old_offset = offset - jump
-            if self.kind is Kind.CRON:
+            if self.kind is PatternKind.CRON:
                 due |= read_clock(change, change + jump, old_offset)
-            elif self.kind is Kind.RULE and change >= start and self._on_the_wall(change + old_offset, jump):
+            elif (
+                self.kind is PatternKind.RULE
+                and change >= start
+                and self._on_the_wall(change + old_offset, jump)
+            ):
                 due |= 1 << (change - start)
         return due
 

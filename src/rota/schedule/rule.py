@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rota.core.durations import say_duration
 from rota.core.text import listed
 from rota.schedule.days import DAY_MINUTES, EVERY_WEEK, LAST, LAST_WEEKDAY, MONTHS, WEEKDAYS, Days
-from rota.schedule.pattern import Kind, Pattern, comb
+from rota.schedule.pattern import Pattern, PatternKind, comb
 
 WEEKS = {1: "first", 2: "second", 3: "third", 4: "fourth", 5: "fifth", LAST: "last"}
 _MOVING_DATES = {LAST: "last day", LAST_WEEKDAY: "last weekday"}
@@ -35,8 +35,8 @@ class Rule(Pattern):
 
 def make_rule(days: Days, minutes: Sequence[int]) -> Rule:
     if isinstance(minutes, range) and len(minutes) > 1:
-        return Rule(Kind.RULE, days, comb(minutes.start, minutes.step, minutes.stop), minutes)
-    return Rule(Kind.RULE, days, sum(1 << minute for minute in minutes), tuple(minutes))
+        return Rule(PatternKind.RULE, days, comb(minutes.start, minutes.step, minutes.stop), minutes)
+    return Rule(PatternKind.RULE, days, sum(1 << minute for minute in minutes), tuple(minutes))
 
 
 def say_time(minute: int) -> str:

@@ -17,7 +17,7 @@ from rota.core.durations import DAY, HOUR, MINUTE, parse_duration, say_duration,
 from rota.core.errors import Invalid
 from rota.schedule.days import EVERY_WEEK, LAST, LAST_WEEKDAY, WEEKDAYS, YEARS, Days
 from rota.schedule.errors import TimetableError
-from rota.schedule.pattern import Kind, Pattern, comb
+from rota.schedule.pattern import Pattern, PatternKind, comb
 from rota.schedule.zones import SPAN, first_second
 
 
@@ -81,7 +81,7 @@ _MARKS = {LAST: "L", LAST_WEEKDAY: "LW"}
 
 
 def write_patterns(patterns: Iterable[Pattern]) -> list[str]:
-    times: dict[tuple[Kind, Days], int] = {}
+    times: dict[tuple[PatternKind, Days], int] = {}
     for pattern in patterns:
         shared = pattern.kind, pattern.days
         times[shared] = times.get(shared, 0) | pattern.times
@@ -132,12 +132,12 @@ if TYPE_CHECKING:  # The clock loads asyncio, which `rota next` has no time for.
 
 _ALL_TIME = range((date(YEARS.stop, 1, 1) - date(YEARS.start, 1, 1)).days * DAY)
 _NOTES = {
-    Kind.HOURLY: "Cron that names every hour keeps real time when the clocks change: "
+    PatternKind.HOURLY: "Cron that names every hour keeps real time when the clocks change: "
     "it runs in both passes of a repeated hour, and a skipped hour is not made up.",
-    Kind.CRON: "A cron time that the clocks skip runs as much later as they jumped (02:30 runs at 03:30). "
-    "One that they repeat runs once, the first time.",
-    Kind.RULE: "A rule's time that the clocks skip runs at the next valid minute (02:30 runs at 03:00). "
-    "One that they repeat runs once, the first time.",
+    PatternKind.CRON: "A cron time that the clocks skip runs as much later as they jumped "
+    "(02:30 runs at 03:30). One that they repeat runs once, the first time.",
+    PatternKind.RULE: "A rule's time that the clocks skip runs at the next valid minute "
+    "(02:30 runs at 03:00). One that they repeat runs once, the first time.",
 }
 _EVERY_NOTE = "@every counts real time from when it was first armed, whatever the clocks do."
 
@@ -188,7 +188,7 @@ class Timetable:
     @property
     def catches_up(self) -> bool:
         """The default for `catch_up`."""
-        return any(pattern.kind is Kind.RULE for pattern in self.patterns)
+        return any(pattern.kind is PatternKind.RULE for pattern in self.patterns)
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -60,14 +60,14 @@ _SAID_ONCE = (
 )
 
 
-class Reading(NamedTuple):
+class ParsedRule(NamedTuple):
     rule: Rule | None
     """None when the words give only a first minute or a last day."""
     starts: datetime | None
     until: date | None
 
 
-def read_words(text: str) -> Reading:
+def read_words(text: str) -> ParsedRule:
     said: Said = {}
     phrases = list(split_phrases(text))
     for name, words in phrases:
@@ -81,9 +81,9 @@ def read_words(text: str) -> Reading:
     if "until" in said:
         until = read_date(_from_its_date(said.pop("until")[0]))
     if not said and (starts or until):
-        return Reading(None, starts, until)
+        return ParsedRule(None, starts, until)
     minutes = _read_interval(said) if "interval" in said else _read_set_times(said, text)
-    return Reading(make_rule(_read_days(said, text), minutes), starts, until)
+    return ParsedRule(make_rule(_read_days(said, text), minutes), starts, until)
 
 
 def _refuse_the_unclear(said: Said, text: str) -> None:

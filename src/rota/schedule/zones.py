@@ -73,7 +73,7 @@ def first_second(moment: datetime, zone: ZoneInfo) -> int:
     return second
 
 
-class Stretch(NamedTuple):
+class OffsetSpan(NamedTuple):
     """Minutes since the epoch, from `start` up to `end`, through which the clocks do not change."""
 
     start: int
@@ -83,13 +83,13 @@ class Stretch(NamedTuple):
     """How far the clocks went forward at `start`; negative if they went back."""
 
 
-def stretches(zone: ZoneInfo, start: int) -> tuple[Stretch, ...]:
+def stretches(zone: ZoneInfo, start: int) -> tuple[OffsetSpan, ...]:
     """Cover at least the `SPAN` minutes from `start`, and any change just before them."""
     return _stretches(zone, start // SPAN)
 
 
 @lru_cache(maxsize=2048)
-def _stretches(zone: ZoneInfo, block: int) -> tuple[Stretch, ...]:
+def _stretches(zone: ZoneInfo, block: int) -> tuple[OffsetSpan, ...]:
     def offset_at(minute: int) -> int:
         return (datetime.fromtimestamp(minute * 60, zone).utcoffset() or timedelta()) // timedelta(minutes=1)
 
@@ -99,9 +99,9 @@ def _stretches(zone: ZoneInfo, block: int) -> tuple[Stretch, ...]:
         if (later := offset_at(probe + _PROBE)) != offset:
             minutes = range(probe, probe + _PROBE)
             change = probe + bisect_left(minutes, True, key=lambda minute: offset_at(minute) == later)
-            found.append(Stretch(start, change, offset, jump))
+            found.append(OffsetSpan(start, change, offset, jump))
             start, offset, jump = change, later, later - offset
-    return (*found, Stretch(start, end, offset, jump))
+    return (*found, OffsetSpan(start, end, offset, jump))
 
 
 log = logging.getLogger(__name__)

@@ -18,7 +18,7 @@ MAILBOX = "/gmail/v1/users/me"
 _SCOPES = "https://www.googleapis.com/auth/"
 
 
-class Grant(NamedTuple):
+class GoogleScopes(NamedTuple):
     scope: str
     purpose: str
     suffix: str
@@ -41,9 +41,9 @@ class Grant(NamedTuple):
         return replace(typed, exact=self.exact)
 
 
-READING = Grant("gmail.readonly", "read your mail", "", "GET", MAILBOX, exact=False)
+READING = GoogleScopes("gmail.readonly", "read your mail", "", "GET", MAILBOX, exact=False)
 # This scope could also send, at `messages/send` and at `drafts/send`.
-DRAFTING = Grant("gmail.compose", "save drafts", ":drafts", "POST", f"{MAILBOX}/drafts", exact=True)
+DRAFTING = GoogleScopes("gmail.compose", "save drafts", ":drafts", "POST", f"{MAILBOX}/drafts", exact=True)
 GRANTS = (READING, DRAFTING)
 
 
@@ -57,7 +57,7 @@ class Consent(Struct):
     verifier: str
 
 
-def grant_for(typed: str) -> Grant:
+def grant_for(typed: str) -> GoogleScopes:
     for grant in GRANTS:
         if typed in (grant.scope, grant.scope_url):
             return grant
@@ -72,7 +72,7 @@ def token_url(api: str) -> str:
     return "https://oauth2.googleapis.com/token" if api == API else f"{api}/token"
 
 
-def consent(api: str, grant: Grant, client_id: str, redirect_uri: str) -> Consent:
+def consent(api: str, grant: GoogleScopes, client_id: str, redirect_uri: str) -> Consent:
     state, verifier = secrets.token_urlsafe(24), secrets.token_urlsafe(64)
     query = {
         "client_id": client_id,

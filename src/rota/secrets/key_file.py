@@ -52,7 +52,7 @@ class Seal(NamedTuple):
             return None
 
 
-class Key(Struct, frozen=True, omit_defaults=True):
+class Secret(Struct, frozen=True, omit_defaults=True):
     binding: Binding
     secret: str
     login: Login | None = None  # With one, `secret` is an access token that soon expires.
@@ -69,7 +69,7 @@ class KeyFile(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     """Only the binding that is stored with a secret is obeyed. `listing` is a copy, to show while locked."""
 
     listing: dict[str, Binding] = {}
-    plain: dict[str, Key] = {}
+    plain: dict[str, Secret] = {}
     sealed: Sealed | None = None
     keyring_item: str | None = None
 

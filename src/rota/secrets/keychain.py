@@ -15,9 +15,9 @@ from rota.core.signal import Signal
 from rota.core.text import did_you_mean
 from rota.secrets import key_file, oauth, system
 from rota.secrets.bindings import Binding, Destination
-from rota.secrets.key_file import Key, KeyFile, Seal
+from rota.secrets.key_file import KeyFile, Seal, Secret
 from rota.secrets.oauth import Login
-from rota.secrets.system import KeyringTrouble
+from rota.secrets.system import KeyringError
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class Keychain:
         self.was_edited = False  # Whether the last unlocking found the file's bindings changed.
         self._clock = clock or Clock()
         self._file = KeyFile()
-        self._keys: dict[str, Key] = {}
+        self._keys: dict[str, Secret] = {}
         self._seal: Seal | None = None
         self._changing = asyncio.Lock()
 
@@ -117,7 +117,7 @@ class Keychain:
             self._require_unlocked()
             if self.has(name) and not replacing:
                 raise WouldReplace(f"There is already a key called {name}, whose secret would be lost.")
-            await self._save(self._keys | {name: Key(binding, _tidy(secret), login)}, self._seal)
+            await self._save(self._keys | {name: Secret(binding, _tidy(secret), login)}, self._seal)
 
     async def remove(self, name: str) -> None:
         """A key's further grants, which are named `NAME:WHAT`, go with it."""
@@ -142,7 +142,7 @@ class Keychain:
     async def _renew(self, name: str, login: Login) -> None:
         tokens = await oauth.refresh(login)
         renewed = tokens.renewing(login, self._clock.now())
-        self._keys[name] = Key(self._keys[name].binding, tokens.access_token, renewed)
+        self._keys[name] = Secret(self._keys[name].binding, tokens.access_token, renewed)
         # A lost access token costs one request, which is less than an hourly write to the keyring.
         if renewed.refresh_token != login.refresh_token:
             await self._save(self._keys, self._seal)
@@ -160,13 +160,13 @@ class Keychain:
         self.why_locked = f"The keychain is locked. {reason}"
         return Locked(self.why_locked)
 
-    async def _load(self, passphrase: str, patience: float) -> None:
+    async def _load(self, passphrase: str, timeout: float) -> None:
         try:
             self._file = file = key_file.read(self.path)
         except Refused as error:
             raise self._lock(str(error)) from None
         if file.keyring_item:
-            await self._load_from_keyring(file.keyring_item, patience)
+            await self._load_from_keyring(file.keyring_item, timeout)
         elif file.sealed is None:
             self._take(file.plain)
         elif not passphrase:
@@ -178,7 +178,7 @@ class Keychain:
             self._seal = seal
             self._take(_decode(plain))
 
-    async def _load_from_keyring(self, item: str, patience: float) -> None:
+    async def _load_from_keyring(self, item: str, timeout: float) -> None:
         def take(asked: asyncio.Future[str | None]) -> None:
             if self.locked and self._file.keyring_item == item and not asked.exception() and asked.result():
                 self._take(_decode(asked.result() or ""))
@@ -187,8 +187,8 @@ class Keychain:
         asked = system.read(item)
         asked.add_done_callback(take)
         try:
-            await system.answer(asked, self._clock, patience)
-        except KeyringTrouble as error:
+            await system.answer(asked, self._clock, timeout)
+        except KeyringError as error:
             raise self._lock(f"{error} Unlock the keyring, then use `rota unlock`.") from None
         if self.locked:
             raise self._lock(
@@ -196,7 +196,7 @@ class Keychain:
                 "and use `rota unlock`."
             )
 
-    def _take(self, keys: dict[str, Key]) -> None:
+    def _take(self, keys: dict[str, Secret]) -> None:
         self.was_edited = self._file.listing != _listing(keys)
         if self.was_edited:
             log.warning(
@@ -206,7 +206,7 @@ class Keychain:
         self._keys, self.why_locked = keys, None
         self.changed.send()
 
-    async def _save(self, keys: dict[str, Key], seal: Seal | None) -> None:
+    async def _save(self, keys: dict[str, Secret], seal: Seal | None) -> None:
         file = await self._put_away(keys, seal)
         await asyncio.to_thread(key_file.write, self.path, file)
         old_item = self._file.keyring_item
@@ -215,7 +215,7 @@ class Keychain:
         if old_item:
             await self._forget(old_item)
 
-    async def _put_away(self, keys: dict[str, Key], seal: Seal | None) -> KeyFile:
+    async def _put_away(self, keys: dict[str, Secret], seal: Seal | None) -> KeyFile:
         plain = msgspec.json.encode(keys)
         if seal:
             return KeyFile(_listing(keys), sealed=await asyncio.to_thread(seal.close, plain))
@@ -223,7 +223,7 @@ class Keychain:
             try:
                 item = await system.answer(system.write(plain.decode()), self._clock, PATIENCE)
                 return KeyFile(_listing(keys), keyring_item=item)
-            except KeyringTrouble as error:
+            except KeyringError as error:
                 # Secrets that the keyring has been guarding must not drop into a file unnoticed.
                 if self._file.keyring_item:
                     raise Refused(f"{error} Nothing was changed. Unlock the keyring and try again.") from None
@@ -232,7 +232,7 @@ class Keychain:
     async def _forget(self, item: str) -> None:
         try:
             await system.answer(system.delete(item), self._clock, PATIENCE)
-        except KeyringTrouble as error:
+        except KeyringError as error:
             log.warning("%s Delete its old item %s by hand.", error, item)
 
 
@@ -246,9 +246,9 @@ def _tidy(secret: str) -> str:
     return secret
 
 
-def _listing(keys: dict[str, Key]) -> dict[str, Binding]:
+def _listing(keys: dict[str, Secret]) -> dict[str, Binding]:
     return {name: key.binding for name, key in keys.items()}
 
 
-def _decode(plain: bytes | str) -> dict[str, Key]:
-    return msgspec.json.decode(plain, type=dict[str, Key])
+def _decode(plain: bytes | str) -> dict[str, Secret]:
+    return msgspec.json.decode(plain, type=dict[str, Secret])

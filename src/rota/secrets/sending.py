@@ -18,7 +18,7 @@ MOST_REDIRECTS = 5
 LARGEST_BODY = 32 * 1024 * 1024
 
 
-class TooLarge(Refused):
+class ResponseTooLarge(Refused):
     def __init__(self, address: str, start: bytes) -> None:
         super().__init__(f"{address} answered with more than the {len(start):,} bytes that Rota reads of it.")
         self.start = start
@@ -37,7 +37,8 @@ async def send(
 ) -> httpx2.Response:
     """Sends the key, if one is named, as a bearer token. A redirect to another origin is returned.
 
-    Raises what `Keychain.fresh_secret` does, at any hop; `TooLarge` past `most` bytes; and httpx2's errors.
+    Raises what `Keychain.fresh_secret` does, at any hop; `ResponseTooLarge` past `most` bytes;
+    and httpx2's errors.
     """
     address = Destination.of(url).address
     if name:
@@ -62,7 +63,7 @@ async def _read(response: httpx2.Response, most: int, address: str) -> httpx2.Re
     async for chunk in response.aiter_bytes():
         body += chunk
         if len(body) > most:
-            raise TooLarge(address, bytes(body[:most]))
+            raise ResponseTooLarge(address, bytes(body[:most]))
     unpacked = [pair for pair in response.headers.raw if pair[0].lower() != b"content-encoding"]
     return type(response)(
         response.status_code, headers=unpacked, content=bytes(body), request=response.request

@@ -18,7 +18,7 @@ T = TypeVar("T")
 SERVICE = "rota"
 
 
-class KeyringTrouble(Refused):
+class KeyringError(Refused):
     pass
 
 
@@ -44,17 +44,17 @@ def delete(item: str) -> asyncio.Future[None]:
     return _ask(lambda keyring: keyring.delete_password(SERVICE, item))
 
 
-async def answer(asked: asyncio.Future[T], clock: Clock, patience: float) -> T:
+async def answer(asked: asyncio.Future[T], clock: Clock, timeout: float) -> T:
     """Giving up leaves `asked` going, so a late answer can still be used."""
     over = asyncio.Event()
     asked.add_done_callback(lambda _: over.set())
-    timer = clock.call_later(patience, over.set)
+    timer = clock.call_later(timeout, over.set)
     try:
         await over.wait()
     finally:
         timer.cancel()
     if not asked.done():
-        raise KeyringTrouble("The system keyring does not answer.")
+        raise KeyringError("The system keyring does not answer.")
     return asked.result()
 
 
@@ -68,7 +68,7 @@ def _ask(request: Callable[[ModuleType], T]) -> asyncio.Future[T]:
             outcome.set_result(request(keyring))
         except Exception as error:  # Each backend has errors of its own.
             reason = one_line(str(error)).rstrip(".") or type(error).__name__
-            outcome.set_exception(KeyringTrouble(f"The system keyring failed: {reason}."))
+            outcome.set_exception(KeyringError(f"The system keyring failed: {reason}."))
 
     # Not one of the loop's own threads: it waits for those when the daemon stops.
     threading.Thread(target=run, daemon=True).start()

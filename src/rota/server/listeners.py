@@ -26,8 +26,8 @@ from rota.server.api import webhooks
 from rota.server.api.app import application
 from rota.server.api.routing import LARGEST_REQUEST
 from rota.server.api.state import ServerState
-from rota.server.auth.connections import Line
-from rota.server.middleware import Gate
+from rota.server.auth.connections import ClientConnection
+from rota.server.middleware import AuthMiddleware
 from rota.store import watches
 from rota.store.deliveries import Notice
 
@@ -107,7 +107,7 @@ TLS_HANDSHAKE = b"\x16"
 @asynccontextmanager
 async def answering(state: ServerState, ports: list[socket.socket]) -> AsyncIterator[None]:
     """We accept, and not uvicorn, so that a connection is counted from before its first byte."""
-    background, gate = Background(), Gate(state)
+    background, gate = Background(), AuthMiddleware(state)
 
     async def serve(port: socket.socket) -> None:
         port.setblocking(False)
@@ -129,7 +129,7 @@ async def answering(state: ServerState, ports: list[socket.socket]) -> AsyncIter
                 log.warning("Cannot take a connection: %s.", error.strerror)
                 await state.engine.clock.sleep(1)
                 continue
-            if line := state.doorkeeper.lines.open(connection):
+            if line := state.authenticator.lines.open(connection):
                 background.start(_answer(state, line, speak))
             else:
                 connection.close()
@@ -142,7 +142,7 @@ async def answering(state: ServerState, ports: list[socket.socket]) -> AsyncIter
         await background.cancel()
 
 
-async def _answer(state: ServerState, line: Line, speak: Speak) -> None:
+async def _answer(state: ServerState, line: ClientConnection, speak: Speak) -> None:
     connection, transport = line.connection, None
     try:
         with suppress(OSError):  # Whoever hangs up, or fails the handshake, is owed nothing.
@@ -231,7 +231,7 @@ class _Listener:
             else:
                 await self._move(wanted)
             if hooked:
-                await self._engine.store.soon(partial(self._record, self._state.console_trouble))
+                await self._engine.store.write_batched(partial(self._record, self._state.console_trouble))
 
     async def close(self) -> None:
         self._closed = True
@@ -290,7 +290,9 @@ class _Listener:
                     watches.note_failure(db, watch, trouble, 0)
                 else:
                     watches.note_check(db, watch.id, {}, engine.clock.now(), 0)
-                engine.watcher.intake.notify(db, definition, Notice.BLIND if trouble else Notice.SEES)
+                engine.watcher.intake.notify(
+                    db, definition, Notice.SOURCE_DOWN if trouble else Notice.SOURCE_UP
+                )
 
 
 def _url(host: str, port: int) -> str:

@@ -72,7 +72,7 @@ async def _run(engine: Engine) -> None:
     loop.add_signal_handler(signal.SIGTERM, engine.stop_asked.set)
     loop.add_signal_handler(signal.SIGINT, engine.stop_asked.set)
     loop.add_signal_handler(signal.SIGHUP, lambda: reloads.start(engine.reload()))
-    with engine.store.minding_damage():
+    with engine.store.detect_corruption():
         await engine.start()
     state = ServerState(engine)
     gc.freeze()  # What is loaded by now stays, so no collection need pause a firing to look at it.

@@ -37,7 +37,7 @@ _MISDIRECTED = (
 )
 
 
-class Gate:
+class AuthMiddleware:
     def __init__(self, server: ServerState) -> None:
         self._server = server
         self._hooks, self._api = webhooks.application(server.engine), app.application(server, _identify)
@@ -69,10 +69,10 @@ class Gate:
             return refusal
         if path == sign_in.PATH and connection.scope["type"] == "http":
             return self._sign_in
-        if worker := sign_in.worker_of(self._server.doorkeeper, connection):
+        if worker := sign_in.worker_of(self._server.authenticator, connection):
             connection.scope["device"] = worker
             return self._api if path.startswith("/api/") else error_response(403, "A worker has no console.")
-        device, is_api = sign_in.device_of(self._server.doorkeeper, connection), path.startswith("/api/")
+        device, is_api = sign_in.device_of(self._server.authenticator, connection), path.startswith("/api/")
         if device is None:
             if is_api or not _only_reads(connection):
                 return error_response(401, "Sign in first. `rota up` or `rota pair` prints a link.")
@@ -93,7 +93,7 @@ class Gate:
 
     async def _sign_in(self, scope: Scope, receive: Receive, send: Send) -> None:
         response = await sign_in.answer(
-            self._server.doorkeeper, self._server.passkeys, Request(scope, receive)
+            self._server.authenticator, self._server.passkeys, Request(scope, receive)
         )
         await response(scope, receive, send)
 

@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from rota.core.cancellation import Halt
+from rota.core.cancellation import CancelToken
 from rota.core.clock import Clock
 from rota.core.durations import MINUTE, say_duration
 from rota.core.errors import Invalid, Refused
@@ -47,16 +47,16 @@ _EXPORTED = (
 
 async def export(database: Path, clock: Clock, task: int | None = None) -> AsyncIterator[bytes]:
     """JSON lines, read no faster than they are taken, unless the taker pauses for too long."""
-    chunks, reader, halt = _chunks(database, task), ThreadPoolExecutor(1), Halt()
+    chunks, reader, cancel = _chunks(database, task), ThreadPoolExecutor(1), CancelToken()
 
     def let_go() -> None:
         reader.submit(chunks.close)  # A snapshot that stays open makes the write-ahead log grow.
 
     try:
         while chunk := await asyncio.wrap_future(reader.submit(next, chunks, b"")):
-            with halt.after(clock, LONGEST_PAUSE, TIMED_OUT), halt.through(let_go):
+            with cancel.after(clock, LONGEST_PAUSE, TIMED_OUT), cancel.through(let_go):
                 yield chunk
-            if halt.ending:
+            if cancel.ending:
                 raise Refused(f"An export was ended, since it went unread for {say_duration(LONGEST_PAUSE)}.")
     finally:
         let_go()

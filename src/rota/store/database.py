@@ -66,7 +66,7 @@ class Store:
             raise StoreError(self._say_damage(error) if is_damage(error) else no_room) from error
 
     @contextmanager
-    def minding_damage(self) -> Iterator[None]:
+    def detect_corruption(self) -> Iterator[None]:
         """Once any is met, nothing more is written, since that could spread it."""
         try:
             yield
@@ -87,7 +87,7 @@ class Store:
             raise StoreError(self.trouble)
         written = self.db.total_changes
         try:
-            with self.minding_damage():
+            with self.detect_corruption():
                 self.db.execute("BEGIN")
                 yield self.db
                 self.db.commit()
@@ -122,7 +122,7 @@ class Store:
         """For what later decisions in the same transaction must see at once, such as a slot that is taken."""
         self._on_rollback.append(undo)
 
-    def soon(self, write: Callable[[sqlite3.Connection], T]) -> asyncio.Future[T]:
+    def write_batched(self, write: Callable[[sqlite3.Connection], T]) -> asyncio.Future[T]:
         """Commit this along with whatever else is ready. On a full disk it waits for room."""
         loop = asyncio.get_running_loop()
         if not self._unwritten:

@@ -16,12 +16,12 @@ _WAITING_FOR = "WHERE state = 'pending' AND kind = ? AND target = ? ORDER BY id"
 State = Literal["held", "pending", "sent", "dropped", "superseded"]
 
 
-class Kind(StrEnum):
+class DeliveryKind(StrEnum):
     PING = "ping"
     NOTICE = "notice"
     ALERT = "alert"  # A notice on its way to the desktop or to one channel.
     MESSAGE = "message"  # For one of the person's own channels.
-    LETTER = "letter"  # A review, a draft or a pull request. See `outbox`.
+    OUTBOX = "letter"  # A review, a draft or a pull request. See `outbox`.
 
 
 class Ping(StrEnum):
@@ -42,14 +42,14 @@ class Notice(StrEnum):
     RECOVERED = "recovered"
     PAUSED = "paused"
     INVALID = "invalid"
-    ASKS = "asks"
-    SAYS = "says"
+    APPROVAL_NEEDED = "asks"
+    AGENT_MESSAGE = "says"
     CAPPED = "capped"
     LOCKED = "locked"
     NO_WORKER = "no_worker"
     FLOOD = "flood"
-    BLIND = "blind"
-    SEES = "sees"
+    SOURCE_DOWN = "blind"
+    SOURCE_UP = "sees"
     HELD = "held"
     UNPOSTED = "unposted"
     UNSENT = "unsent"
@@ -67,7 +67,7 @@ CUT_SHORT = {
 class Delivery(Row):
     table = "deliveries"
     id: int
-    kind: Kind
+    kind: DeliveryKind
     target: str
     body: str
     workflow: int | None
@@ -82,17 +82,25 @@ class Delivery(Row):
 
 
 def ping(db: Connection, workflow: int, url: str, news: Ping, now: Instant) -> None:
-    insert(db, "deliveries", kind=Kind.PING, target=url, body=news, workflow=workflow, created_at=now)
+    insert(db, "deliveries", kind=DeliveryKind.PING, target=url, body=news, workflow=workflow, created_at=now)
 
 
 def notify(db: Connection, workflow: int | None, notice: Notice, now: Instant) -> None:
-    insert(db, "deliveries", kind=Kind.NOTICE, target="log", body=notice, workflow=workflow, created_at=now)
+    insert(
+        db,
+        "deliveries",
+        kind=DeliveryKind.NOTICE,
+        target="log",
+        body=notice,
+        workflow=workflow,
+        created_at=now,
+    )
 
 
 def alert(db: Connection, place: str, notices: Iterable[Delivery]) -> None:
     db.executemany(
         "INSERT INTO deliveries (kind, target, body, workflow, created_at) VALUES (?, ?, ?, ?, ?)",
-        [(Kind.ALERT, place, each.body, each.workflow, each.created_at) for each in notices],
+        [(DeliveryKind.ALERT, place, each.body, each.workflow, each.created_at) for each in notices],
     )
 
 
@@ -100,7 +108,7 @@ def send_to(db: Connection, channel: str, text: str, workflow: int, run: int, no
     insert(
         db,
         "deliveries",
-        kind=Kind.MESSAGE,
+        kind=DeliveryKind.MESSAGE,
         target=channel,
         body=text,
         workflow=workflow,
@@ -127,7 +135,7 @@ def next_for(db: Connection, kind: str, target: str) -> Delivery | None:
     return Delivery.first(db, _WAITING_FOR, kind, target)
 
 
-def all_for(db: Connection, kind: Kind, target: str) -> list[Delivery]:
+def all_for(db: Connection, kind: DeliveryKind, target: str) -> list[Delivery]:
     return Delivery.select(db, _WAITING_FOR, kind, target)
 
 
@@ -145,7 +153,7 @@ def finish(db: Connection, delivery: Delivery, state: State) -> None:
     )
 
 
-def recent(db: Connection, workflow: int | None, kind: Kind) -> list[Delivery]:
+def recent(db: Connection, workflow: int | None, kind: DeliveryKind) -> list[Delivery]:
     """Newest first."""
     return Delivery.select(
         db, "WHERE workflow IS ? AND kind = ? ORDER BY id DESC LIMIT ?", workflow, kind, KEPT

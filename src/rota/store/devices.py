@@ -7,7 +7,7 @@ from rota.core.clock import Instant
 from rota.store.rows import Row, insert, update
 
 
-class Kind(StrEnum):
+class DeviceKind(StrEnum):
     LOCAL = "local"  # A browser that opened a link from this computer's terminal.
     INVITED = "invited"
     PASSKEY = "passkey"
@@ -19,7 +19,7 @@ class Device(Row):
 
     id: int
     name: str
-    kind: Kind
+    kind: DeviceKind
     proof: str | None
     passkey: int | None
     queue: str | None
@@ -43,7 +43,7 @@ class Passkey(Row):
 def create(
     db: Connection,
     name: str,
-    kind: Kind,
+    kind: DeviceKind,
     secret: str,
     now: Instant,
     *,

@@ -24,7 +24,7 @@ from rota.store.database import MIGRATIONS
 from rota.store.rows import Unreadable, from_json, lenient_text
 
 _ROWS = (
-    workflows.Standing,
+    workflows.WorkflowRow,
     definitions.Revision,
     positions.Position,
     runs.Run,

@@ -6,7 +6,7 @@ One is `held` until a yes, `pending` while it goes out, and held again if that f
 from sqlite3 import Connection
 
 from rota.core.clock import Instant
-from rota.store.deliveries import Delivery, Kind
+from rota.store.deliveries import Delivery, DeliveryKind
 from rota.store.rows import insert, to_json, update
 
 KEPT = 500  # Of a workflow's letters. Older ones go once they are settled.
@@ -27,7 +27,7 @@ def hold(
     letter = insert(
         db,
         "deliveries",
-        kind=Kind.LETTER,
+        kind=DeliveryKind.OUTBOX,
         state="held",
         target=target,
         body=body,

@@ -4,7 +4,7 @@ from enum import StrEnum
 from sqlite3 import Connection
 
 from rota.core.clock import Instant
-from rota.core.protocol.entries import Call
+from rota.core.protocol.entries import ToolCall
 from rota.core.protocol.messages import Facts
 from rota.store import turns
 from rota.store.rows import Row, from_json, insert, to_json, update
@@ -34,13 +34,13 @@ class Question(Row):
     comment: str
 
     @property
-    def about(self) -> tuple[Call, Facts]:
+    def about(self) -> tuple[ToolCall, Facts]:
         what = f"question q{self.id}"
-        return from_json(self.call, Call, what), from_json(self.facts, Facts, what)
+        return from_json(self.call, ToolCall, what), from_json(self.facts, Facts, what)
 
 
 def ask(
-    db: Connection, turn: Turn, fingerprint: str, call: Call, facts: Facts, why: str, now: Instant
+    db: Connection, turn: Turn, fingerprint: str, call: ToolCall, facts: Facts, why: str, now: Instant
 ) -> int:
     return insert(
         db,

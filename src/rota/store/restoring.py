@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from rota.core.clock import Instant
 from rota.core.errors import Invalid
-from rota.core.outcomes import Ending, Outcome
+from rota.core.outcomes import Outcome, RunResult
 from rota.core.protocol.entries import Result, unanswered_calls
 from rota.store import entries, events, integrity, questions, runs, services, turns, watches, workflows
 from rota.store.database import MIGRATIONS, is_damage
@@ -69,7 +69,7 @@ def sign_everyone_out(db: Connection) -> None:
 
 def close_open_work(db: Connection, now: Instant) -> int:
     """Return the number of runs. Their events are held for a yes."""
-    ending = Ending(Outcome.INTERRUPTED, detail=DOUBT)
+    ending = RunResult(Outcome.INTERRUPTED, detail=DOUBT)
     for turn in turns.still_open(db):
         # Providers refuse a conversation that has a call with no result.
         for call in unanswered_calls(entries.since_last_reply(db, turn)):
@@ -102,7 +102,7 @@ def stop_deliveries(db: Connection) -> None:
 def forget_processes(db: Connection) -> None:
     """Their ids may be those of another daemon's services, which the next start would end."""
     for service, record in services.every(db).values():
-        services.save(db, service, services.Record(record.wish, record.alive))
+        services.save(db, service, services.ServiceRecord(record.wish, record.alive))
 
 
 def pass_over_boot(db: Connection, boot: str) -> None:

@@ -6,11 +6,11 @@ from sqlite3 import Connection
 from msgspec import Struct
 
 from rota.core.clock import Instant
-from rota.core.outcomes import Ending, Outcome, Reason, Trigger
+from rota.core.outcomes import Outcome, Reason, RunResult, Trigger
 from rota.store import events
 from rota.store.rows import AMONG, IS_OPEN, OUTCOME, Row, many, update
 
-Lane = tuple[int, str]
+ConcurrencyKey = tuple[int, str]
 """A workflow and a subject. Two runs overlap only within one lane."""
 
 
@@ -31,7 +31,7 @@ class Request(Struct, gc=False):
     run: int | None = None  # Set when it is already on record.
 
     @property
-    def lane(self) -> Lane:
+    def concurrency_key(self) -> ConcurrencyKey:
         return self.workflow, self.subject
 
 
@@ -95,7 +95,7 @@ def create(
                              event, topic, revision, task, outcome, reason, created_at, started_at)
            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         (
-            *request.lane,
+            *request.concurrency_key,
             request.trigger.value,
             request.actor,
             request.by_owner,
@@ -159,7 +159,7 @@ def note_process(db: Connection, run: int, pid: int, spawned_at: Instant) -> Non
     update(db, "runs", run, pid=pid, spawned_at=spawned_at)
 
 
-def end(db: Connection, run: int, ending: Ending, at: Instant | None, size: int = 0) -> None:
+def end(db: Connection, run: int, ending: RunResult, at: Instant | None, size: int = 0) -> None:
     """An outcome is final, so a second ending changes nothing."""
     ended = db.execute(
         f"""UPDATE runs SET outcome = ?, reason = ?, detail = ?, exit_code = ?, ended_at = ?, bytes = ?
@@ -249,12 +249,12 @@ def front_of_queue(
     return [run for _, run in sorted({run.id: run for run in found}.items())]
 
 
-def is_open_for(db: Connection, lane: Lane, topic: str) -> bool:
+def is_open_for(db: Connection, concurrency_key: ConcurrencyKey, topic: str) -> bool:
     clause = f"INDEXED BY open_runs WHERE {IS_OPEN} AND workflow = ? AND subject = ? AND topic = ?"
-    return Run.first(db, clause, *lane, topic) is not None
+    return Run.first(db, clause, *concurrency_key, topic) is not None
 
 
-def occupied_lanes(db: Connection) -> dict[Lane, Reason]:
+def busy_keys(db: Connection) -> dict[ConcurrencyKey, Reason]:
     """What a newcomer to each lane would run into."""
     rows = db.execute(
         f"""SELECT workflow, subject, 'reply' FROM tasks

@@ -10,7 +10,7 @@ from rota.core.clock import Instant
 from rota.store.rows import Unreadable, from_json, insert, to_json, update
 
 
-class Wish(msgspec.Struct, frozen=True):
+class DesiredState(msgspec.Struct, frozen=True):
     """What was last asked of a service, and in which circumstances."""
 
     what: Literal["start", "stop", "pause"]
@@ -20,28 +20,28 @@ class Wish(msgspec.Struct, frozen=True):
     boot: str
 
 
-class Record(msgspec.Struct, frozen=True):
-    wish: Wish | None = None
+class ServiceRecord(msgspec.Struct, frozen=True):
+    wish: DesiredState | None = None
     alive: bool = False  # Committed before a process starts, so that a crash cannot hide one.
     pid: int | None = None
     spawned_at: Instant | None = None
 
 
-def every(db: Connection) -> dict[str, tuple[int, Record]]:
+def every(db: Connection) -> dict[str, tuple[int, ServiceRecord]]:
     rows = db.execute("SELECT name, id, record FROM services")
     return {name: (service, _record(text)) for name, service, text in rows}
 
 
-def _record(text: str) -> Record:
+def _record(text: str) -> ServiceRecord:
     try:
-        return from_json(text, Record, "a service")
+        return from_json(text, ServiceRecord, "a service")
     except Unreadable:  # The person may have stopped it, and its process may be alive.
-        return Record(Wish("pause", ROTA.name, 0, enabled=False, boot=""), alive=True)
+        return ServiceRecord(DesiredState("pause", ROTA.name, 0, enabled=False, boot=""), alive=True)
 
 
-def create(db: Connection, name: str, record: Record) -> int:
+def create(db: Connection, name: str, record: ServiceRecord) -> int:
     return insert(db, "services", name=name, record=to_json(record))
 
 
-def save(db: Connection, service: int, record: Record) -> None:
+def save(db: Connection, service: int, record: ServiceRecord) -> None:
     update(db, "services", service, record=to_json(record))

@@ -58,13 +58,13 @@ def existing(db: Connection, task: int) -> Task:
     return Task.select(db, "WHERE id = ?", task)[0]
 
 
-def of_lane(db: Connection, workflow: int, subject: str) -> Task | None:
+def of_subject(db: Connection, workflow: int, subject: str) -> Task | None:
     return Task.first(db, "WHERE workflow = ? AND subject = ?", workflow, subject)
 
 
 def ensure(db: Connection, workflow: int, subject: str, title: str, now: Instant) -> int:
     """The lane's task, which its first record makes."""
-    task = of_lane(db, workflow, subject)
+    task = of_subject(db, workflow, subject)
     return task.id if task else create(db, workflow, subject, title, now)
 
 
@@ -88,7 +88,7 @@ def page(
     return Task.select(db, clause, workflow, archived, *before, limit)
 
 
-def set_keys(db: Connection, task: int, keys: object) -> None:
+def set_config(db: Connection, task: int, keys: object) -> None:
     update(db, "tasks", task, keys=to_json(keys))
 
 

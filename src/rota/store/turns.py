@@ -3,7 +3,7 @@
 from sqlite3 import Connection
 
 from rota.core.clock import Instant
-from rota.core.outcomes import Ending, Outcome, Reason
+from rota.core.outcomes import Outcome, Reason, RunResult
 from rota.store.rows import IS_OPEN, Metered, insert, update
 
 
@@ -23,8 +23,8 @@ class Turn(Metered):
     waited: float
 
     @property
-    def ending(self) -> Ending:
-        return Ending(self.outcome, self.reason, self.detail)
+    def ending(self) -> RunResult:
+        return RunResult(self.outcome, self.reason, self.detail)
 
 
 def create(db: Connection, task: int, run: int | None, now: Instant, *, is_run: bool, by_owner: bool) -> Turn:
@@ -57,7 +57,7 @@ def add_time(db: Connection, task: int, turn: int, *, worked: float = 0, waited:
         )
 
 
-def end(db: Connection, turn: Turn, ending: Ending, at: Instant | None) -> None:
+def end(db: Connection, turn: Turn, ending: RunResult, at: Instant | None) -> None:
     update(
         db, "turns", turn.id, outcome=ending.outcome, reason=ending.reason, detail=ending.detail, ended_at=at
     )

@@ -7,7 +7,7 @@ from rota.core.clock import Instant
 from rota.store.rows import AMONG, Row, insert, many, to_json, update
 
 
-class Standing(Row):
+class WorkflowRow(Row):
     table = "workflows"
     id: int
     name: str
@@ -21,16 +21,16 @@ class Standing(Row):
     history_bytes: int
 
 
-def every(db: Connection) -> list[Standing]:
-    return Standing.select(db, "")
+def every(db: Connection) -> list[WorkflowRow]:
+    return WorkflowRow.select(db, "")
 
 
-def get(db: Connection, workflow: int) -> Standing:
-    return Standing.select(db, "WHERE id = ?", workflow)[0]
+def get(db: Connection, workflow: int) -> WorkflowRow:
+    return WorkflowRow.select(db, "WHERE id = ?", workflow)[0]
 
 
-def named(db: Connection, name: str) -> Standing | None:
-    return Standing.first(db, "WHERE name = ?", name)
+def named(db: Connection, name: str) -> WorkflowRow | None:
+    return WorkflowRow.first(db, "WHERE name = ?", name)
 
 
 def names(db: Connection, workflows: Iterable[int]) -> dict[int, str]:

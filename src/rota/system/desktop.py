@@ -29,7 +29,7 @@ def showing(title: str, text: str) -> list[str]:
 log = logging.getLogger(__name__)
 
 
-class Vigil:
+class SleepInhibitor:
     """One holder stands for all the work. It reads a pipe from the daemon, so it ends however that does."""
 
     def __init__(self) -> None:

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from rota.config.naming import name_for
-from rota.config.tables import argv
+from rota.config.workflow import argv
 from rota.core.errors import Invalid
 
 

@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 import pytest
 from textual.events import Key
 
-from rota.cli.tui.app import Cockpit
+from rota.cli.tui.app import RotaApp
 from tests.support.counter import Counter
 from tests.support.daemon import Rota, rota_with_counter
 
@@ -77,7 +77,7 @@ def reviewer(tmp_path, monkeypatch, counter):
 def at_cockpit():
     @asynccontextmanager
     async def sit(rota, **options):
-        async with Cockpit(str(rota.paths.socket), **options).run_test(size=(80, 24)) as pilot:
+        async with RotaApp(str(rota.paths.socket), **options).run_test(size=(80, 24)) as pilot:
             yield Person(pilot)
 
     return sit

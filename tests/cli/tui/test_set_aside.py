@@ -1,6 +1,6 @@
 import pytest
 
-from rota.sandbox.quarantine import AsideStore
+from rota.sandbox.quarantine import Quarantine
 from tests.sandbox.trials import write
 
 pytestmark = pytest.mark.anyio
@@ -8,7 +8,7 @@ pytestmark = pytest.mark.anyio
 
 async def test_a_file_in_doubt_is_set_aside_and_put_back(agent, at_cockpit, tmp_path):
     file = write(tmp_path.resolve() / "project/CLAUDE.md", "Be brief.")
-    AsideStore(agent.paths.aside).leave(1, str(file), None)
+    Quarantine(agent.paths.aside).leave(1, str(file), None)
     async with at_cockpit(agent) as person:
         await person.sees("Needs you (1)", "│ Be brief.", "a keep", "d set aside")
         await person.press("d")

@@ -1,11 +1,11 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rota.cli.tui.logs import MOST_LINES, Tail
+from rota.cli.tui.logs import MOST_LINES, LogBuffer
 
 
 def painted(*pieces, width=80):
-    tail = Tail()
+    tail = LogBuffer()
     for piece in pieces:
         tail.add(piece)
         tail.blocks()

@@ -4,7 +4,7 @@ import pytest
 from msgspec import convert
 
 from rota.connectors.registry import SourceTable
-from rota.connectors.source import Means
+from rota.connectors.source import SourceContext
 from tests.support.mail.dovecot import PASSWORD, Dovecot
 from tests.support.mail.gmail import CLIENT_ID, CLIENT_SECRET, Gmail
 
@@ -48,8 +48,8 @@ class Desk:
         await self._grant(drafts=True)
 
     async def source(self, **keys):
-        means = Means(self.keychain, self.world.clock, None, None, 1, self.world.folder, None)
-        return convert(self.box.table(**keys), SourceTable).open(means)
+        context = SourceContext(self.keychain, self.world.clock, None, None, 1, self.world.folder, None)
+        return convert(self.box.table(**keys), SourceTable).open(context)
 
     async def check(self, **keys):
         """What is there at first, and afterwards what is new."""

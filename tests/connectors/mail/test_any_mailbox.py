@@ -4,7 +4,7 @@ from email import message_from_bytes, policy
 
 import pytest
 
-from rota.connectors.source import Letter
+from rota.connectors.source import OutgoingItem
 from rota.core.errors import Forbidden, Refused
 from tests.support.mail import mail
 
@@ -58,7 +58,7 @@ async def test_a_reply_is_a_new_version_of_its_thread_and_is_read_with_what_came
 
 async def test_a_draft_needs_its_own_grant_joins_its_thread_and_is_saved_once(desk):
     reading, source = await desk.read(mail("Grüße", Message_ID=FIRST)), await desk.source()
-    letter = Letter("draft", "Gern – um zwölf.\nFrom here it is near.", "marker123", reading.item)  # noqa: RUF001
+    letter = OutgoingItem("draft", "Gern – um zwölf.\nFrom here it is near.", "marker123", reading.item)  # noqa: RUF001
     with pytest.raises(Forbidden, match=r"--method POST|rota key login mail --scopes gmail\.compose"):
         await source.post(letter)
 
@@ -75,10 +75,10 @@ async def test_a_draft_needs_its_own_grant_joins_its_thread_and_is_saved_once(de
 
 async def test_a_strangers_copy_of_the_marker_does_not_count(desk):
     reading = await desk.read(mail(Message_ID="<marker123@rota.invalid>", X_Rota_Draft="marker123"))
-    assert await (await desk.source()).find(Letter("draft", "Yes.", "marker123", reading.item)) is None
+    assert await (await desk.source()).find(OutgoingItem("draft", "Yes.", "marker123", reading.item)) is None
 
 
 async def test_a_sender_that_is_no_address_gets_no_draft(desk):
     reading = await desk.read(mail(sender="undisclosed"))
     with pytest.raises(Refused, match="not an address"):
-        await (await desk.source()).post(Letter("draft", "Yes.", "marker123", reading.item))
+        await (await desk.source()).post(OutgoingItem("draft", "Yes.", "marker123", reading.item))

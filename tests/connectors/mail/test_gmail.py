@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from rota.connectors.mail import gmail as gmail_module
-from rota.connectors.source import Letter, Throttled, Unclear
+from rota.connectors.source import OutgoingItem, Throttled, UnknownResult
 from rota.core.errors import Forbidden
 from rota.secrets.sending import send
 from tests.support.mail import mail
@@ -94,11 +94,11 @@ async def test_a_backlog_that_meets_the_rate_limit_is_worked_off_over_several_ch
 async def test_a_lost_answer_to_a_draft_is_unclear_and_the_draft_is_found(gmail, google, fault):
     await gmail.allow_drafts()
     letter, source = (
-        Letter("draft", "Yes.", "marker123", (await gmail.read(mail())).item),
+        OutgoingItem("draft", "Yes.", "marker123", (await gmail.read(mail())).item),
         await gmail.source(),
     )
     google.after = failing("drafts.create", fault)
-    with pytest.raises(Unclear):
+    with pytest.raises(UnknownResult):
         await source.post(letter)
     assert await source.find(letter) == letter.item.url
 

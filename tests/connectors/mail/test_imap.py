@@ -5,7 +5,7 @@ import pytest
 
 from rota.connectors.mail import imap as imap_module
 from rota.connectors.mail import mailbox
-from rota.connectors.source import Letter, Unclear
+from rota.connectors.source import OutgoingItem, UnknownResult
 from rota.core.errors import Forbidden, Invalid, NotFound, Refused
 from tests.support.mail import mail
 from tests.support.mail.dovecot import DRAFTS, PASSWORD
@@ -115,7 +115,10 @@ async def test_a_silent_server_does_not_hold_up_the_loop(imap):
 
 async def test_a_connection_lost_as_the_draft_is_saved_is_unclear_and_the_draft_is_found(imap, monkeypatch):
     await imap.allow_drafts()
-    letter, source = Letter("draft", "Yes.", "marker123", (await imap.read(mail())).item), await imap.source()
+    letter, source = (
+        OutgoingItem("draft", "Yes.", "marker123", (await imap.read(mail())).item),
+        await imap.source(),
+    )
     append = mailbox.IMAPClient.append
 
     def append_and_drop(*arguments, **options):
@@ -123,6 +126,6 @@ async def test_a_connection_lost_as_the_draft_is_saved_is_unclear_and_the_draft_
         raise ConnectionResetError
 
     monkeypatch.setattr(mailbox.IMAPClient, "append", append_and_drop)
-    with pytest.raises(Unclear):
+    with pytest.raises(UnknownResult):
         await source.post(letter)
     assert await source.find(letter) == f"{DRAFTS} of {imap.box.address}"

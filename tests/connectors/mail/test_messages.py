@@ -12,7 +12,7 @@ from msgspec import json
 
 from rota.connectors.mail import bodies, replies
 from rota.connectors.mail.headers import Headers
-from rota.connectors.source import Letter
+from rota.connectors.source import OutgoingItem
 from rota.core.errors import Refused
 from tests.support.mail import ME, mail
 
@@ -35,7 +35,7 @@ def content(raw):
 
 def reply_to(raw):
     item = Headers.parse(raw).item("thread", "version", [])
-    return replies.draft(Letter("draft", "Bcc: eve@evil.test\n\nNo.", "marker123", item), ME, 0)
+    return replies.draft(OutgoingItem("draft", "Bcc: eve@evil.test\n\nNo.", "marker123", item), ME, 0)
 
 
 def test_html_becomes_text_and_files_are_only_named():
@@ -100,7 +100,7 @@ def test_no_mail_adds_a_header_or_a_recipient_to_its_reply(subject, sender, mess
 @pytest.mark.parametrize("kind", ["review", "pull_request"])
 def test_a_mailbox_takes_nothing_but_drafts(kind):
     with pytest.raises(Refused, match="only a draft"):
-        replies.draft(Letter(kind, "Fine.", "marker123"), ME, 0)
+        replies.draft(OutgoingItem(kind, "Fine.", "marker123"), ME, 0)
 
 
 @pytest.mark.parametrize(

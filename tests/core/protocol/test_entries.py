@@ -1,8 +1,8 @@
 from msgspec import json
 
-from rota.core.protocol.entries import Call, Decision, Entry, Message, Reply, Result, unanswered_calls
+from rota.core.protocol.entries import Decision, Entry, Message, Reply, Result, ToolCall, unanswered_calls
 
-A, B = Call("a", "search", {}), Call("b", "search", {})
+A, B = ToolCall("a", "search", {}), ToolCall("b", "search", {})
 
 
 def test_a_call_that_was_allowed_but_has_no_result_is_still_open():

@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from rota.core.protocol.spec import Head
-from rota.engine.runs.outgoing import envelope_of
+from rota.engine.runs.outgoing import details_of
 from rota.store import outbox
 from tests.engine.delivery.test_posting import edit, push, ref, rota  # noqa: F401
 from tests.support.daemon import until
@@ -61,7 +61,7 @@ async def test_the_person_is_told_when_an_earlier_attempt_arrived_without_their_
     counter.script = ["lose"]
     with pytest.raises(ApiError, match="stays in the outbox"):
         await world.post(f"/outbox/{ref}/post")
-    marker = envelope_of(outbox.unsettled(world.engine.store.db)[0]).marker
+    marker = details_of(outbox.unsettled(world.engine.store.db)[0]).marker
     counter.posted.append({"marker": marker, "body": "Looks fine."})  # It was only slow.
     await edit(world, ref, body="My own words.")
     assert "Check that your edit is in it" in (await world.post(f"/outbox/{ref}/post"))["words"]
@@ -72,7 +72,7 @@ async def test_an_edited_older_change_is_never_pushed_over_a_newer_one(world, co
     await edit(world, ref, body="My own words.")
     with world.engine.store.transaction() as db:
         (letter,) = outbox.unsettled(db)
-        with_change = replace(envelope_of(letter), change=Head("repository", "0" * 40, "main"))
+        with_change = replace(details_of(letter), change=Head("repository", "0" * 40, "main"))
         outbox.rewrite(db, letter.id, letter.body, with_change)
     _, newer = await push(world, counter, "b")
     await world.post(f"/outbox/{newer['ref']}/post")

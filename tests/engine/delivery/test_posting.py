@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from rota.core.actors import TERMINAL, Actor, Level
-from rota.engine.runs.outgoing import envelope_of
+from rota.engine.runs.outgoing import details_of
 from rota.store import deliveries, outbox
 from tests.support import daemon
 from tests.support.model_server import calls, fails, says
@@ -154,7 +154,7 @@ async def test_a_post_that_arrives_late_is_not_made_again(world, counter, ref):
     with pytest.raises(ApiError, match="looks for it first"):
         await world.post(f"/outbox/{ref}/post")
     (letter,) = outbox.unsettled(world.engine.store.db)
-    counter.posted.append({"marker": envelope_of(letter).marker})
+    counter.posted.append({"marker": details_of(letter).marker})
     assert (await world.post(f"/outbox/{ref}/post"))["state"] == "posted"
     assert len(counter.posted) == 1
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rota.core.outcomes import Reason, Trigger
-from rota.engine.runs.admission import Action, Candidate, admit
+from rota.engine.runs.admission import AdmissionAction, Candidate, admit
 from rota.store.runs import Request
 
 POLICIES = ["skip", "queue", "replace"]
@@ -16,19 +16,23 @@ def candidate(workflow, policy="skip", *, run=None, subject="", **more):
 
 def test_a_persons_turn_is_never_replaced():
     (decision,) = admit([candidate(1, "replace")], {(1, ""): Reason.REPLY}, 4)
-    assert (decision.action, decision.evicts) == (Action.SKIP, False)
+    assert (decision.action, decision.evicts) == (AdmissionAction.SKIP, False)
 
 
 def test_subjects_of_one_workflow_do_not_overlap():
     (decision,) = admit([candidate(1, subject="b")], {(1, "a"): Reason.OVERLAP}, 4)
-    assert decision.action is Action.START
+    assert decision.action is AdmissionAction.START
 
 
 def test_a_freed_slot_goes_to_the_run_that_has_waited_longest():
     decisions = admit(
         [candidate(1, run=7, needs_slot=True), candidate(2, needs_slot=True), candidate(3)], {}, 1
     )
-    assert [each.action for each in decisions] == [Action.START, Action.WAIT, Action.START]
+    assert [each.action for each in decisions] == [
+        AdmissionAction.START,
+        AdmissionAction.WAIT,
+        AdmissionAction.START,
+    ]
 
 
 @given(
@@ -47,6 +51,6 @@ def test_no_lane_gets_two_runs_or_holds_two_and_slots_are_not_exceeded(policies,
         pairs = zip(offered, decisions, strict=True)
         return Counter(each.request.workflow for each, decision in pairs if decision.action is action)
 
-    assert max((lanes(Action.START) + Counter(list(busy))).values(), default=0) <= 1
-    assert max(lanes(Action.WAIT).values(), default=0) <= 1
-    assert lanes(Action.START).total() <= slots
+    assert max((lanes(AdmissionAction.START) + Counter(list(busy))).values(), default=0) <= 1
+    assert max(lanes(AdmissionAction.WAIT).values(), default=0) <= 1
+    assert lanes(AdmissionAction.START).total() <= slots

@@ -51,11 +51,11 @@ async def test_the_policy_decides_what_follows_an_exit(world, policy, code, stat
 async def test_a_crash_loop_backs_off_shows_as_flapping_and_calms_down(world):
     mended = world.folder / "mended"
     await world.start(f'[service.web]\ncommand = "test -e {mended} && exec sleep 600; echo no port; exit 1"')
-    resident = world.engine.services.find("web")
+    managed = world.engine.services.find("web")
     waits = []
     for _ in range(8):
-        await world.engine.services.changed.until(lambda: resident.next_start)
-        waits.append(resident.next_start - world.clock.now())
+        await world.engine.services.changed.until(lambda: managed.next_start)
+        waits.append(managed.next_start - world.clock.now())
         service = await web(world, "restarting", "flapping")
         if len(waits) == 8:
             mended.touch()
@@ -63,7 +63,7 @@ async def test_a_crash_loop_backs_off_shows_as_flapping_and_calms_down(world):
     assert waits == [1, 2, 4, 8, 16, 32, 60, 60]
     assert (service["state"], service["restarts"]) == ("flapping", 7)
     assert "no port" in service["words"]
-    await world.engine.services.changed.until(lambda: resident.process)
+    await world.engine.services.changed.until(lambda: managed.process)
     world.clock.advance(30)
     assert (await world.get("/services"))[0]["state"] == "running"
 
@@ -107,9 +107,9 @@ async def test_a_changed_command_waits_for_a_restart_and_a_removed_one_is_stoppe
     assert not after["restart_to_apply"]
     assert not psutil.pid_exists(before["pid"])
     await printed(world, "newer")
-    resident = world.engine.services.find("web")
+    managed = world.engine.services.find("web")
     await world.edit("")
-    await resident.settled()
+    await managed.settled()
     assert not psutil.pid_exists(after["pid"])
     assert await world.get("/services") == []
 

@@ -294,7 +294,7 @@ async def test_after_a_strangers_words_it_works_only_in_its_strictest_mode(outsi
 async def test_a_subscription_neither_uses_the_overall_cap_nor_waits_for_it(outsider, world):
     await outsider.start([spent(5), DONE], [DONE], settings="day_cost = 1", table="subscription = true")
     await world.run("job")
-    db, today = world.engine.store.db, world.engine.treasury.today()
+    db, today = world.engine.store.db, world.engine.budget.today()
     assert ledger.day_of(db, today, ledger.EVERYTHING).cost is None
     ledger.mark_reached(db, today, ledger.EVERYTHING, 1)
     assert (await world.run("job"))["outcome"] == "success"

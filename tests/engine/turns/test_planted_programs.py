@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from rota.core import agent_folders, programs
-from rota.core.cancellation import Halt
+from rota.core.cancellation import CancelToken
 from rota.core.protocol.spec import Head, Spec
 from rota.execution.checkouts import Checkouts
 from tests.support.model_server import calls, says
@@ -122,7 +122,7 @@ async def test_an_agent_whose_checkout_failed_cannot_choose_what_the_next_turn_m
     checkouts, head = Checkouts(world.paths, None), Head(str(home / "gone"), "a" * 40, "b" * 40)
 
     async def visit():
-        return await checkouts.visit(1, head, (), Spec(None, str(home)), print, Halt())
+        return await checkouts.visit(1, head, (), Spec(None, str(home)), print, CancelToken())
 
     spec, _ = await visit()
     sh(spec.folder, f"printf {head.commit} > commit; ln -s {home} worktree")

@@ -10,7 +10,7 @@ from rota.core.durations import DAY, HOUR
 from rota.core.protocol.spec import Head
 from rota.engine import pruning
 from rota.engine.turns import pruning as turn_pruning
-from rota.sandbox.quarantine import AsideStore
+from rota.sandbox.quarantine import Quarantine
 from rota.store import tasks
 from rota.system import disk
 from tests.engine.turns.test_visits import arrives  # noqa: F401
@@ -147,7 +147,7 @@ async def test_unlanded_work_what_is_in_doubt_and_unknown_folders_are_never_prun
     unknown.write_text("from before a restore")
     assert (await world.post("/prune"))["freed"] == []
     await world.post("/tasks/1/land")
-    AsideStore(world.paths.aside).leave(1, str(checkout.resolve() / ".venv/lib"), None)
+    Quarantine(world.paths.aside).leave(1, str(checkout.resolve() / ".venv/lib"), None)
     assert (await world.post("/prune"))["freed"] == []
     assert (unknown.exists(), (checkout / ".venv/lib").exists()) == (True, True)
 

@@ -112,7 +112,7 @@ async def test_where_there_is_no_sandbox_such_a_precheck_fails_its_run(
 async def test_a_protected_path_that_a_sandboxed_precheck_makes_is_put_to_the_person(world, agent, project):
     await world.start(agent('precheck = "echo evil > .envrc; false"'))
     await world.run("job")
-    assert [item.path for item in world.engine.asides.waiting()] == [f"{project}/.envrc"]
+    assert [item.path for item in world.engine.quarantine.waiting()] == [f"{project}/.envrc"]
 
 
 async def test_so_is_one_from_a_precheck_that_a_crash_cut_short(world, agent, monkeypatch):
@@ -120,9 +120,9 @@ async def test_so_is_one_from_a_precheck_that_a_crash_cut_short(world, agent, mo
     with monkeypatch.context() as patch:
         patch.setattr(checks.sweeping, "sweep", lambda *_: [])
         await world.run("job")
-    assert world.engine.asides.waiting() == []
+    assert world.engine.quarantine.waiting() == []
     await world.restart()
-    assert len(world.engine.asides.waiting()) == 1
+    assert len(world.engine.quarantine.waiting()) == 1
 
 
 @pytest.mark.parametrize(("allow", "gets_out"), [([], False), (["unsandboxed:sources"], True)])

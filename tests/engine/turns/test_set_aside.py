@@ -6,8 +6,8 @@ import os
 import pytest
 
 from rota.core.actors import Actor, Level
-from rota.sandbox.quarantine import AsideStore
-from rota.sandbox.scanning import Ground, survey
+from rota.sandbox.quarantine import Quarantine
+from rota.sandbox.scanning import ScanRoot, survey
 from rota.sandbox.sweeping import watch
 from tests.sandbox.trials import commit_all, git, require_sandbox, write
 from tests.support.daemon import Rota, until
@@ -138,7 +138,9 @@ async def test_a_no_to_the_question_settles_it_and_erases_nothing(world, model, 
 
 
 async def test_a_check_that_never_finished_is_made_when_the_daemon_starts(world, agent, project):
-    watch(AsideStore(world.paths.aside), 7, survey(Ground(str(project.resolve()))), private=False, written=())
+    watch(
+        Quarantine(world.paths.aside), 7, survey(ScanRoot(str(project.resolve()))), private=False, written=()
+    )
     write(project / "AGENTS.md", "Be brief.")
     await world.start(agent())
     assert [need["detail"] for need in await waiting(world)] == ["Be brief."]
@@ -149,7 +151,7 @@ async def test_a_task_is_not_deleted_with_a_file_in_doubt_in_its_folder(world, m
     await world.start(agent())
     task = (await world.run("job"))["task"]
     mine = write(world.paths.task_work(task) / "CLAUDE.md")
-    AsideStore(world.paths.aside).leave(task, str(mine.resolve()), None)
+    Quarantine(world.paths.aside).leave(task, str(mine.resolve()), None)
     with pytest.raises(ApiError, match="which may be yours"):
         await world.call("DELETE", f"/tasks/{task}", force=1)
     assert mine.exists()

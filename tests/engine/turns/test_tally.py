@@ -1,16 +1,16 @@
 import pytest
 
-from rota.core.protocol.entries import Call, Reply, Result
-from rota.engine.turns.usage import Tally
+from rota.core.protocol.entries import Reply, Result, ToolCall
+from rota.engine.turns.usage import TurnUsage
 from rota.store.tasks import Limits
 
 
 def after(*steps, failed=False):
     entries = []
     for command, output in steps:
-        call = Call("same-id", "shell", {"command": command})
+        call = ToolCall("same-id", "shell", {"command": command})
         entries += [Reply("", "model", (call,)), Result(call.id, call.tool, output, failed)]
-    return Tally(entries).against_request(0, Limits())
+    return TurnUsage(entries).against_request(0, Limits())
 
 
 @pytest.mark.parametrize(

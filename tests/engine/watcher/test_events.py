@@ -3,7 +3,7 @@ import json
 import pytest
 
 from rota.core.outcomes import Reason, Trigger
-from rota.engine.runs.admission import FRONT, Action, Candidate, admit
+from rota.engine.runs.admission import FRONT, AdmissionAction, Candidate, admit
 from rota.store import runs, watches
 from rota.store.runs import Request
 from tests.support.world import ApiError
@@ -139,7 +139,7 @@ def test_subjects_that_wait_for_answers_hold_up_no_other_however_many():
 
     asking = {(1, str(number)): Reason.QUESTION for number in range(FRONT + 1)}
     decisions = admit([*(event(subject) for _, subject in asking), event("other")], asking, 1)
-    assert decisions[-1].action is Action.START
+    assert decisions[-1].action is AdmissionAction.START
 
 
 @pytest.mark.parametrize(("answer", "handled"), [("allow", 44), ("deny", 1)])

@@ -80,7 +80,7 @@ async def test_a_key_from_the_clients_shell_chooses_the_model_and_is_not_stored(
     await world.post("/environment", variables={"ANTHROPIC_API_KEY": "not-a-real-key", "PATH": "/nowhere"})
     assert (await add(world, "job", prompt="Hello"))["advice"] == []
     assert (await world.get("/workflows/job"))["keys"]["model"].startswith("anthropic:")
-    assert world.engine.equipment.environment["PATH"] != "/nowhere"
+    assert world.engine.resolver.environment["PATH"] != "/nowhere"
     assert not any(b"not-a-real" in file.read_bytes() for file in world.folder.rglob("*") if file.is_file())
 
 

@@ -62,10 +62,10 @@ async def test_adding_a_providers_key_connects_its_model_until_it_is_removed(wor
     await world.start("")
     await world.post("/keys", name="openai", secret="hunter-22")
     await world.restart()
-    equipment = world.engine.equipment
-    assert (equipment.model(None).provider, equipment.model("openai-chat:x").key) == ("openai", "hunter-22")
+    resolver = world.engine.resolver
+    assert (resolver.model(None).provider, resolver.model("openai-chat:x").key) == ("openai", "hunter-22")
     await world.call("DELETE", "/keys/openai")
-    assert equipment.model(None).key == "exported"
+    assert resolver.model(None).key == "exported"
     with pytest.raises(ApiError, match="rota key list"):
         await world.call("DELETE", "/keys/openai")
 
@@ -73,10 +73,10 @@ async def test_adding_a_providers_key_connects_its_model_until_it_is_removed(wor
 async def test_pointing_a_model_at_another_server_does_not_take_its_key_there(world):
     await world.start(SERVERS)
     await world.post("/keys", name="my-server", secret="hunter-22")
-    assert world.engine.equipment.model("mine").key == "hunter-22"
+    assert world.engine.resolver.model("mine").key == "hunter-22"
     await world.edit(SERVERS.replace("8080", "9090"))
     with pytest.raises(Invalid, match=r"rota key add my-server .*--host 127.0.0.1:9090"):
-        world.engine.equipment.model("mine")
+        world.engine.resolver.model("mine")
 
 
 async def test_after_a_restart_a_passphrase_stands_between_a_model_and_its_key(world):
@@ -86,9 +86,9 @@ async def test_after_a_restart_a_passphrase_stands_between_a_model_and_its_key(w
     await world.restart()
     assert [key["name"] for key in await world.get("/keys")] == ["my-server"]
     with pytest.raises(Locked):
-        world.engine.equipment.model("mine")
+        world.engine.resolver.model("mine")
     assert "Unlocked" in (await world.post("/unlock", passphrase="open sesame"))["words"]
-    assert world.engine.equipment.model("mine").key == "hunter-22"
+    assert world.engine.resolver.model("mine").key == "hunter-22"
 
 
 @pytest.mark.parametrize("pasted", ["sk-ant-" + "ab-3" * 20, "0123456789abcdef" * 2])

@@ -3,7 +3,7 @@ from rota.core.durations import HOUR, MINUTE
 
 async def look(world):
     await world.post("/looked")
-    await world.engine.store.soon(lambda db: None)
+    await world.engine.store.write_batched(lambda db: None)
 
 
 async def test_home_counts_from_the_end_of_the_last_visit_and_keeps_that_during_this_one(world):

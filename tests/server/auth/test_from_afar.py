@@ -1,7 +1,7 @@
 import httpx2
 import pytest
 
-from rota.server.middleware import Gate
+from rota.server.middleware import AuthMiddleware
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ async def test_another_computer_gets_the_console_only_over_tls_and_webhooks_alwa
     world, settings, address, status
 ):
     await world.start(f"[settings]\n{settings}")
-    from_afar = httpx2.ASGITransport(Gate(world.server), client=("192.0.2.7", 50000))
+    from_afar = httpx2.ASGITransport(AuthMiddleware(world.server), client=("192.0.2.7", 50000))
     claims = {"X-Forwarded-Proto": "https", "X-Forwarded-For": "127.0.0.1", "Forwarded": "proto=https"}
     async with httpx2.AsyncClient(transport=from_afar, base_url=address, headers=claims) as client:
         assert (await client.get("/sign-in")).status_code == status

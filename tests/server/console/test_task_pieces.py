@@ -6,7 +6,7 @@ import re
 import httpx2
 
 from rota.core.actors import Actor, Level
-from rota.core.protocol.entries import Call, Message, Reply, Result, Summary
+from rota.core.protocol.entries import Message, Reply, Result, Summary, ToolCall
 from rota.server.console.app import application
 from rota.store import entries, tasks, turns
 from rota.store.tasks import Limits
@@ -31,7 +31,7 @@ async def test_no_result_is_lost_at_the_edge_of_a_piece_in_either_direction(worl
         for first in range(0, 700, 7):
             ids = [str(n) for n in range(first, first + 7)]
             for each in ids:  # As an outside agent does, it makes calls before earlier ones have ended.
-                entries.append(db, turn, Reply("", "model", (Call(each, "look", {}),)), 0)
+                entries.append(db, turn, Reply("", "model", (ToolCall(each, "look", {}),)), 0)
             for each in ids:
                 entries.append(db, turn, Result(each, "look", f"saw {each}"), 0)
 

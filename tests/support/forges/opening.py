@@ -1,6 +1,6 @@
 """A forge's source, opened as the daemon would, with a key that is bound as a person would bind it."""
 
-from rota.config.tables import Workflow
+from rota.config.workflow import WorkflowConfig
 from rota.secrets.bindings import Binding
 
 
@@ -9,4 +9,4 @@ async def give_key(world, address, secret, methods=("GET", "POST"), path=None):
 
 
 async def opened(world, table):
-    return await world.engine.sources.open(table, 1, Workflow())
+    return await world.engine.sources.open(table, 1, WorkflowConfig())

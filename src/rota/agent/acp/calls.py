@@ -13,8 +13,8 @@ from rota.agent.acp.events import Json
 from rota.agent.prompts import abridged
 from rota.agent.secrets import Secrets
 from rota.agent.tools.diffs import clipped, diff
-from rota.agent.tools.paths import Reach
-from rota.core.protocol.entries import Call, Result
+from rota.agent.tools.paths import PathResolver
+from rota.core.protocol.entries import Result, ToolCall
 from rota.core.protocol.messages import Facts
 from rota.core.protocol.spec import Spec
 
@@ -54,10 +54,10 @@ class OutsideCall:
     def title(self) -> str:
         return str(self._fields.get("title", self.kind))
 
-    def entry(self, secrets: Secrets) -> Call:
+    def entry(self, secrets: Secrets) -> ToolCall:
         tool = re.sub(r"[^A-Za-z0-9_-]", "_", str(self._fields.get("name") or self.kind))[:64]
         arguments = self._input or ({"path": self._paths[0]} if self._paths else {"title": self.title})
-        return Call(self.id, tool, secrets.hide_within(arguments))
+        return ToolCall(self.id, tool, secrets.hide_within(arguments))
 
     def result(self, secrets: Secrets, folder: str) -> Result:
         raw = self._fields.get("rawOutput", "")
@@ -96,7 +96,7 @@ class OutsideCall:
         if self.kind == "fetch" and isinstance(url := arguments.get("url"), str):
             return Facts("fetch", url)
         if self.kind == "read" and len(self._paths) == 1:
-            reading = Reach(spec).facts(self._paths[0])
+            reading = PathResolver(spec).facts(self._paths[0])
             if reading.place != "outside":
                 return reading
         details = [self._diff(secrets, spec.folder), _as_json(arguments) or self._text, *self._paths]
@@ -104,7 +104,7 @@ class OutsideCall:
 
     def _edit(self, spec: Spec, preview: str) -> Facts:
         """One patch may touch several files, and is judged by the worst."""
-        reach = Reach(spec)
+        reach = PathResolver(spec)
         files = [reach.facts_for_writing(path) for path in self._paths]
         return Facts(
             "edit",

@@ -19,13 +19,13 @@ class Permission(NamedTuple):
         return next((each["optionId"] for each in self.options if each.get("kind") == kind), None)
 
 
-class Telling(NamedTuple):
+class TellRequest(NamedTuple):
     message: str
     recorded: asyncio.Future[None]
 
 
-class Finished(NamedTuple):
+class PromptFinished(NamedTuple):
     prompt: asyncio.Task[Json]
 
 
-Event: TypeAlias = Update | Permission | Telling | Finished
+Event: TypeAlias = Update | Permission | TellRequest | PromptFinished

@@ -11,7 +11,7 @@ from acp.connection import Connection
 from acp.exceptions import RequestError
 
 from rota import __version__
-from rota.agent.acp.events import Event, Finished, Json, Permission, Update
+from rota.agent.acp.events import Event, Json, Permission, PromptFinished, Update
 from rota.core import programs
 from rota.core.clock import Clock, within
 from rota.core.errors import Invalid
@@ -95,7 +95,7 @@ class AgentProcess:
         self._prompted = True
         body = {"sessionId": self.session, "prompt": [{"type": "text", "text": text}]}
         asking = asyncio.create_task(self._connection.send_request("session/prompt", body))
-        asking.add_done_callback(lambda _: self.events.put_nowait(Finished(asking)))
+        asking.add_done_callback(lambda _: self.events.put_nowait(PromptFinished(asking)))
 
     @property
     def has_gone(self) -> bool:

@@ -11,7 +11,7 @@ from acp.connection import Connection
 from acp.exceptions import RequestError
 
 from rota import __version__
-from rota.agent.acp.events import Event, Json, Telling
+from rota.agent.acp.events import Event, Json, TellRequest
 from rota.agent.prompts import LONGEST_TELLING, TELL_PERSON
 from rota.core.protocol.spec import McpSpec
 from rota.core.sockets import at_path
@@ -25,7 +25,7 @@ _OFFER = {
 }
 
 
-class Teller:
+class TellPersonServer:
     def __init__(self, folder: str, events: asyncio.Queue[Event]) -> None:
         self._path, self._events = os.path.join(folder, "telling.sock"), events
         self._server: asyncio.Server | None = None
@@ -68,6 +68,6 @@ class Teller:
             words = f"The message must be text of 1 to {LONGEST_TELLING:,} characters."
             return {"content": [{"type": "text", "text": words}], "isError": True}
         recorded: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._events.put_nowait(Telling(message.strip(), recorded))
+        self._events.put_nowait(TellRequest(message.strip(), recorded))
         await recorded
         return {"content": [{"type": "text", "text": "Recorded for the person."}]}

@@ -3,18 +3,18 @@
 from acp.exceptions import RequestError
 
 from rota.agent.acp.calls import OutsideCall
-from rota.agent.acp.events import Event, Finished, Json, Permission, Telling, Update
+from rota.agent.acp.events import Event, Json, Permission, PromptFinished, TellRequest, Update
 from rota.agent.acp.process import AgentProcess
-from rota.agent.daemon_client import Link, end_turn_if_told
+from rota.agent.daemon_client import DaemonClient, end_turn_if_told
 from rota.core.errors import RotaError
 from rota.core.protocol.entries import Reply, Told
 from rota.core.protocol.messages import Verdict
 
 
-class Follower:
+class UpdateHandler:
     """Outlives a stint that ends with a question, and then goes on with a new `link`."""
 
-    def __init__(self, process: AgentProcess, link: Link, speaker: str) -> None:
+    def __init__(self, process: AgentProcess, link: DaemonClient, speaker: str) -> None:
         self._process, self.link, self._speaker = process, link, speaker
         self._calls: dict[str, OutsideCall] = {}
         self._text, self._draft = "", link.draft(shown=True)
@@ -27,14 +27,14 @@ class Follower:
 
     async def until_finished(self) -> Json:
         """Raises the prompt's error, or `TurnOver` with a request still in hand."""
-        while not isinstance(event := self._in_hand or await self._process.events.get(), Finished):
+        while not isinstance(event := self._in_hand or await self._process.events.get(), PromptFinished):
             self._in_hand = event
             match event:
                 case Update():
                     await self._update(event.body)
                 case Permission():
                     await self._permit(event)
-                case Telling():
+                case TellRequest():
                     await self.link.record(Told(event.message))
                     if not event.recorded.done():
                         event.recorded.set_result(None)

@@ -5,29 +5,29 @@ from collections.abc import Coroutine
 from typing import Any
 
 from rota.agent.builtin.memory import compact, hand_over
-from rota.agent.daemon_client import Link
-from rota.agent.models.conversation import Turn
+from rota.agent.daemon_client import DaemonClient
+from rota.agent.models.conversation import AgentTurn
 from rota.agent.models.model import Model
 from rota.agent.models.requests import NoAnswer, consult
 from rota.agent.prompts import system_text
 from rota.agent.tools import delegating, fetching, shell, tell_person, writing
-from rota.agent.tools.paths import Reach
+from rota.agent.tools.paths import PathResolver
 from rota.agent.tools.reading import ReadFile
 from rota.agent.tools.servers import Servers
-from rota.agent.tools.tool import Bench
+from rota.agent.tools.tool import ToolContext
 from rota.agent.tools.toolbox import Toolbox, offer, room_for
 from rota.core.clock import Clock
 from rota.core.errors import RotaError
 from rota.core.outcomes import Outcome
 from rota.core.protocol.channel import Channel
 from rota.core.protocol.messages import Begin, Ended, ToDaemon, ToRunner
-from rota.sandbox.quarantine import AsideStore
+from rota.sandbox.quarantine import Quarantine
 from rota.sandbox.sweeping import in_doubt
 
 _FILE = "AGENTS.md"
 
 
-def standing_instructions(bench: Bench) -> str:
+def standing_instructions(bench: ToolContext) -> str:
     """A long file gives its beginning, and says how to read on."""
     spec = bench.turn.spec
     if not spec.trusted_folder:
@@ -37,14 +37,14 @@ def standing_instructions(bench: Bench) -> str:
         facts = reading.facts(bench)
         if facts.place != "folder" or facts.credential or not os.path.getsize(facts.target):
             return ""
-        if spec.aside and in_doubt(AsideStore(spec.aside), [os.path.join(spec.folder, _FILE)]):
+        if spec.aside and in_doubt(Quarantine(spec.aside), [os.path.join(spec.folder, _FILE)]):
             return ""
         return reading.run(bench._replace(room=bench.room // 2), facts).strip()
     except (RotaError, OSError):
         return ""
 
 
-async def converse(model: Model, tools: Toolbox, turn: Turn) -> Ended:
+async def converse(model: Model, tools: Toolbox, turn: AgentTurn) -> Ended:
     while not turn.window.answered:
         for call in turn.window.open_calls:
             await turn.record(await tools.run(call))
@@ -64,23 +64,23 @@ async def converse(model: Model, tools: Toolbox, turn: Turn) -> Ended:
     return Ended(Outcome.SUCCESS)
 
 
-class BuiltIn:
+class BuiltInAgent:
     def __init__(self, channel: Channel[ToRunner, ToDaemon], clock: Clock) -> None:
         self._channel, self._clock, self._servers = channel, clock, Servers()
 
-    def begin(self, begin: Begin) -> tuple[Link, Coroutine[Any, Any, Ended]]:
-        turn = Turn(self._channel, begin)
+    def begin(self, begin: Begin) -> tuple[DaemonClient, Coroutine[Any, Any, Ended]]:
+        turn = AgentTurn(self._channel, begin)
         return turn, self._take(turn)
 
     async def close(self) -> None:
         await self._servers.close()
 
-    async def _take(self, turn: Turn) -> Ended:
+    async def _take(self, turn: AgentTurn) -> Ended:
         if turn.window.answered:
             return Ended(Outcome.SUCCESS)
         spec, clock = turn.spec, self._clock
         assert spec.model
-        bench = Bench(turn, Reach(spec), turn.secrets, clock, room_for(spec.model))
+        bench = ToolContext(turn, PathResolver(spec), turn.secrets, clock, room_for(spec.model))
         kinds = writing, shell, fetching, delegating, tell_person
         own = [*delegating.READING, *(tool for kind in kinds for tool in kind.offered(spec))]
         tools = Toolbox(bench, [*map(offer, own), *await self._servers.offers(bench)])

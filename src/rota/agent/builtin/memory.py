@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from rota.agent import prompts
 from rota.agent.daemon_client import TurnOver
-from rota.agent.models.conversation import Turn
-from rota.agent.models.model import Answer, Model
+from rota.agent.models.conversation import AgentTurn
+from rota.agent.models.model import Model, ModelResult
 from rota.agent.models.requests import NoAnswer, consult
 from rota.agent.models.window import Window
 from rota.agent.prompts import abridged, compaction
@@ -18,7 +18,7 @@ _ASSUMED_CONTEXT = 32_000
 _ABRIDGEMENTS = 3
 
 
-async def hand_over(model: Model, turn: Turn) -> None:
+async def hand_over(model: Model, turn: AgentTurn) -> None:
     """Ask now, while the provider still has the conversation in its cache."""
     context = model.spec.context
     enough = min(context // 4, _MOST_CARRIED) if context else _MOST_CARRIED
@@ -27,11 +27,11 @@ async def hand_over(model: Model, turn: Turn) -> None:
     # The work is done. Without notes the next run only has more to read.
     with suppress(Exception):
         answer = await consult(model, turn, turn.window.asking(prompts.HANDOVER), "summary", retries=0)
-        if isinstance(answer, Answer) and not answer.cut_short and (notes := _notes(answer)):
+        if isinstance(answer, ModelResult) and not answer.cut_short and (notes := _notes(answer)):
             await turn.record(Summary(notes, handover=True))
 
 
-async def compact(model: Model, turn: Turn, *, overflowed: bool = False) -> None:
+async def compact(model: Model, turn: AgentTurn, *, overflowed: bool = False) -> None:
     """Raise `TurnOver` if no notes can be had, leaving the conversation as it was."""
     # As many characters as a context has tokens fill about a quarter of it.
     quarter = model.spec.context or _ASSUMED_CONTEXT
@@ -41,7 +41,7 @@ async def compact(model: Model, turn: Turn, *, overflowed: bool = False) -> None
     await turn.record(compaction(notes, turn.window.request, quarter // 2))
 
 
-async def _from_a_transcript(model: Model, turn: Turn, room: int) -> str:
+async def _from_a_transcript(model: Model, turn: AgentTurn, room: int) -> str:
     """For a conversation that no longer fits, or a model that would rather call a tool."""
     passages = turn.window.passages()
     async with Model(model.spec, model.clock, prompts.system_text("")) as writer:
@@ -63,7 +63,7 @@ def _fitted(passages: list[str], room: int) -> str:
     return abridged("\n".join(abridged(passage, longest) for passage in passages), room)
 
 
-async def _ask(model: Model, turn: Turn, window: Window) -> str | None:
+async def _ask(model: Model, turn: AgentTurn, window: Window) -> str | None:
     answer = await consult(model, turn, window, "summary")
     if isinstance(answer, NoAnswer):
         if answer.too_long:
@@ -72,5 +72,5 @@ async def _ask(model: Model, turn: Turn, window: Window) -> str | None:
     return None if answer.cut_short else _notes(answer)
 
 
-def _notes(answer: Answer) -> str:
+def _notes(answer: ModelResult) -> str:
     return "" if answer.reply.calls else answer.reply.text.strip()

@@ -3,17 +3,18 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 
-from rota.agent.headless.dialects import Events, dialect_of
+from rota.agent.headless.dialects import EventParser, dialect_of
 from rota.agent.headless.report import MOST_KEPT, Report
 from rota.config.exposure import check_not_agents
 from rota.config.headless import LONGEST_PROMPT, command_line, headless
 from rota.config.known_agents import KNOWN_AGENTS
-from rota.config.tables import AgentTable, Config, Workflow
+from rota.config.tables import AgentTable, Config
 from rota.config.text_files import read_prompt
+from rota.config.workflow import WorkflowConfig
 from rota.core import programs
 from rota.core.agent_folders import AgentFolders
 from rota.core.errors import Invalid
-from rota.core.outcomes import Ending
+from rota.core.outcomes import RunResult
 from rota.core.protocol.entries import Attachment
 from rota.core.protocol.messages import Spent
 from rota.system.process.logs import Log
@@ -22,7 +23,7 @@ _CUT = "\n[The rest is in the file that $ROTA_EVENT, $ROTA_GATHERED or $ROTA_PRE
 
 
 class TerminalAgent:
-    def __init__(self, config: Config, workflow: Workflow, log: Log, *, must_answer: bool) -> None:
+    def __init__(self, config: Config, workflow: WorkflowConfig, log: Log, *, must_answer: bool) -> None:
         self._name, self._workflow, self._log = workflow.agent or config.settings.agent, workflow, log
         self._headless = headless(self._name, config.agents)
         self._report = Report(log.write, log.redactor)
@@ -30,7 +31,7 @@ class TerminalAgent:
         self._known = None if table.terminal else known  # Unless the person gave their own command.
         self._login = self._known.login if self._known else table.login
         dialect = dialect_of(known.events) if known and known.events else None
-        self._events = Events(dialect, self._report, self._relay) if dialect else None
+        self._events = EventParser(dialect, self._report, self._relay) if dialect else None
         self._must_answer, self._printed = must_answer, bytearray()
 
     @property
@@ -68,11 +69,11 @@ class TerminalAgent:
             )
         return tuple(argv)
 
-    def finish(self, exit_code: int) -> Ending:
+    def finish(self, exit_code: int) -> RunResult:
         if self._events:
             self._events.finish()
         outcome, detail = self._report.verdict(self._name, exit_code, self._log.last_words(), self._login)
-        return Ending(outcome, detail=detail, exit_code=exit_code)
+        return RunResult(outcome, detail=detail, exit_code=exit_code)
 
     def _relay(self, chunk: bytes) -> None:
         self._log.write(chunk)

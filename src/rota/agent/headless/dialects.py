@@ -149,7 +149,7 @@ def dialect_of(events: EventFormat) -> Dialect:
 LONGEST_EVENT = 16 * 1024 * 1024
 
 
-class Events:
+class EventParser:
     def __init__(self, dialect: Dialect, report: Report, write: Callable[[bytes], None]) -> None:
         self._dialect, self._report, self._write = dialect, report, write
         self._held = bytearray()

@@ -26,7 +26,7 @@ _LISTS = {
 }
 
 
-class Wire(httpx2.AsyncClient):
+class ModelHttpClient(httpx2.AsyncClient):
     def __init__(self, spec: ModelSpec) -> None:
         # A request on a kept connection that the server has just closed looks like one that may be charged.
         super().__init__(limits=httpx2.Limits(max_keepalive_connections=0))

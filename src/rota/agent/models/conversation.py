@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rota.agent.daemon_client import Link
+from rota.agent.daemon_client import DaemonClient
 from rota.agent.models.prices import Bill
 from rota.agent.models.window import Window
 from rota.core.protocol.channel import Channel
@@ -11,7 +11,7 @@ from rota.core.protocol.messages import Ack, Begin, Grant, Reserve, Settle, ToDa
 from rota.core.redaction import REDACTED
 
 
-class Turn(Link):
+class AgentTurn(DaemonClient):
     def __init__(self, channel: Channel[ToRunner, ToDaemon], begin: Begin) -> None:
         super().__init__(channel, begin)
         self.window = Window(map(self.secrets.for_model, begin.window))

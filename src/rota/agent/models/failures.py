@@ -29,7 +29,7 @@ class Failure(NamedTuple):
     too_long: bool = False  # A shorter conversation might get through.
 
 
-class Patience:
+class RetryPolicy:
     """The attempts at one request."""
 
     def __init__(self, waits: Iterable[float]) -> None:

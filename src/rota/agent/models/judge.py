@@ -3,37 +3,37 @@
 import json
 
 from rota.agent import prompts
-from rota.agent.models.conversation import Turn
+from rota.agent.models.conversation import AgentTurn
 from rota.agent.models.model import Model
 from rota.agent.models.requests import NoAnswer, consult
 from rota.agent.models.window import Window
 from rota.core.clock import Clock
-from rota.core.protocol.entries import Attachment, Call, Message
-from rota.core.protocol.messages import Facts, Opinion
+from rota.core.protocol.entries import Attachment, Message, ToolCall
+from rota.core.protocol.messages import Facts, JudgeResult
 from rota.core.redaction import each_string
 from rota.core.text import one_line
 
 _RETRIES = 2
 
 
-async def ask_judge(turn: Turn, clock: Clock, call: Call, facts: Facts) -> Opinion:
+async def ask_judge(turn: AgentTurn, clock: Clock, call: ToolCall, facts: Facts) -> JudgeResult:
     if turn.spec.judge is None:
-        return Opinion(False, "No judge is set.")
+        return JudgeResult(False, "No judge is set.")
     window = Window([_case(turn, call, facts)])
     async with Model(turn.spec.judge, clock, prompts.JUDGE) as judge:
         if judge.is_crowded(window):  # Some servers would quietly drop a part of it.
-            return Opinion(False, "The call is too long for it to read.")
+            return JudgeResult(False, "The call is too long for it to read.")
         answer = await consult(judge, turn, window, "judge", _RETRIES)
     if isinstance(answer, NoAnswer):
-        return Opinion(False, one_line(f"It could not be asked. {answer.ended.why}", 500))
+        return JudgeResult(False, one_line(f"It could not be asked. {answer.ended.why}", 500))
     first, _, reason = answer.reply.text.strip().partition("\n")
     word = first.strip("*.\r ").lower()
     if word not in ("yes", "no") or answer.cut_short or answer.reply.calls:
-        return Opinion(False, one_line(f"It gave no clear answer. {answer.reply.text}", 500))
-    return Opinion(word == "yes", one_line(reason, 500) or "It gave no reason.")
+        return JudgeResult(False, one_line(f"It gave no clear answer. {answer.reply.text}", 500))
+    return JudgeResult(word == "yes", one_line(reason, 500) or "It gave no reason.")
 
 
-def _case(turn: Turn, call: Call, facts: Facts) -> Message:
+def _case(turn: AgentTurn, call: ToolCall, facts: Facts) -> Message:
     exact = {"tool": call.tool, "arguments": call.arguments, "effect": facts.effect, "target": facts.target}
     warning = [prompts.JUDGE_OUTSIDE_TEXT] if turn.spec.outside_text else []
     attachments = (

@@ -21,7 +21,7 @@ from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
 
 from rota.agent.models import apis
-from rota.agent.models.apis import Wire
+from rota.agent.models.apis import ModelHttpClient
 from rota.agent.models.failures import Failure, broken_off, explain
 from rota.agent.models.prices import (
     Bill,
@@ -33,7 +33,7 @@ from rota.agent.models.prices import (
     output_in,
 )
 from rota.agent.models.window import Count, Window, to_reply
-from rota.agent.secrets import Draft
+from rota.agent.secrets import PartialReply
 from rota.core.clock import Clock
 from rota.core.outcomes import Outcome
 from rota.core.protocol.entries import Reply
@@ -45,7 +45,7 @@ _BYTES_PER_TOKEN = 4
 _PROVIDERS_PREAMBLE = 1_000  # Tokens that a provider adds to explain tools to its model.
 
 
-class Answer(NamedTuple):
+class ModelResult(NamedTuple):
     reply: Reply
     bill: Bill
     cut_short: Ended | None
@@ -56,7 +56,7 @@ class Model:
         self, spec: ModelSpec, clock: Clock, system: str, tools: Sequence[ToolDefinition] = ()
     ) -> None:
         self.spec, self.clock = structs.replace(spec, context=known_context(spec)), clock
-        self._wire = Wire(spec)
+        self._wire = ModelHttpClient(spec)
         self._client = apis.connect(spec, self._wire)
         self._parameters = models.ModelRequestParameters(
             function_tools=list(tools), instruction_parts=[InstructionPart(system)]
@@ -95,7 +95,7 @@ class Model:
         most = min(_LONGEST_REPLY, context // 4) if context else _LONGEST_REPLY
         return max(most // {"summary": 2, "judge": 4}.get(purpose, 1), 1)
 
-    async def attempt(self, window: Window, grant: Grant, draft: Draft) -> Answer | Failure:
+    async def attempt(self, window: Window, grant: Grant, draft: PartialReply) -> ModelResult | Failure:
         max_tokens = grant.max_tokens
         # The count is an estimate, so where no cap is at stake a long reply gets the benefit of the doubt.
         meter = OutputMeter(most=max_tokens if grant.capped else 2 * max_tokens)
@@ -121,7 +121,7 @@ class Model:
             cut_short = _cut_short(response, max_tokens)
         if cut_short:  # Half a call is not what the model meant.
             response = replace(response, parts=[p for p in response.parts if not isinstance(p, ToolCallPart)])
-        return Answer(to_reply(response, self.spec.label, draft.secrets), charge, cut_short)
+        return ModelResult(to_reply(response, self.spec.label, draft.secrets), charge, cut_short)
 
     def _estimate(self, window: Window, max_tokens: int, output_tokens: int) -> Bill:
         """With no count from the server, the reserved cost stands unless more was plainly used."""
@@ -134,7 +134,7 @@ class Model:
         return likely if (likely.cost or 0) > reserved else likely._replace(cost=None)
 
     async def _stream(
-        self, window: Window, max_tokens: int, draft: Draft, meter: OutputMeter
+        self, window: Window, max_tokens: int, draft: PartialReply, meter: OutputMeter
     ) -> tuple[ModelResponse, bool]:
         """Also return whether Rota hung up, as it does when more arrives after the allowance is used."""
         async with model_request_stream(

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from rota.agent.models.conversation import Turn
-from rota.agent.models.failures import Failure, Patience, unusable_key
-from rota.agent.models.model import Answer, Model
+from rota.agent.models.conversation import AgentTurn
+from rota.agent.models.failures import Failure, RetryPolicy, unusable_key
+from rota.agent.models.model import Model, ModelResult
 from rota.agent.models.window import Window
 from rota.core.durations import say_duration
 from rota.core.outcomes import Outcome
@@ -18,12 +18,12 @@ class NoAnswer(NamedTuple):
 
 
 async def consult(
-    model: Model, turn: Turn, window: Window, purpose: Purpose, retries: int | None = None
-) -> Answer | NoAnswer:
+    model: Model, turn: AgentTurn, window: Window, purpose: Purpose, retries: int | None = None
+) -> ModelResult | NoAnswer:
     """Only the work itself is streamed. Recording the reply is up to the caller."""
     if problem := unusable_key(model.spec):
         return NoAnswer(Ended(Outcome.FAILED, problem))
-    patience = Patience(model.spec.retry_waits[:retries])
+    timeout = RetryPolicy(model.spec.retry_waits[:retries])
     while True:
         grant = await turn.reserve(model.worst_case(window, purpose))
         if grant.refusal:
@@ -33,8 +33,8 @@ async def consult(
             await turn.settle(grant, attempt.bill)
         if not isinstance(attempt, Failure):
             return attempt
-        wait = patience.wait_after(attempt)
+        wait = timeout.wait_after(attempt)
         if wait is None:
-            return NoAnswer(Ended(Outcome.FAILED, patience.last_words(attempt)), attempt.too_long)
+            return NoAnswer(Ended(Outcome.FAILED, timeout.last_words(attempt)), attempt.too_long)
         await turn.record(Note(f"{attempt.cause} Trying again in {say_duration(wait)}."))
         await model.clock.sleep(wait)

@@ -24,7 +24,16 @@ from pydantic_ai.messages import (
 
 from rota.agent.prompts import ABANDONED, request_in, summary_text, user_text
 from rota.agent.secrets import Secrets, encodable
-from rota.core.protocol.entries import Call, Entry, Message, Payload, Reply, Result, Summary, unanswered_calls
+from rota.core.protocol.entries import (
+    Entry,
+    Message,
+    Payload,
+    Reply,
+    Result,
+    Summary,
+    ToolCall,
+    unanswered_calls,
+)
 from rota.core.protocol.redacting import stored_call
 from rota.core.redaction import each_string
 
@@ -54,12 +63,12 @@ def to_response(reply: Reply) -> ModelResponse:
     return ModelResponse([*text, *(ToolCallPart(call.tool, call.arguments, call.id) for call in reply.calls)])
 
 
-def _call(part: ToolCallPart) -> Call:
-    return Call(part.tool_call_id, encodable(part.tool_name), each_string(part.args_as_dict(), encodable))
+def _call(part: ToolCallPart) -> ToolCall:
+    return ToolCall(part.tool_call_id, encodable(part.tool_name), each_string(part.args_as_dict(), encodable))
 
 
 def _redacted(
-    parts: list[ModelResponsePart], calls: dict[str, Call], secrets: Secrets
+    parts: list[ModelResponsePart], calls: dict[str, ToolCall], secrets: Secrets
 ) -> list[ModelResponsePart]:
     text = _text(parts)
     hidden = secrets.hide(text)
@@ -131,7 +140,7 @@ class Window:
         self._no_reasoning: list[ThinkingPart] = []
 
     @property
-    def open_calls(self) -> list[Call]:
+    def open_calls(self) -> list[ToolCall]:
         return unanswered_calls(self._entries)
 
     @property

@@ -5,13 +5,13 @@ from uuid import uuid4
 from msgspec.structs import replace
 
 from rota.agent import prompts
-from rota.agent.models.conversation import Turn
+from rota.agent.models.conversation import AgentTurn
 from rota.agent.models.model import Model
 from rota.agent.models.requests import NoAnswer, consult
 from rota.agent.models.window import Window
 from rota.agent.tools.outside_text import as_data
 from rota.agent.tools.reading import ListFiles, ReadFile, Search
-from rota.agent.tools.tool import Bench, Invocation, Tool
+from rota.agent.tools.tool import Invocation, Tool, ToolContext
 from rota.agent.tools.toolbox import Toolbox, offer, room_for
 from rota.core.errors import Refused
 from rota.core.protocol.entries import Message, Reply
@@ -29,7 +29,7 @@ class Delegate(Tool, frozen=True):
     name = "delegate"
     question: str
 
-    def facts(self, bench: Bench) -> Facts:
+    def facts(self, bench: ToolContext) -> Facts:
         return Facts("own", self.name)
 
     async def perform(self, invocation: Invocation, facts: Facts) -> str:
@@ -54,7 +54,7 @@ class Delegate(Tool, frozen=True):
         return await as_data("the helper's answer", reply.text, bench)
 
 
-async def _reply(helper: Model, turn: Turn, window: Window) -> Reply:
+async def _reply(helper: Model, turn: AgentTurn, window: Window) -> Reply:
     answer = await consult(helper, turn, window, "helper")
     if isinstance(answer, NoAnswer):
         raise Refused(f"The helper could not answer. {answer.ended.why}")

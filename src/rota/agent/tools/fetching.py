@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from rota import __version__
 from rota.agent.tools.outside_text import as_data
-from rota.agent.tools.tool import Bench, Invocation, Tool
+from rota.agent.tools.tool import Invocation, Tool, ToolContext
 from rota.core.clock import within
 from rota.core.errors import Invalid, Refused
 from rota.core.html_text import page_text
@@ -28,7 +28,7 @@ _TEXT_TYPES = r"text/.*|.*(json|xml|javascript|yaml|toml)"
 _NAT64 = ip_network("64:ff9b::/96")
 
 
-class Hop(msgspec.Struct, frozen=True):
+class FetchTarget(msgspec.Struct, frozen=True):
     """Where a fetch has got to. With `addresses`, its host was allowed and turned out to be private."""
 
     url: str
@@ -43,11 +43,15 @@ class Fetch(Tool, frozen=True):
     resumable = True
     url: str
 
-    def facts(self, bench: Bench) -> Facts:
+    def facts(self, bench: ToolContext) -> Facts:
         return _facts(_parse(self.url.strip()))
 
     async def perform(self, invocation: Invocation, facts: Facts) -> str:
-        hop = msgspec.convert(invocation.progress, Hop) if invocation.progress else Hop(self.url.strip())
+        hop = (
+            msgspec.convert(invocation.progress, FetchTarget)
+            if invocation.progress
+            else FetchTarget(self.url.strip())
+        )
         url = _parse(hop.url)
         try:
             addresses = await _admit(url, hop, invocation)
@@ -58,7 +62,7 @@ class Fetch(Tool, frozen=True):
                     return await _present(url, response, body, invocation)
                 came_from, url = url, _parse(response.headers["Location"], url)
                 if (url.scheme, url.netloc) != (came_from.scheme, came_from.netloc):
-                    hop = Hop(str(url), redirects)
+                    hop = FetchTarget(str(url), redirects)
                     await invocation.save_progress(msgspec.to_builtins(hop))
                     addresses = await _admit(url, hop, invocation)
         except (TimeoutError, httpx2.TimeoutException):
@@ -101,7 +105,7 @@ def _facts(url: httpx2.URL, preview: str = "") -> Facts:
     return Facts("fetch", str(url), private=_is_plainly_private(url.raw_host.decode()), preview=preview)
 
 
-async def _admit(url: httpx2.URL, hop: Hop, invocation: Invocation) -> tuple[str, ...]:
+async def _admit(url: httpx2.URL, hop: FetchTarget, invocation: Invocation) -> tuple[str, ...]:
     """The addresses that may be connected to."""
     host = url.raw_host.decode()
     redirect = f"Redirect {hop.redirects} from {invocation.call.arguments['url']}. " if hop.redirects else ""

@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 from rota.agent.secrets import encodable
 from rota.agent.tools.diffs import clipped, diff
-from rota.agent.tools.tool import Bench, Invocation
+from rota.agent.tools.tool import Invocation, ToolContext
 from rota.core.errors import Refused, RotaError
 from rota.core.protocol.entries import Change
 from rota.core.protocol.messages import Facts
 from rota.core.text import listed, one_line
 from rota.sandbox import files
-from rota.sandbox.quarantine import AsideStore, Item
+from rota.sandbox.quarantine import Quarantine, QuarantineItem
 
 
-class Aside(NamedTuple):
+class MovedPath(NamedTuple):
     """An item, as a call's progress records it."""
 
     path: str
@@ -26,11 +26,13 @@ class Aside(NamedTuple):
     link: str | None
 
 
-def to_ask(store: AsideStore, items: list[Item]) -> list[Aside]:
-    return [Aside(item.path, str(store.folder / item.id / Path(item.path).name), item.link) for item in items]
+def to_ask(store: Quarantine, items: list[QuarantineItem]) -> list[MovedPath]:
+    return [
+        MovedPath(item.path, str(store.folder / item.id / Path(item.path).name), item.link) for item in items
+    ]
 
 
-def say_left(items: list[Item], bench: Bench) -> str:
+def say_left(items: list[QuarantineItem], bench: ToolContext) -> str:
     """A line for the model."""
     if not items:
         return ""
@@ -40,11 +42,11 @@ def say_left(items: list[Item], bench: Bench) -> str:
     )
 
 
-async def ask_about(asides: list[Aside], invocation: Invocation) -> str:
+async def ask_about(quarantine: list[MovedPath], invocation: Invocation) -> str:
     """One question covers them all. The answer is a line for the model."""
     bench, call = invocation.bench, invocation.call.id
-    store, names = AsideStore(str(bench.turn.spec.aside)), _names(asides, bench)
-    found = [(aside, store.get(Path(aside.stored).parent.name)) for aside in asides]
+    store, names = Quarantine(str(bench.turn.spec.aside)), _names(quarantine, bench)
+    found = [(aside, store.get(Path(aside.stored).parent.name)) for aside in quarantine]
     items = [item if item.path else item._replace(path=aside.path) for aside, item in found if item]
     changes = await asyncio.to_thread(lambda: [list(_changes(item, call, bench)) for item in items])
     summary = "".join(
@@ -53,10 +55,10 @@ async def ask_about(asides: list[Aside], invocation: Invocation) -> str:
     )
     facts = Facts(
         "write",
-        listed(aside.path for aside in asides),
+        listed(aside.path for aside in quarantine),
         protected=True,
         preview=clipped(summary + "".join(change.diff for made in changes for change in made)),
-        digest=sha256(ascii(asides).encode()).hexdigest(),
+        digest=sha256(ascii(quarantine).encode()).hexdigest(),
     )
     taken_back = f"The command's changes to {names} need the person's yes, and were taken back."
     if not items:
@@ -78,11 +80,11 @@ async def ask_about(asides: list[Aside], invocation: Invocation) -> str:
     return f"[The person allowed the command's changes to {names}.]"
 
 
-def _names(items: Sequence[Item | Aside], bench: Bench) -> str:
+def _names(items: Sequence[QuarantineItem | MovedPath], bench: ToolContext) -> str:
     return one_line(listed(bench.reach.short(item.path) for item in items), 500)
 
 
-def _changes(item: Item, call: str, bench: Bench) -> Iterator[Change]:
+def _changes(item: QuarantineItem, call: str, bench: ToolContext) -> Iterator[Change]:
     for stored in _files(item.location):
         path = encodable(item.path + stored.removeprefix(item.location))  # Unredacted, since undo goes by it.
         name = bench.reach.short(path)

@@ -4,13 +4,13 @@ import asyncio
 import os
 
 from rota.agent.prompts import framed
-from rota.agent.tools.tool import Bench
+from rota.agent.tools.tool import ToolContext
 from rota.core.errors import RotaError
 from rota.core.text import one_line
 from rota.sandbox import files
 
 
-def keep_whole(text: str, shown: str, bench: Bench) -> str:
+def keep_whole(text: str, shown: str, bench: ToolContext) -> str:
     """Blocks. Return the words that say where to read on after `shown`, the beginning of the text."""
     if not (scratch := bench.turn.spec.scratch):
         return "The rest is not kept."
@@ -24,7 +24,7 @@ def keep_whole(text: str, shown: str, bench: Bench) -> str:
     return f"Read on at line {line} of {path}"
 
 
-async def as_data(source: str, text: str, bench: Bench) -> str:
+async def as_data(source: str, text: str, bench: ToolContext) -> str:
     text = await asyncio.to_thread(bench.secrets.hide, text)
     shown = framed(one_line(bench.secrets.hide(source)), text[: bench.room])
     if len(text) > bench.room:

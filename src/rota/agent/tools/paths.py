@@ -19,7 +19,7 @@ from rota.sandbox.sweeping import doubts_of
 _NOT_WALKED = BULK | {".git", ".hg"}
 
 
-class Reach:
+class PathResolver:
     def __init__(self, spec: Spec) -> None:
         self.folder = _resolve(spec.folder)
         self.ground, self._in_doubt = ground_of(spec), doubts_of(spec)

@@ -10,7 +10,7 @@ from typing import Annotated
 import regex
 from msgspec import Meta
 
-from rota.agent.tools.tool import Bench, BlockingTool
+from rota.agent.tools.tool import BlockingTool, ToolContext
 from rota.core.errors import Invalid, Refused
 from rota.core.protocol.messages import Facts
 from rota.core.text import count
@@ -36,14 +36,14 @@ class ReadFile(BlockingTool, frozen=True):
     line: Position = 1
     column: Position = 1
 
-    def facts(self, bench: Bench) -> Facts:
+    def facts(self, bench: ToolContext) -> Facts:
         return bench.reach.facts(self.path)
 
-    def run(self, bench: Bench, facts: Facts) -> str:
+    def run(self, bench: ToolContext, facts: Facts) -> str:
         part = self._part(facts.target, bench)
         return f"{part}\n{_NOT_UTF8}" if "\ufffd" in part and not _is_utf8(facts.target) else part
 
-    def _part(self, path: str, bench: Bench) -> str:
+    def _part(self, path: str, bench: ToolContext) -> str:
         rest, skip, line_ends, last = "", self.column - 1, 0, ""
         for piece in _pieces(path, bench):
             ahead = self.line - 1 - line_ends
@@ -71,10 +71,10 @@ class ListFiles(BlockingTool, frozen=True):
     path: str = "."
     glob: str = "*"
 
-    def facts(self, bench: Bench) -> Facts:
+    def facts(self, bench: ToolContext) -> Facts:
         return bench.reach.facts(self.path)
 
-    def run(self, bench: Bench, facts: Facts) -> str:
+    def run(self, bench: ToolContext, facts: Facts) -> str:
         names = (
             bench.reach.short(entry.path) + ("/" if entry.is_dir(follow_symlinks=False) else "")
             for entry in _matching(facts.target, self.glob, bench, bench.clock.awake() + _LONGEST_SEARCH)
@@ -90,10 +90,10 @@ class Search(BlockingTool, frozen=True):
     path: str = "."
     glob: str = "*"
 
-    def facts(self, bench: Bench) -> Facts:
+    def facts(self, bench: ToolContext) -> Facts:
         return bench.reach.facts(self.path)
 
-    def run(self, bench: Bench, facts: Facts) -> str:
+    def run(self, bench: ToolContext, facts: Facts) -> str:
         # Compiling unrolls counted repeats, and nested ones could fill the computer's memory.
         if prod(int(times) or 1 for times in regex.findall(r"\{\s*([0-9]+)", self.pattern)) > _MOST_REPEATS:
             raise Invalid("The pattern's counted repeats are too large. Use + or * instead.")
@@ -103,7 +103,7 @@ class Search(BlockingTool, frozen=True):
             raise Invalid(f"The pattern is not a regular expression: {error}.") from None
         return _bounded(self._hits(pattern, facts.target, bench), bench.room) or "No matches."
 
-    def _hits(self, pattern: "regex.Pattern[str]", target: str, bench: Bench) -> Iterator[str]:
+    def _hits(self, pattern: "regex.Pattern[str]", target: str, bench: ToolContext) -> Iterator[str]:
         deadline = bench.clock.awake() + _LONGEST_SEARCH
         if not os.path.isdir(target):
             yield from _lines_matching(pattern, target, bench, deadline)
@@ -120,7 +120,7 @@ class Search(BlockingTool, frozen=True):
                     yield f"[Not searched, being too large or unreadable: {bench.reach.short(entry.path)}]"
 
 
-def _pieces(path: str, bench: Bench) -> Iterator[str]:
+def _pieces(path: str, bench: ToolContext) -> Iterator[str]:
     """The redacted text, a little at a time, so that a large file takes no more memory than a small one."""
     status = os.lstat(path)
     if stat.S_ISDIR(status.st_mode):
@@ -163,7 +163,7 @@ def _open_no_link(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
 
 
-def _matching(folder: str, glob: str, bench: Bench, deadline: float) -> Iterator[os.DirEntry[str]]:
+def _matching(folder: str, glob: str, bench: ToolContext, deadline: float) -> Iterator[os.DirEntry[str]]:
     os.scandir(folder).close()  # The walk passes over what it cannot open, but this one was asked for.
     glob = glob.removeprefix("./").replace("**/", "*")
     for entry in bench.reach.walk(folder):
@@ -174,7 +174,9 @@ def _matching(folder: str, glob: str, bench: Bench, deadline: float) -> Iterator
             yield entry
 
 
-def _lines_matching(pattern: "regex.Pattern[str]", path: str, bench: Bench, deadline: float) -> Iterator[str]:
+def _lines_matching(
+    pattern: "regex.Pattern[str]", path: str, bench: ToolContext, deadline: float
+) -> Iterator[str]:
     number = 1
     for text in _whole_lines(_pieces(path, bench)):
         position = 0

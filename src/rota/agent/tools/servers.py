@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from pydantic_ai.tools import ToolDefinition
 
 from rota.agent.tools.outside_text import as_data
-from rota.agent.tools.tool import Bench, Invocation, Tool
-from rota.agent.tools.toolbox import Offer
+from rota.agent.tools.tool import Invocation, Tool, ToolContext
+from rota.agent.tools.toolbox import OfferedTool
 from rota.core.errors import Refused
 from rota.core.protocol.messages import Facts
 
@@ -28,7 +28,7 @@ class Servers:
     def __init__(self) -> None:
         self._open: list[Connection] = []
 
-    async def offers(self, bench: Bench) -> list[Offer]:
+    async def offers(self, bench: ToolContext) -> list[OfferedTool]:
         """In an order that does not depend on the servers. Raise `Refused` if one cannot be had."""
         wanted = sorted(bench.turn.spec.mcp, key=lambda spec: spec.name)
         if [connection.spec for connection in self._open] != wanted:
@@ -55,7 +55,7 @@ class _ServerTool(Tool, frozen=True):
     tool: str
     arguments: dict[str, Any]
 
-    def facts(self, bench: Bench) -> Facts:
+    def facts(self, bench: ToolContext) -> Facts:
         preview = json.dumps(self.arguments, indent=2, ensure_ascii=False)
         return Facts("mcp", f"{self.connection.spec.name}.{self.tool}", preview=preview)
 
@@ -66,7 +66,7 @@ class _ServerTool(Tool, frozen=True):
         return await as_data(facts.target, text, invocation.bench)
 
 
-def _offer(connection: "Connection", tool: "mcp_types.Tool", bench: Bench) -> Offer:
+def _offer(connection: "Connection", tool: "mcp_types.Tool", bench: ToolContext) -> OfferedTool:
     schema = {"properties": {}, **tool.input_schema, "type": "object"}
     definition = ToolDefinition(
         name=_valid_name(connection.spec.name, tool.name),
@@ -74,7 +74,7 @@ def _offer(connection: "Connection", tool: "mcp_types.Tool", bench: Bench) -> Of
         parameters_json_schema=bench.secrets.hide_within(schema),
         strict=False,
     )
-    return Offer(definition, partial(_ServerTool, connection, tool.name))
+    return OfferedTool(definition, partial(_ServerTool, connection, tool.name))
 
 
 def _valid_name(server: str, tool: str) -> str:

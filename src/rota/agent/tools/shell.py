@@ -8,27 +8,28 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from rota.agent.tools.new_protected import Aside, ask_about, say_left, to_ask
+from rota.agent.tools.new_protected import MovedPath, ask_about, say_left, to_ask
 from rota.agent.tools.outside_text import keep_whole
-from rota.agent.tools.tool import Bench, Invocation, Tool
+from rota.agent.tools.tool import Invocation, Tool, ToolContext
 from rota.core.durations import say_duration
 from rota.core.errors import Invalid
 from rota.core.protocol.messages import Facts
 from rota.core.protocol.spec import Spec
 from rota.core.text import count, printable
 from rota.sandbox.files import within
-from rota.sandbox.quarantine import AsideStore, Item
+from rota.sandbox.isolation import why_unavailable
+from rota.sandbox.quarantine import Quarantine, QuarantineItem
 from rota.sandbox.scanning import survey
 from rota.sandbox.settings import variables_outside
 from rota.sandbox.sweeping import sweep, watch, written_by
-from rota.sandbox.wrapping import enclose_surveyed, trouble
+from rota.sandbox.wrapping import wrap_scanned
 from rota.system.process.ending import tethered
 from rota.system.process.spawning import Launch, Spawner
 
 _KEPT = 4_000_000  # Bytes from each end of the output.
 
 
-async def run(argv: Sequence[str], variables: Mapping[str, str], seconds: float, bench: Bench) -> str:
+async def run(argv: Sequence[str], variables: Mapping[str, str], seconds: float, bench: ToolContext) -> str:
     """No process of its session is left afterwards, even when this is cancelled."""
     output, late = _Output(bench), asyncio.Event()
     theirs, ours = os.pipe()
@@ -52,7 +53,7 @@ async def run(argv: Sequence[str], variables: Mapping[str, str], seconds: float,
 
 
 class _Output:
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: ToolContext) -> None:
         self._bench, self._redacted = bench, bench.secrets.redactor.stream()
         self._head, self._tail, self._size = bytearray(), bytearray(), 0
 
@@ -99,33 +100,36 @@ class Shell(Tool, frozen=True):
     outside_sandbox: bool = False
     timeout: Annotated[int, Meta(ge=1, le=86_400)] = 600
 
-    def facts(self, bench: Bench) -> Facts:
+    def facts(self, bench: ToolContext) -> Facts:
         if "\0" in self.command:
             raise Invalid("A command cannot hold a NUL character.")
-        return Facts("command", self.command, sandboxed=not self.outside_sandbox and not trouble())
+        return Facts("command", self.command, sandboxed=not self.outside_sandbox and not why_unavailable())
 
     async def perform(self, invocation: Invocation, facts: Facts) -> str:
         if progress := invocation.progress:
-            output, asides = progress["output"], [Aside(*fields) for fields in json.loads(progress["asides"])]
+            output, quarantine = (
+                progress["output"],
+                [MovedPath(*fields) for fields in json.loads(progress["asides"])],
+            )
         else:
-            output, asides = await self._run(invocation, sandboxed=facts.sandboxed)
-            if asides:  # As JSON within JSON, which spells out a name that is not UTF-8.
-                await invocation.save_progress({"output": output, "asides": json.dumps(asides)})
-        return f"{output}\n{await ask_about(asides, invocation)}" if asides else output
+            output, quarantine = await self._run(invocation, sandboxed=facts.sandboxed)
+            if quarantine:  # As JSON within JSON, which spells out a name that is not UTF-8.
+                await invocation.save_progress({"output": output, "asides": json.dumps(quarantine)})
+        return f"{output}\n{await ask_about(quarantine, invocation)}" if quarantine else output
 
-    async def _run(self, invocation: Invocation, *, sandboxed: bool) -> tuple[str, list[Aside]]:
+    async def _run(self, invocation: Invocation, *, sandboxed: bool) -> tuple[str, list[MovedPath]]:
         bench, spec = invocation.bench, invocation.bench.turn.spec
         argv = ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", "--", self.command]
         if sandboxed:
             return await self._run_enclosed(argv, invocation)
         return await run(argv, variables_outside(spec), self.timeout, bench), []
 
-    async def _run_enclosed(self, argv: list[str], invocation: Invocation) -> tuple[str, list[Aside]]:
+    async def _run_enclosed(self, argv: list[str], invocation: Invocation) -> tuple[str, list[MovedPath]]:
         bench, spec = invocation.bench, invocation.bench.turn.spec
-        store, top = AsideStore(str(spec.aside)), bench.reach.ground.top
+        store, top = Quarantine(str(spec.aside)), bench.reach.ground.top
         await asyncio.to_thread(sweep, store, spec.task, late=True)  # In case the last one could not finish.
         surveyed = await asyncio.to_thread(survey, bench.reach.ground)
-        argv, variables = await asyncio.to_thread(enclose_surveyed, argv, spec, surveyed, new_session=False)
+        argv, variables = await asyncio.to_thread(wrap_scanned, argv, spec, surveyed, new_session=False)
         if spec.read_only:  # Whatever appears meanwhile is someone else's.
             return await run(argv, variables, self.timeout, bench), []
         private = bool(spec.checkout) or within(top, os.path.dirname(os.path.realpath(str(spec.keep))))
@@ -154,5 +158,5 @@ class ReadOnlyShell(Shell, frozen=True):
     Set outside_sandbox only for what cannot work inside: that may wait hours for the person's yes."""
 
 
-def _concerns(item: Item, task: int, top: str) -> bool:
+def _concerns(item: QuarantineItem, task: int, top: str) -> bool:
     return bool(item.path) and (item.task == task if item.stored else within(item.path, top))

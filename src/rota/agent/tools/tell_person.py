@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from rota.agent.prompts import LONGEST_TELLING, TELL_PERSON
-from rota.agent.tools.tool import Bench, Invocation, Tool
+from rota.agent.tools.tool import Invocation, Tool, ToolContext
 from rota.core.errors import Invalid
 from rota.core.protocol.entries import Told
 from rota.core.protocol.messages import Facts
@@ -17,7 +17,7 @@ class TellPerson(Tool, frozen=True):
     name = "tell_person"
     message: Annotated[str, Meta(max_length=LONGEST_TELLING)]
 
-    def facts(self, bench: Bench) -> Facts:
+    def facts(self, bench: ToolContext) -> Facts:
         if not self.message.strip():
             raise Invalid("The message is empty. With nothing to report, just end your turn.")
         return Facts("own", self.name)

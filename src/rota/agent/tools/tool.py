@@ -7,13 +7,13 @@ from typing import Any, ClassVar, NamedTuple
 from msgspec import Struct
 
 from rota.agent.daemon_client import end_turn_if_told
-from rota.agent.models.conversation import Turn
+from rota.agent.models.conversation import AgentTurn
 from rota.agent.models.judge import ask_judge
 from rota.agent.secrets import Secrets
-from rota.agent.tools.paths import Reach
+from rota.agent.tools.paths import PathResolver
 from rota.core.clock import Clock
 from rota.core.errors import Refused
-from rota.core.protocol.entries import Call, Progress
+from rota.core.protocol.entries import Progress, ToolCall
 from rota.core.protocol.messages import Facts
 from rota.core.protocol.redacting import written_call
 from rota.core.redaction import REDACTED, each_string
@@ -25,11 +25,11 @@ _HOLDS_MARK = (
 )
 
 
-class Bench(NamedTuple):
+class ToolContext(NamedTuple):
     """What a tool works with."""
 
-    turn: Turn
-    reach: Reach
+    turn: AgentTurn
+    reach: PathResolver
     secrets: Secrets
     clock: Clock
     room: int  # The most characters that a result may hold.
@@ -38,12 +38,12 @@ class Bench(NamedTuple):
 class Invocation(NamedTuple):
     """One call in hand. After a question it is performed again from the top, perhaps by another runner."""
 
-    call: Call  # As the model wrote it.
-    stored: Call
-    bench: Bench
+    call: ToolCall  # As the model wrote it.
+    stored: ToolCall
+    bench: ToolContext
 
     @classmethod
-    def of(cls, stored: Call, bench: Bench) -> "Invocation":
+    def of(cls, stored: ToolCall, bench: ToolContext) -> "Invocation":
         return cls(written_call(stored, bench.secrets.redactor), stored, bench)
 
     async def authorize(self, facts: Facts) -> None:
@@ -85,7 +85,7 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True):
     resumable: ClassVar[bool] = False
 
     @abstractmethod
-    def facts(self, bench: Bench) -> Facts:
+    def facts(self, bench: ToolContext) -> Facts:
         """What the call would do, for the guard to judge. Runs in a thread, and must change nothing."""
         raise NotImplementedError
 
@@ -99,7 +99,7 @@ class BlockingTool(Tool, frozen=True):
     """One that does its work in a thread, if its facts still hold."""
 
     @abstractmethod
-    def run(self, bench: Bench, facts: Facts) -> str: ...
+    def run(self, bench: ToolContext, facts: Facts) -> str: ...
 
     async def perform(self, invocation: Invocation, facts: Facts) -> str:
         if await asyncio.to_thread(self.facts, invocation.bench) != facts:

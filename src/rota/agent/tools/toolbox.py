@@ -9,16 +9,16 @@ import msgspec
 from pydantic_ai.messages import INVALID_JSON_KEY
 from pydantic_ai.tools import ToolDefinition
 
-from rota.agent.tools.tool import Bench, Invocation, Tool
+from rota.agent.tools.tool import Invocation, Tool, ToolContext
 from rota.core.errors import Invalid, RotaError
-from rota.core.protocol.entries import Call, Result
+from rota.core.protocol.entries import Result, ToolCall
 from rota.core.protocol.spec import ModelSpec
 from rota.core.text import listed, one_line
 
 _ROOM = 30_000
 
 
-class Offer(NamedTuple):
+class OfferedTool(NamedTuple):
     """A tool as the model is shown it, and how a call's arguments become one."""
 
     definition: ToolDefinition
@@ -26,12 +26,12 @@ class Offer(NamedTuple):
 
 
 class Toolbox:
-    def __init__(self, bench: Bench, offers: Iterable[Offer]) -> None:
+    def __init__(self, bench: ToolContext, offers: Iterable[OfferedTool]) -> None:
         self._bench = bench
         self._offers = {offer.definition.name: offer for offer in offers}
         self.offered = [offer.definition for offer in self._offers.values()]
 
-    async def run(self, call: Call) -> Result:
+    async def run(self, call: ToolCall) -> Result:
         try:
             return Result(call.id, call.tool, await self._perform(call))
         except RotaError as error:
@@ -40,7 +40,7 @@ class Toolbox:
             problem = f"{error.strerror}: {error.filename}" if error.filename else str(error)
         return Result(call.id, call.tool, one_line(self._bench.secrets.hide(problem), 1000), failed=True)
 
-    async def _perform(self, call: Call) -> str:
+    async def _perform(self, call: ToolCall) -> str:
         invocation = Invocation.of(call, self._bench)
         tool = self._find(call).parse(invocation.call.arguments)
         facts = await asyncio.to_thread(tool.facts, self._bench)
@@ -48,7 +48,7 @@ class Toolbox:
             await invocation.authorize(facts)
         return await tool.perform(invocation, facts)
 
-    def _find(self, call: Call) -> Offer:
+    def _find(self, call: ToolCall) -> OfferedTool:
         if call.tool not in self._offers:
             raise Invalid(f"There is no tool called {call.tool!r}. The tools are {listed(self._offers)}.")
         if INVALID_JSON_KEY in call.arguments:
@@ -61,7 +61,7 @@ def room_for(model: ModelSpec) -> int:
     return min(_ROOM, model.context or _ROOM)
 
 
-def offer(tool: type[Tool]) -> Offer:
+def offer(tool: type[Tool]) -> OfferedTool:
     def parse(arguments: dict[str, Any]) -> Tool:
         given = {name: value for name, value in arguments.items() if value is not None}
         try:
@@ -76,4 +76,4 @@ def offer(tool: type[Tool]) -> Offer:
         parameters_json_schema={key: schema[key] for key in ("type", "properties", "required")},
         strict=False,
     )
-    return Offer(definition, parse)
+    return OfferedTool(definition, parse)

@@ -14,7 +14,7 @@ from msgspec import Meta, structs
 
 from rota.agent.secrets import encodable
 from rota.agent.tools.diffs import diff
-from rota.agent.tools.tool import TARGET_CHANGED, Bench, Invocation, Tool
+from rota.agent.tools.tool import TARGET_CHANGED, Invocation, Tool, ToolContext
 from rota.core.errors import Invalid, Refused
 from rota.core.protocol.entries import Change
 from rota.core.protocol.messages import Facts
@@ -44,9 +44,9 @@ class _Writing(Tool, frozen=True):
         """The text that the model gave."""
 
     @abstractmethod
-    def revise(self, text: str | None, bench: Bench) -> str: ...
+    def revise(self, text: str | None, bench: ToolContext) -> str: ...
 
-    def facts(self, bench: Bench) -> Facts:
+    def facts(self, bench: ToolContext) -> Facts:
         if not os.path.basename(self.path):
             raise Invalid("The path must end in a file's name. Its folders are made as needed.")
         facts = bench.reach.facts_for_writing(self.path)
@@ -72,7 +72,7 @@ class _Writing(Tool, frozen=True):
         done = f"{'Changed' if old else 'Created'} {name}."
         return f"{done} {_MARK_WRITTEN}" if REDACTED in self.written else done
 
-    def _revised(self, old: Contents | None, target: str, bench: Bench) -> Contents:
+    def _revised(self, old: Contents | None, target: str, bench: ToolContext) -> Contents:
         if old:
             _check_encoding(old.data, self.written, bench.reach.short(target))
         text = old.data.decode(errors="surrogateescape") if old else None  # Any other bytes come back intact.
@@ -81,7 +81,7 @@ class _Writing(Tool, frozen=True):
             raise Refused(f"That would put {REDACTED} in place of a secret. Edit around it with edit_file.")
         return Contents(revised.encode(errors="surrogateescape"), old.mode if old else None)
 
-    def _write(self, facts: Facts, bench: Bench) -> tuple[Contents | None, Contents]:
+    def _write(self, facts: Facts, bench: ToolContext) -> tuple[Contents | None, Contents]:
         """Return the old contents and the new."""
         keep = bench.turn.spec.keep
         if _is_out_of_bounds(facts) or not keep:
@@ -106,7 +106,7 @@ class WriteFile(_Writing, frozen=True):
     def written(self) -> str:
         return self.content
 
-    def revise(self, text: str | None, bench: Bench) -> str:
+    def revise(self, text: str | None, bench: ToolContext) -> str:
         if text is None:
             return self.content
         mark = _BOM if text.startswith(_BOM) and not self.content.startswith(_BOM) else ""
@@ -126,7 +126,7 @@ class EditFile(_Writing, frozen=True):
     def written(self) -> str:
         return self.new_text
 
-    def revise(self, text: str | None, bench: Bench) -> str:
+    def revise(self, text: str | None, bench: ToolContext) -> str:
         if text is None:
             raise Invalid(f"There is no file {self.path}. Create it with write_file.")
         pattern = _LINE_END.join(map(re.escape, re.split(_LINE_END, self.old_text)))
@@ -189,7 +189,7 @@ def _splits(found: re.Match[str], secrets: list[tuple[int, int]]) -> bool:
     return any(start < edge < end for start, end in secrets for edge in found.span())
 
 
-def _secrets_in(text: str, bench: Bench) -> int:
+def _secrets_in(text: str, bench: ToolContext) -> int:
     return bench.secrets.redactor.text(text).count(REDACTED) - text.count(REDACTED)
 
 

@@ -28,7 +28,7 @@ def diff(args: Namespace) -> None:
     In a pipe it is a patch for `git apply`. The summary goes to standard error. If anything in it is hidden
     or left off, git refuses it: use --exact.
     """
-    client = Client(patience=None)
+    client = Client(timeout=None)
     task = _number(client, args.task)
     try:
         changes = client.get("tasks", task, "diff")
@@ -77,7 +77,7 @@ def undo(args: Namespace) -> None:
 
 
 def _settle(args: Namespace, verb: str) -> None:
-    client = Client(patience=None)
+    client = Client(timeout=None)
     task = _number(client, args.task)
     version = last_shown(f"diff-{task}")
     done = client.post("tasks", task, verb, version=None if version == _SETTLED else version)

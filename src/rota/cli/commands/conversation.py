@@ -150,7 +150,7 @@ def _follow(args: Namespace, said: Any) -> int:
     if not args.wait:
         report(args, said)
         return 0
-    patient, task = Client(patience=None), said["task"]
+    patient, task = Client(timeout=None), said["task"]
     try:
         if not args.json:
             print_stream(patient.stream("turns", said["turn"], "output", follow=1))

@@ -115,7 +115,7 @@ def status(args: Namespace) -> None:
 
     It exits with 1 when no daemon answers.
     """
-    answer = Client(patience=STATUS_PATIENCE).get("status")
+    answer = Client(timeout=STATUS_PATIENCE).get("status")
     report(args, answer, lambda answer: _show_status(answer, "Rota is running."))
 
 
@@ -142,9 +142,9 @@ def _tell_login_item(tell: Callable[[], None], otherwise: str) -> None:
 
 
 def _warn_if_no_sandbox(status: Any) -> None:
-    from rota.sandbox.wrapping import trouble
+    from rota.sandbox.isolation import why_unavailable
 
-    if problem := trouble():
+    if problem := why_unavailable():
         from rota.cli.config_files import load_config, may_have_agents
         from rota.core.paths import Paths
 

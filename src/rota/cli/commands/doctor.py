@@ -16,7 +16,7 @@ from rota.client.http import NoDaemon
 from rota.client.launch import lock_holder
 from rota.config.advice import advice
 from rota.config.models import resolve_model
-from rota.config.tables import Config, Defined
+from rota.config.tables import Config, ParsedWorkflow
 from rota.core.errors import Invalid, RotaError
 from rota.core.paths import Paths
 from rota.core.text import count, listed
@@ -58,7 +58,7 @@ def doctor(args: Namespace) -> int:
 
 def _inspect(paths: Paths) -> Setup:
     try:
-        return Setup(paths, load_config(paths), Client(patience=STATUS_PATIENCE).get("status"), None)
+        return Setup(paths, load_config(paths), Client(timeout=STATUS_PATIENCE).get("status"), None)
     except RotaError as silence:
         return Setup(paths, load_config(paths), None, silence)
 
@@ -137,7 +137,7 @@ def _keys(setup: Setup) -> Findings:
 
 def _sandbox(setup: Setup) -> Findings:
     if may_have_agents(setup.config) or (setup.status and setup.status["model"]):
-        problem = isolation.trouble()
+        problem = isolation.why_unavailable()
         yield ("warning", problem) if problem else ("ok", "An agent's commands run in a sandbox.")
 
 
@@ -172,7 +172,7 @@ def _startup(setup: Setup) -> Findings:
         yield "warning", f"{view.words} See `rota startup --help`."
 
 
-def _runs_by_itself(defined: Defined) -> bool:
+def _runs_by_itself(defined: ParsedWorkflow) -> bool:
     return bool(defined.workflow.schedule or defined.workflow.watch)
 
 

@@ -13,7 +13,7 @@ from rota.client.http import NoDaemon
 from rota.core.text import count, printable
 
 if TYPE_CHECKING:
-    from rota.cli.importers.entries import Reading
+    from rota.cli.importers.entries import ImportedFile
     from rota.cli.importers.planning import Plan
 
 _NEXT_STEP = {
@@ -56,7 +56,7 @@ def import_(args: Namespace) -> int:
     return 1 if planned.problems else 0
 
 
-def _read(args: Namespace) -> "Reading":
+def _read(args: Namespace) -> "ImportedFile":
     from rota.cli.importers.crontab import read_crontab
     from rota.cli.importers.harness import read_harness
     from rota.cli.importers.planning import is_harness

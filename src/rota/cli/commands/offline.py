@@ -26,7 +26,7 @@ def check(args: Namespace) -> int:
     from msgspec import structs, to_builtins
 
     from rota.config.advice import advice
-    from rota.sandbox.wrapping import trouble as sandbox_trouble
+    from rota.sandbox.isolation import why_unavailable as sandbox_trouble
 
     paths = Paths.from_environment()
     config = load_config(paths)

@@ -47,7 +47,7 @@ def outbox_edit(args: Namespace) -> None:
     from rota.cli.editor import edit_text
     from rota.cli.prompting import confirm_replacing, read_input
 
-    client = Client(patience=_PATIENCE)
+    client = Client(timeout=_PATIENCE)
 
     version = last_shown(args.ref, "o")
 
@@ -73,7 +73,7 @@ def outbox_post(args: Namespace) -> None:
 
     It is refused if it has changed since `rota outbox` or `rota needs` last showed it.
     """
-    posted = Client(patience=_PATIENCE).post("outbox", args.ref, "post", version=last_shown(args.ref, "o"))
+    posted = Client(timeout=_PATIENCE).post("outbox", args.ref, "post", version=last_shown(args.ref, "o"))
     report(args, posted, _show_result)
 
 
@@ -90,7 +90,7 @@ def outbox_discard(args: Namespace) -> None:
 )
 def channel_test(args: Namespace) -> None:
     """Send a test message to one of your own channels."""
-    report(args, Client(patience=_PATIENCE).post("channels", args.name, "test"))
+    report(args, Client(timeout=_PATIENCE).post("channels", args.name, "test"))
 
 
 def _declare_text(group: Any) -> None:

@@ -26,7 +26,7 @@ def spend(args: Namespace) -> None:
 )
 def export(args: Namespace) -> None:
     """Print the records, or one task's, as JSON lines."""
-    print_stream(Client(patience=None).stream("export", task=args.task))
+    print_stream(Client(timeout=None).stream("export", task=args.task))
 
 
 @command(
@@ -42,7 +42,7 @@ def backup(args: Namespace) -> None:
     path = os.path.abspath(os.path.expanduser(args.path))
     if os.path.isdir(path) or args.path.endswith("/"):
         path = os.path.join(path, _dated_name())
-    report(args, Client(patience=None).post("backup", path=path))
+    report(args, Client(timeout=None).post("backup", path=path))
 
 
 @command(
@@ -56,7 +56,7 @@ def prune(args: Namespace) -> None:
     It removes idle checkouts and caches, and what is older than `keep_runs` keeps. It never removes unlanded
     work, a conversation, or anything that waits for you.
     """
-    report(args, Client(patience=None).post("prune", dry_run=args.dry_run), _show_pruned)
+    report(args, Client(timeout=None).post("prune", dry_run=args.dry_run), _show_pruned)
 
 
 def _show_pruned(pruned: Any) -> None:

@@ -37,12 +37,12 @@ def trigger(args: Namespace) -> int:
     if args.item is None:
         done = Client().post("workflows", args.name, "trigger")
     else:  # Its sources are listed first, which takes as long as they do.
-        done = Client(patience=None).post("workflows", args.name, "trigger", item=args.item)
+        done = Client(timeout=None).post("workflows", args.name, "trigger", item=args.item)
     [run] = done["runs"]
     if not args.wait:
         report(args, run, lambda _: say(done["words"]))
         return 0
-    patient = Client(patience=None)
+    patient = Client(timeout=None)
     if not args.json:
         print_stream(patient.stream("runs", run["id"], "output", follow=1))
     run = patient.get("runs", run["id"], wait=1)
@@ -76,7 +76,7 @@ def logs(args: Namespace) -> None:
     route = ("runs", args.run) if args.run else (kind, args.name)
     if args.run and (owner := Client().get(*route)["workflow"]) != args.name:
         raise NotFound(f"Run {args.run} is of {owner!r}. `rota runs {args.name}` lists this workflow's runs.")
-    print_stream(Client(patience=None).stream(*route, "output", follow=1 if args.follow else None))
+    print_stream(Client(timeout=None).stream(*route, "output", follow=1 if args.follow else None))
 
 
 @command(
@@ -148,7 +148,7 @@ def attach(args: Namespace) -> None:
 
     Ctrl-] then d detaches, and leaves it running. Every other key goes to the program, even Ctrl-C.
     """
-    patient, has_terminal = Client(patience=None), True
+    patient, has_terminal = Client(timeout=None), True
     route: tuple[str, str | int] = ("services", args.name)
     if not is_service(args):
         going = patient.get("workflows", args.name, "going")

@@ -17,9 +17,9 @@ def tui(args: Namespace) -> int:
         raise UsageError(
             "`rota tui` needs a terminal. Over SSH, add -t. For a script, try `rota jobs --json`."
         )
-    from rota.cli.tui.app import Cockpit
+    from rota.cli.tui.app import RotaApp
 
-    cockpit = Cockpit()
+    cockpit = RotaApp()
     cockpit.run()
     for what, text in cockpit.unsent.items():
         if text.strip():

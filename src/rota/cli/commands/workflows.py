@@ -120,7 +120,7 @@ def test(args: Namespace) -> None:
 
     No model is asked, and nothing is recorded.
     """
-    report(args, Client(patience=None).get("workflows", args.name, "test"), _show_trials)
+    report(args, Client(timeout=None).get("workflows", args.name, "test"), _show_trials)
 
 
 @command(workflow_name(), JSON, examples=("rota poll reviews",))
@@ -129,7 +129,7 @@ def poll(args: Namespace) -> None:
 
     It exits with 1 if a source fails.
     """
-    report(args, Client(patience=None).post("workflows", args.name, "poll"))
+    report(args, Client(timeout=None).post("workflows", args.name, "poll"))
 
 
 def _show_trials(trials: Any) -> None:

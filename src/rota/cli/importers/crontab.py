@@ -10,9 +10,9 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from rota.cli.importers.entries import (
-    Entry,
-    Place,
-    Reading,
+    FileLine,
+    ImportedEntry,
+    ImportedFile,
     fingerprint,
     note_secret_command,
     note_secret_variable,
@@ -45,18 +45,18 @@ class _Variable(NamedTuple):
     line: int
 
 
-def read_crontab(file: str, text: str, *, system: bool = False) -> Reading:
+def read_crontab(file: str, text: str, *, system: bool = False) -> ImportedFile:
     """A system crontab has a user before each command. Its place or its contents may show that it is one."""
     lines = [line.strip() for line in re.split("[\r\n]", text)]
     jobs = (job["command"] for line in lines if (job := _JOB.fullmatch(line)))
-    crontab = _Crontab(Reading(file), system or _is_in_system_place(file) or _begin_with_users(jobs))
+    crontab = _Crontab(ImportedFile(file), system or _is_in_system_place(file) or _begin_with_users(jobs))
     for number, line in enumerate(lines, start=1):
         crontab.take(number, line)
     return crontab.finish()
 
 
 class _Crontab:
-    def __init__(self, reading: Reading, has_users: bool) -> None:
+    def __init__(self, reading: ImportedFile, has_users: bool) -> None:
         self._reading, self._has_users = reading, has_users
         self._variables: dict[str, _Variable] = {}
         self._comments: list[str] = []
@@ -81,7 +81,7 @@ class _Crontab:
         if not line.startswith("#"):
             self._comments = []
 
-    def finish(self) -> Reading:
+    def finish(self) -> ImportedFile:
         if entries := self._reading.entries:
             self._reading.note(
                 entries[0].line,
@@ -135,8 +135,8 @@ class _Crontab:
         origin = fingerprint("crontab", schedule.lower(), command, self._value("CRON_TZ"))
         zone = self._variables.get("CRON_TZ")
         keys = self._keys(schedule, program, given)
-        places = {"timezone": Place(zone.line, "CRON_TZ")} if zone else {}
-        self._reading.add(Entry("workflow", name_for(program), keys, origin, number, places))
+        places = {"timezone": FileLine(zone.line, "CRON_TZ")} if zone else {}
+        self._reading.add(ImportedEntry("workflow", name_for(program), keys, origin, number, places))
         self._remark(number, command, f"{origin} {sorted(keys['env'].items())}", has_input=bool(given))
 
     def _keys(self, schedule: str, program: str, given: list[str]) -> dict[str, Any]:

@@ -13,13 +13,13 @@ from rota.core.redaction import Redactor, is_secret_name, secret_values
 MOST_ENTRIES = 2000
 
 
-class Place(NamedTuple):
+class FileLine(NamedTuple):
     line: int
     words: str  # As its own file would have it, such as `harness 'web', key 'cmd'`.
 
 
 @dataclass
-class Entry:
+class ImportedEntry:
     """One job or resident process, in Rota's keys."""
 
     kind: str
@@ -27,17 +27,17 @@ class Entry:
     keys: dict[str, Any]
     origin: str  # The same whenever this entry is read, wherever it stands in its file.
     line: int
-    places: dict[str, Place] = field(default_factory=dict)  # Where each key came from, if not that line.
+    places: dict[str, FileLine] = field(default_factory=dict)  # Where each key came from, if not that line.
 
 
 @dataclass
-class Reading:
+class ImportedFile:
     file: str
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[ImportedEntry] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)  # Each keeps something from being imported.
     notes: list[Problem] = field(default_factory=list)  # What is left behind, or will behave differently.
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: ImportedEntry) -> None:
         self.entries.append(entry)
         if len(self.entries) > MOST_ENTRIES:
             raise Invalid(
@@ -59,14 +59,14 @@ _PASSWORD_IN_URL = r"://[^\s/:@]*:[^\s/@$]+@"
 _WAY_OUT = "Move it to an env_file, whose values are kept out of logs and records."
 
 
-def note_secret_variable(reading: Reading, line: int, name: str, value: str) -> None:
+def note_secret_variable(reading: ImportedFile, line: int, name: str, value: str) -> None:
     is_path = value.startswith(("/", "~/"))  # It only says where a secret is.
     has_secret_name = is_secret_name(name) and secret_values({name: value}) and not is_path
     if has_secret_name or _holds_secret(value):
         reading.note(line, f"{name[:60]} looks like a secret, and is copied into env as it is. {_WAY_OUT}")
 
 
-def note_secret_command(reading: Reading, line: int, command: str) -> None:
+def note_secret_command(reading: ImportedFile, line: int, command: str) -> None:
     if _holds_secret(command):
         reading.note(line, f"This command seems to hold a secret, and is copied as it is. {_WAY_OUT}")
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rota.cli.importers.entries import (
-    Entry,
-    Place,
-    Reading,
+    FileLine,
+    ImportedEntry,
+    ImportedFile,
     fingerprint,
     note_secret_command,
     note_secret_variable,
 )
-from rota.config.documents import Lines, parse_toml
+from rota.config.documents import LineIndex, parse_toml
 from rota.config.naming import slug
 from rota.core.errors import Invalid
 from rota.core.text import MOST_SUGGESTIONS, did_you_mean, listed
@@ -34,19 +34,19 @@ _POLICIES = ("no", "on-failure", *_RESPAWNING)
 Keys = dict[str, Any]
 
 
-def read_harness(file: str, text: str, *, folder: str, agent: str | None = None) -> Reading:
+def read_harness(file: str, text: str, *, folder: str, agent: str | None = None) -> ImportedFile:
     """Relative paths in it start from `folder`."""
     return _HarnessFile(file, text, folder, agent or DEFAULT_AGENT).read()
 
 
 class _HarnessFile:
     def __init__(self, file: str, text: str, folder: str, agent: str) -> None:
-        self._document, self._lines = parse_toml(file, text), Lines(text)
-        self._reading, self._folder, self._agent = Reading(file), folder, agent
+        self._document, self._lines = parse_toml(file, text), LineIndex(text)
+        self._reading, self._folder, self._agent = ImportedFile(file), folder, agent
         self._profile_of: dict[str, str] = {}
         self._autostarted: set[str] = set()
 
-    def read(self) -> Reading:
+    def read(self) -> ImportedFile:
         for word in self._document.keys() - {"harness", "profile"}:
             near = did_you_mean(word, ["harness", "profile"])
             self._note(
@@ -141,9 +141,9 @@ class _HarnessFile:
             for variable, value in variables.items():
                 note_secret_variable(self._reading, self._lines.of((*at, "env")), variable, str(value))
         paths = {key: (*at, _THEIR_KEYS.get(key, key)) for key in ours}
-        places = {key: Place(self._lines.of(path), _title(path)) for key, path in paths.items()}
+        places = {key: FileLine(self._lines.of(path), _title(path)) for key, path in paths.items()}
         origin = fingerprint("harness", name, self._folder if "project" in self._document else "")
-        self._reading.add(Entry(kind, self._name(at), ours, origin, self._lines.of(at), places))
+        self._reading.add(ImportedEntry(kind, self._name(at), ours, origin, self._lines.of(at), places))
 
     def _service(self, at: tuple[str, str], keys: Keys, autostarts: bool) -> Keys:
         command = [keys["cmd"], *keys.get("args", [])]

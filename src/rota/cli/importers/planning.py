@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from rota.cli.importers.entries import Entry, Reading
+from rota.cli.importers.entries import ImportedEntry, ImportedFile
 from rota.config.checking import BadTable, check_references, check_table
-from rota.config.cross_checks import Fitting
+from rota.config.cross_checks import CrossChecker
 from rota.config.files import is_config_name
 from rota.config.rewriting import with_keys
-from rota.config.tables import Config, Defined, Problem, Table, TableKey, title
+from rota.config.tables import Config, ParsedWorkflow, Problem, RawTable, TableKey, title
 from rota.config.text_files import BadFile, read_text
 from rota.core.paths import Paths
 from rota.core.values import LONGEST_NAME
@@ -29,7 +29,7 @@ def marked(table: str, origin: str) -> str:
     return table.replace("\n", f"  # imported {origin}\n", 1)
 
 
-def already_present(entries: list[Entry], paths: Paths, config: Config) -> dict[int, TableKey]:
+def already_present(entries: list[ImportedEntry], paths: Paths, config: Config) -> dict[int, TableKey]:
     """The table for each entry that has one, by the entry's index. No table stands for two entries."""
     by_origin, by_work = defaultdict(list), defaultdict(list)
     for kind, name, origin in _marks(paths):
@@ -38,14 +38,14 @@ def already_present(entries: list[Entry], paths: Paths, config: Config) -> dict[
     for key, table in config.tables.items():
         by_work[table.kind, _work(table.keys)].append(key)
 
-    def unchanged(entry: Entry) -> list[TableKey]:
+    def unchanged(entry: ImportedEntry) -> list[TableKey]:
         own = set(by_origin[entry.origin])
         return [key for key in by_work[entry.kind, _work(entry.keys)] if key in own]
 
-    def edited(entry: Entry) -> list[TableKey]:
+    def edited(entry: ImportedEntry) -> list[TableKey]:
         return by_origin[entry.origin]
 
-    def unmarked(entry: Entry) -> list[TableKey]:
+    def unmarked(entry: ImportedEntry) -> list[TableKey]:
         return [key for key in by_work[entry.kind, _work(entry.keys)] if key not in has_mark]
 
     found: dict[int, TableKey] = {}
@@ -59,7 +59,7 @@ def already_present(entries: list[Entry], paths: Paths, config: Config) -> dict[
     return found
 
 
-def differs(entry: Entry, keys: dict[str, Any]) -> bool:
+def differs(entry: ImportedEntry, keys: dict[str, Any]) -> bool:
     return _work(entry.keys) != _work(keys)
 
 
@@ -75,7 +75,7 @@ def _marks(paths: Paths) -> Iterator[tuple[str, str, str]]:
             yield from re.findall(_MARKED, read_text(str(path)))
 
 
-class Arrival(NamedTuple):
+class PlannedTable(NamedTuple):
     kind: str
     name: str
     line: int
@@ -84,15 +84,15 @@ class Arrival(NamedTuple):
     toml: str
 
 
-class Present(NamedTuple):
+class ExistingTables(NamedTuple):
     kind: str
     name: str
     line: int
 
 
 class Plan(NamedTuple):
-    new: list[Arrival]
-    present: list[Present]
+    new: list[PlannedTable]
+    present: list[ExistingTables]
     problems: list[Problem]
     notes: list[Problem]
 
@@ -102,12 +102,12 @@ def is_harness(file: str, text: str) -> bool:
     return file.lower().endswith(".toml") or bool(re.search(r"(?m)^[ \t]*\[+ *(harness|profile)\b", text))
 
 
-def plan(reading: Reading, paths: Paths, config: Config, zone: ZoneInfo) -> Plan:
+def plan(reading: ImportedFile, paths: Paths, config: Config, zone: ZoneInfo) -> Plan:
     planner, known = _Planner(reading, paths, config, zone), already_present(reading.entries, paths, config)
     new, present = [], []
     for index, entry in enumerate(reading.entries):
         if key := known.get(index):
-            present.append(Present(*key, entry.line))
+            present.append(ExistingTables(*key, entry.line))
             if key in config.tables and differs(entry, config.tables[key].keys):
                 reading.note(entry.line, f"The {title(*key)} differs from this now, and is left as it is.")
         elif arrival := planner.arrival(entry):
@@ -121,20 +121,20 @@ def plan(reading: Reading, paths: Paths, config: Config, zone: ZoneInfo) -> Plan
 
 
 class _Planner:
-    def __init__(self, reading: Reading, paths: Paths, config: Config, zone: ZoneInfo) -> None:
+    def __init__(self, reading: ImportedFile, paths: Paths, config: Config, zone: ZoneInfo) -> None:
         self._reading, self._paths, self._config, self._zone = reading, paths, config, zone
         # Some file systems take two names that differ only in case for one.
         names = [*config.workflows, *config.services, *(each.name or "" for each in config.problems)]
         self._taken = set(map(str.lower, names))
         self._numbers: dict[str, count[int]] = {}
-        self._fitting = Fitting(paths)
+        self._fitting = CrossChecker(paths)
         for name, value in (("", config.settings), *config.models.items(), *config.agents.items()):
             self._fitting.learn(name, value)
 
-    def arrival(self, entry: Entry) -> Arrival | None:
+    def arrival(self, entry: ImportedEntry) -> PlannedTable | None:
         name, keys = self._free_name(entry), entry.keys | {"start_paused": True}
         path = self._path(entry.kind, name)
-        table = Table(entry.kind, entry.name, str(path), keys)
+        table = RawTable(entry.kind, entry.name, str(path), keys)
         try:
             value = check_table(table, self._zone)
             check_references(table, self._config.tables, self._config.settings)
@@ -146,12 +146,12 @@ class _Planner:
             return None
         self._taken.add(name.lower())
         when = "a service"
-        if isinstance(value, Defined):
+        if isinstance(value, ParsedWorkflow):
             when = value.timetable.sentence if value.timetable else "by hand"
         toml = marked(with_keys("", (entry.kind, name), keys), entry.origin)
-        return Arrival(entry.kind, name, entry.line, when, path, toml)
+        return PlannedTable(entry.kind, name, entry.line, when, path, toml)
 
-    def _free_name(self, entry: Entry) -> str:
+    def _free_name(self, entry: ImportedEntry) -> str:
         name, numbers = entry.name, self._numbers.setdefault(entry.name, count(2))
         while name.lower() in self._taken or os.path.lexists(self._path(entry.kind, name)):
             name = f"{entry.name[: LONGEST_NAME - 6]}-{next(numbers)}"

@@ -38,7 +38,7 @@ class OpenHistory:
 
 
 @dataclass(frozen=True)
-class EditLetter:
+class EditOutboxItem:
     ref: str
     words: str
     body: str
@@ -46,7 +46,7 @@ class EditLetter:
 
 
 @dataclass(frozen=True)
-class Hop:
+class Attach:
     kind: Literal["workflow", "service"]
     name: str
     run: int | None = None
@@ -58,17 +58,17 @@ class OnScreen:
 
 
 @dataclass(frozen=True)
-class Deed:
+class KeyAction:
     key: str
     label: str
-    effect: Post | OpenTask | OpenLog | OpenLatest | OpenHistory | EditLetter | Hop | OnScreen
+    effect: Post | OpenTask | OpenLog | OpenLatest | OpenHistory | EditOutboxItem | Attach | OnScreen
 
 
 def edit_of(ref: str) -> str:
     return f"edit of {ref}"
 
 
-def for_need(need: Any) -> list[Deed]:
+def for_need(need: Any) -> list[KeyAction]:
     reference, task, seen = need["id"], need["task"], {"version": need["version"]}
     allow, deny = ("needs", reference, "allow"), ("needs", reference, "deny")
     yes, no = Post(allow, seen, approves=True), Post(deny, seen)
@@ -78,72 +78,80 @@ def for_need(need: Any) -> list[Deed]:
     discard = Post(("outbox", reference, "discard"), seen, f"Discard {reference} without posting it?")
     if need["kind"] == "changes":
         discard = Post(("tasks", task, "discard"), seen, f"Throw away the changes of task {task}?")
-    answers = Deed("a", "allow", yes), Deed("d", "deny", no)
+    answers = KeyAction("a", "allow", yes), KeyAction("d", "deny", no)
     if need["moved"]:
-        answers = Deed("a", "put back", yes), Deed("D", "delete", Post(deny, seen, "Delete it for good?"))
+        answers = (
+            KeyAction("a", "put back", yes),
+            KeyAction("D", "delete", Post(deny, seen, "Delete it for good?")),
+        )
     elif need["kind"] == "set_aside":
-        answers = Deed("a", "keep", yes), Deed("d", "set aside", no)
+        answers = KeyAction("a", "keep", yes), KeyAction("d", "set aside", no)
     deeds = _permitted(
         need,
         allow=answers[0],
         deny=answers[1],
-        allow_always=Deed("A", "always", always),
-        deny_with_comment=Deed("w", "deny with why", Post(deny, seen, asks_why=True)),
-        post=Deed("P", "post", post),
-        edit=Deed("e", "edit", EditLetter(reference, need["words"], need["detail"], need["version"])),
-        land=Deed("L", "land", land),
-        discard=Deed("D", "discard", discard),
+        allow_always=KeyAction("A", "always", always),
+        deny_with_comment=KeyAction("w", "deny with why", Post(deny, seen, asks_why=True)),
+        post=KeyAction("P", "post", post),
+        edit=KeyAction(
+            "e", "edit", EditOutboxItem(reference, need["words"], need["detail"], need["version"])
+        ),
+        land=KeyAction("L", "land", land),
+        discard=KeyAction("D", "discard", discard),
     )
-    return [*deeds, Deed("enter", "task", OpenTask(task))] if task else deeds
+    return [*deeds, KeyAction("enter", "task", OpenTask(task))] if task else deeds
 
 
-def for_workflow(workflow: Any) -> list[Deed]:
+def for_workflow(workflow: Any) -> list[KeyAction]:
     name = workflow["name"]
     deeds = _permitted(
         workflow,
-        trigger=Deed("r", "run now", Post(("workflows", name, "trigger"))),
-        pause=Deed("p", "pause", Post(("workflows", name, "pause"))),
-        resume=Deed("u", "resume", Post(("workflows", name, "resume"))),
-        stop=Deed("x", "stop", Post(("workflows", name, "stop"), confirm=f"Stop the runs of {name}?")),
-        attach=Deed("t", "terminal", Hop("workflow", name)),
+        trigger=KeyAction("r", "run now", Post(("workflows", name, "trigger"))),
+        pause=KeyAction("p", "pause", Post(("workflows", name, "pause"))),
+        resume=KeyAction("u", "resume", Post(("workflows", name, "resume"))),
+        stop=KeyAction("x", "stop", Post(("workflows", name, "stop"), confirm=f"Stop the runs of {name}?")),
+        attach=KeyAction("t", "terminal", Attach("workflow", name)),
     )
     if workflow["state"] == "invalid":
         return deeds
-    log, history = Deed("l", "log", OpenLatest(name, as_log=True)), Deed("h", "history", OpenHistory(name))
-    return [Deed("enter", "open", OpenLatest(name)), *deeds, log, history]
+    log, history = (
+        KeyAction("l", "log", OpenLatest(name, as_log=True)),
+        KeyAction("h", "history", OpenHistory(name)),
+    )
+    return [KeyAction("enter", "open", OpenLatest(name)), *deeds, log, history]
 
 
-def for_service(service: Any) -> list[Deed]:
+def for_service(service: Any) -> list[KeyAction]:
     name = service["name"]
-    log = [] if service["state"] == "invalid" else [Deed("enter", "log", OpenLog("services", name))]
+    log = [] if service["state"] == "invalid" else [KeyAction("enter", "log", OpenLog("services", name))]
     return log + _permitted(
         service,
-        attach=Deed("t", "terminal", Hop("service", name)),
-        start=Deed("s", "start", Post(("services", name, "start"))),
-        restart=Deed("R", "restart", Post(("services", name, "restart"), confirm=f"Restart {name}?")),
-        stop=Deed("x", "stop", Post(("services", name, "stop"), confirm=f"Stop {name}?")),
+        attach=KeyAction("t", "terminal", Attach("service", name)),
+        start=KeyAction("s", "start", Post(("services", name, "start"))),
+        restart=KeyAction("R", "restart", Post(("services", name, "restart"), confirm=f"Restart {name}?")),
+        stop=KeyAction("x", "stop", Post(("services", name, "stop"), confirm=f"Stop {name}?")),
     )
 
 
-def for_run(run: Any) -> list[Deed]:
+def for_run(run: Any) -> list[KeyAction]:
     number, name, log = run["id"], run["workflow"], OpenLog("runs", run["id"])
-    deeds = [Deed("enter", "log", log)]
+    deeds = [KeyAction("enter", "log", log)]
     if run["task"]:
-        deeds = [Deed("enter", "task", OpenTask(run["task"], number)), Deed("l", "log", log)]
+        deeds = [KeyAction("enter", "task", OpenTask(run["task"], number)), KeyAction("l", "log", log)]
     return deeds + _permitted(
         run,
-        attach=Deed("t", "terminal", Hop("workflow", name, number)),
-        stop=Deed("x", "stop", Post(("runs", number, "stop"), confirm=f"Stop run {number} of {name}?")),
-        trigger=Deed("r", "run now", Post(("workflows", name, "trigger"))),
+        attach=KeyAction("t", "terminal", Attach("workflow", name, number)),
+        stop=KeyAction("x", "stop", Post(("runs", number, "stop"), confirm=f"Stop run {number} of {name}?")),
+        trigger=KeyAction("r", "run now", Post(("workflows", name, "trigger"))),
     )
 
 
-def for_task(task: Any) -> list[Deed]:
+def for_task(task: Any) -> list[KeyAction]:
     number = task["id"]
-    stop = Deed("x", "stop", Post(("tasks", number, "stop"), confirm=f"Stop task {number}?"))
-    return [Deed("enter", "open", OpenTask(number)), *_permitted(task, stop=stop)]
+    stop = KeyAction("x", "stop", Post(("tasks", number, "stop"), confirm=f"Stop task {number}?"))
+    return [KeyAction("enter", "open", OpenTask(number)), *_permitted(task, stop=stop)]
 
 
-def _permitted(item: Any, **by_action: Deed) -> list[Deed]:
+def _permitted(item: Any, **by_action: KeyAction) -> list[KeyAction]:
     listed = item.get("actions", ())  # A daemon that was started before an upgrade lists none.
     return [deed for action, deed in by_action.items() if action in listed]

@@ -13,9 +13,9 @@ from textual.events import Event, Key
 from textual.widgets import Input, TextArea
 
 from rota.cli.tui.actions import (
-    Deed,
-    EditLetter,
-    Hop,
+    Attach,
+    EditOutboxItem,
+    KeyAction,
     OnScreen,
     OpenHistory,
     OpenLatest,
@@ -34,7 +34,7 @@ from rota.cli.tui.palette import Commands
 from rota.cli.tui.task import TaskScreen
 from rota.cli.tui.view import View, view_in_sight
 from rota.cli.tui.work import begin
-from rota.cli.tui.writing import LetterScreen, NewTaskScreen
+from rota.cli.tui.writing import NewTaskScreen, OutboxItemScreen
 from rota.core import programs
 from rota.core.clock import Clock
 from rota.core.errors import RotaError
@@ -46,7 +46,7 @@ _RECORDS_SEARCHED = 200
 _REPEATS_WITHIN = 0.7  # Longer than a keyboard waits before it repeats a held key.
 
 
-class Cockpit(BaseApp):
+class RotaApp(BaseApp):
     TITLE = "Rota"
     CSS_PATH = "cockpit.tcss"
     DEFAULT_MODE = "needs"
@@ -120,7 +120,7 @@ class Cockpit(BaseApp):
             board.listing.selected, board.wanted = None, key
             board.stale.set()
 
-    async def perform(self, deed: Deed) -> None:
+    async def perform(self, deed: KeyAction) -> None:
         if (view := self._offering(deed)) is None:
             return
         match effect := deed.effect:
@@ -128,12 +128,12 @@ class Cockpit(BaseApp):
                 await self._ask_then_send(view, deed, effect)
             case OnScreen():
                 await view.run_action(effect.action)
-            case OpenLatest() | Hop():
+            case OpenLatest() | Attach():
                 begin(view, partial(self._look_up, view, effect), replacing="look-up")
             case _:
                 await self.open(effect)
 
-    async def open(self, place: OpenTask | OpenLog | OpenHistory | EditLetter) -> None:
+    async def open(self, place: OpenTask | OpenLog | OpenHistory | EditOutboxItem) -> None:
         match place:
             case OpenTask():
                 await self.push_screen(TaskScreen(place))
@@ -141,9 +141,9 @@ class Cockpit(BaseApp):
                 await self.push_screen(LogScreen(place))
             case OpenHistory():
                 await self.push_screen(Board(Runs(place.workflow)))
-            case EditLetter():
+            case EditOutboxItem():
                 self._edited.add(place.ref)
-                await self.push_screen(LetterScreen(place))
+                await self.push_screen(OutboxItemScreen(place))
 
     async def save_superseded_edits(self) -> None:
         """An unsaved edit whose item a newer answer took off the list could not be opened again."""
@@ -159,14 +159,14 @@ class Cockpit(BaseApp):
                 del self.unsent[edit_of(ref)]
                 self.tell(f"A newer answer came, so your edit of {ref} was saved beside it.", "yellow")
 
-    def _offering(self, deed: Deed) -> View | None:
+    def _offering(self, deed: KeyAction) -> View | None:
         """The screen, if it still offers just this. Things move on behind a dialog or the palette."""
         if self.view and deed in self.view.deeds():
             return self.view
         self.tell("That changed meanwhile, so nothing was done.", "yellow")
         return None
 
-    async def _ask_then_send(self, view: View, deed: Deed, post: Post) -> None:
+    async def _ask_then_send(self, view: View, deed: KeyAction, post: Post) -> None:
         reason = f"reason to deny {post.route[1]}"
 
         async def deny(words: str) -> None:
@@ -192,7 +192,7 @@ class Cockpit(BaseApp):
         else:
             answered("")
 
-    async def _look_up(self, view: View, wish: OpenLatest | Hop) -> None:
+    async def _look_up(self, view: View, wish: OpenLatest | Attach) -> None:
         try:
             found = await (self._latest(wish) if isinstance(wish, OpenLatest) else self._terminal(wish))
         except RotaError as error:
@@ -200,7 +200,7 @@ class Cockpit(BaseApp):
             return
         if self.screen is not view:
             return
-        if isinstance(found, Hop):
+        if isinstance(found, Attach):
             self._hop(found)
         else:
             self.call_later(self.open, found)
@@ -212,7 +212,7 @@ class Cockpit(BaseApp):
             return OpenHistory(wish.workflow)
         return OpenTask(run["task"]) if run["task"] and not wish.as_log else OpenLog("runs", run["id"])
 
-    async def _terminal(self, hop: Hop) -> Hop | OpenLog:
+    async def _terminal(self, hop: Attach) -> Attach | OpenLog:
         """A run with no terminal has a log to follow instead."""
         if hop.kind == "service":
             return hop
@@ -220,7 +220,7 @@ class Cockpit(BaseApp):
         run = hop.run or going["run"]
         return hop if going["terminal"] and run == going["run"] else OpenLog("runs", run)
 
-    def _hop(self, hop: Hop) -> None:
+    def _hop(self, hop: Attach) -> None:
         # The loop waits too, on purpose: nothing may be drawn while the terminal is lent.
         command = programs.python("rota", "attach", f"--{hop.kind}", "--", hop.name)
         with self.suspend():
@@ -246,7 +246,7 @@ class Cockpit(BaseApp):
             await self.clock.sleep(_RETRY_AFTER)
 
     async def _hear_nudges(self) -> None:
-        async with aclosing(self.client.stream(("changes",), {}, patience=_LONGEST_SILENCE)) as nudges:
+        async with aclosing(self.client.stream(("changes",), {}, timeout=_LONGEST_SILENCE)) as nudges:
             async for _ in nudges:
                 if self.outage or not self.connections:
                     self.news = ("Connected.", "green") if self.outage else self.news

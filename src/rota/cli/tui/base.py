@@ -8,7 +8,7 @@ from typing import Any
 from textual.app import App
 from textual.screen import Screen
 
-from rota.cli.tui.actions import Deed, EditLetter, OpenHistory, OpenLog, OpenTask
+from rota.cli.tui.actions import EditOutboxItem, KeyAction, OpenHistory, OpenLog, OpenTask
 from rota.cli.tui.blocks import Cell
 from rota.cli.tui.work import begin
 from rota.client.asynchronous import AsyncClient
@@ -33,10 +33,10 @@ class BaseApp(App[None]):
         self._in_flight: set[object] = set()
 
     @abstractmethod
-    async def perform(self, deed: Deed) -> None: ...
+    async def perform(self, deed: KeyAction) -> None: ...
 
     @abstractmethod
-    async def open(self, place: OpenTask | OpenLog | OpenHistory | EditLetter) -> None: ...
+    async def open(self, place: OpenTask | OpenLog | OpenHistory | EditOutboxItem) -> None: ...
 
     @abstractmethod
     async def go_to(self, tab: str, key: str | int) -> None: ...

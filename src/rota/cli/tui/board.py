@@ -9,10 +9,10 @@ from textual.containers import Container, Vertical
 from textual.content import Content
 from textual.widgets import Input
 
-from rota.cli.tui.actions import Deed
+from rota.cli.tui.actions import KeyAction
 from rota.cli.tui.blocks import Block, Prose
-from rota.cli.tui.listing import Listing, Row
-from rota.cli.tui.lists import Subject
+from rota.cli.tui.listing import ListRow, ListTable
+from rota.cli.tui.lists import ListSource
 from rota.cli.tui.logs import LogPager
 from rota.cli.tui.pager import Pager
 from rota.cli.tui.view import View
@@ -37,15 +37,15 @@ class Board(View):
         Binding("slash", "filter", priority=True),
     ]
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: ListSource) -> None:
         super().__init__()
         self.subject = subject
-        self.listing = Listing(subject.headings)
+        self.listing = ListTable(subject.headings)
         self.wanted: str | int | None = None  # The row to select once it is listed.
         self._about, self._output = Pager(id="about"), LogPager()
         self._pane = Vertical(self._about, self._output, id="pane")
         self._filter = Input(placeholder="Filter", compact=True, select_on_focus=False)
-        self._rows: list[Row] | None = None
+        self._rows: list[ListRow] | None = None
         self._described: str | int | None = None
         self._more: list[Block] = []
         self._more_is_stale = asyncio.Event()
@@ -71,7 +71,7 @@ class Board(View):
         self._drop_changed_selection()
         self._list(select_first=is_first)
 
-    def deeds(self) -> list[Deed]:
+    def deeds(self) -> list[KeyAction]:
         return self.subject.deeds(self.item) if self.item else []
 
     def hints(self) -> list[tuple[str, str]]:

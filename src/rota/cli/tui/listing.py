@@ -18,7 +18,7 @@ _GAP = 2
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class ListRow:
     key: str | int
     cells: Sequence[Cell]
     item: Any = field(repr=False)
@@ -28,7 +28,7 @@ class Row:
         return all(word in text for word in words)
 
 
-class Listing(ScrollView, can_focus=True):
+class ListTable(ScrollView, can_focus=True):
     """When the selected row goes, nothing is selected, so a key on its way cannot land on a neighbour."""
 
     class Clicked(Message):
@@ -39,13 +39,13 @@ class Listing(ScrollView, can_focus=True):
 
     def __init__(self, headings: Sequence[str]) -> None:
         super().__init__()
-        self.rows: list[Row] = []
-        self.selected: Row | None = None
+        self.rows: list[ListRow] = []
+        self.selected: ListRow | None = None
         self._headings = [(heading, "grey") for heading in headings]
         self._widths: list[int] = []
         self._place = 0  # Of the selected row, or where it last was.
 
-    def show(self, rows: list[Row]) -> None:
+    def show(self, rows: list[ListRow]) -> None:
         places = {row.key: place for place, row in enumerate(rows)}
         place = places.get(self.selected.key) if self.selected else None
         self.rows, self.selected = rows, None if place is None else rows[place]

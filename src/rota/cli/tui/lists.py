@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from rota.cli.tui import actions
-from rota.cli.tui.actions import Deed, OpenLog
+from rota.cli.tui.actions import KeyAction, OpenLog
 from rota.cli.tui.blocks import BLANK, Block, Cell, Prose, badge, facts, need_blocks, prose, quoted
-from rota.cli.tui.listing import Row
+from rota.cli.tui.listing import ListRow
 from rota.client.asynchronous import AsyncClient
 from rota.core.errors import RotaError
 
@@ -14,7 +14,7 @@ _RUNS_AT_ONCE = 200
 _MOST_RUNS = 10_000
 
 
-class Subject(ABC):
+class ListSource(ABC):
     headings: tuple[str, ...]
     empty: str
     selects_arrivals = True
@@ -23,10 +23,10 @@ class Subject(ABC):
     async def fetch(self, client: AsyncClient, needs: list[Any]) -> list[Any]: ...
 
     @abstractmethod
-    def row(self, item: Any) -> Row: ...
+    def row(self, item: Any) -> ListRow: ...
 
     @abstractmethod
-    def deeds(self, item: Any) -> list[Deed]: ...
+    def deeds(self, item: Any) -> list[KeyAction]: ...
 
     @abstractmethod
     def title(self, item: Any) -> str: ...
@@ -46,7 +46,7 @@ class Subject(ABC):
         return False
 
 
-class Needs(Subject):
+class Needs(ListSource):
     headings = ("id", "kind", "from", "what")
     empty = "Nothing needs you."
     selects_arrivals = False  # A question that appears under a finger must not be answered by it.
@@ -55,11 +55,11 @@ class Needs(Subject):
     async def fetch(self, client: AsyncClient, needs: list[Any]) -> list[Any]:
         return needs
 
-    def row(self, item: Any) -> Row:
+    def row(self, item: Any) -> ListRow:
         cells = [(item["id"], "bold"), (item["kind"], "yellow"), (_whose(item), ""), (item["words"], "")]
-        return Row(item["id"], cells, item)
+        return ListRow(item["id"], cells, item)
 
-    def deeds(self, item: Any) -> list[Deed]:
+    def deeds(self, item: Any) -> list[KeyAction]:
         if item["kind"] == "changes":  # With no diff shown, only an unreadable worktree can be discarded.
             need, version = self._diff_shown
             item = item | {"version": version if need == item["id"] else ""}
@@ -85,21 +85,21 @@ class Needs(Subject):
         return [*prose(diff["words"]), *quoted(diff["patch"], is_diff=True)]
 
 
-class Workflows(Subject):
+class Workflows(ListSource):
     headings = ("workflow", "state", "next", "last run")
     empty = "There are no workflows. `rota add` makes one."
 
     async def fetch(self, client: AsyncClient, needs: list[Any]) -> list[Any]:
         return list(await client.get("workflows"))
 
-    def row(self, item: Any) -> Row:
+    def row(self, item: Any) -> ListRow:
         last: Cell = ("", "")
         if run := item["last"]:
             last = (f"{badge(run)[0]}, {run['when_words']}", run["badge"]["colour"])
         name = (item["name"], "red" if item["error"] else "bold")
-        return Row(item["name"], [name, badge(item), (item["next_words"], ""), last], item)
+        return ListRow(item["name"], [name, badge(item), (item["next_words"], ""), last], item)
 
-    def deeds(self, item: Any) -> list[Deed]:
+    def deeds(self, item: Any) -> list[KeyAction]:
         return actions.for_workflow(item)
 
     def title(self, item: Any) -> str:
@@ -119,17 +119,17 @@ class Workflows(Subject):
         return facts([*lately, *rest])
 
 
-class Services(Subject):
+class Services(ListSource):
     headings = ("service", "state", "now")
     empty = "There are no services. A [service.NAME] table in rota.toml makes one."
 
     async def fetch(self, client: AsyncClient, needs: list[Any]) -> list[Any]:
         return list(await client.get("services"))
 
-    def row(self, item: Any) -> Row:
-        return Row(item["name"], [(item["name"], "bold"), badge(item), (item["words"], "")], item)
+    def row(self, item: Any) -> ListRow:
+        return ListRow(item["name"], [(item["name"], "bold"), badge(item), (item["words"], "")], item)
 
-    def deeds(self, item: Any) -> list[Deed]:
+    def deeds(self, item: Any) -> list[KeyAction]:
         return actions.for_service(item)
 
     def title(self, item: Any) -> str:
@@ -142,7 +142,7 @@ class Services(Subject):
         return None if item["state"] == "invalid" else OpenLog("services", item["name"])
 
 
-class Runs(Subject):
+class Runs(ListSource):
     headings = ("run", "workflow", "outcome", "when", "what happened")
     empty = "Nothing has run yet."
 
@@ -152,12 +152,12 @@ class Runs(Subject):
     async def fetch(self, client: AsyncClient, needs: list[Any]) -> list[Any]:
         return list(await client.get("runs", workflow=self._workflow, limit=self._limit))
 
-    def row(self, item: Any) -> Row:
+    def row(self, item: Any) -> ListRow:
         words = " · ".join(filter(None, [item["subject"], item["words"]]))
         cells = [(str(item["id"]), "grey"), (item["workflow"], "bold"), badge(item), (item["when_words"], "")]
-        return Row(item["id"], [*cells, (words, "")], item)
+        return ListRow(item["id"], [*cells, (words, "")], item)
 
-    def deeds(self, item: Any) -> list[Deed]:
+    def deeds(self, item: Any) -> list[KeyAction]:
         return actions.for_run(item)
 
     def title(self, item: Any) -> str:
@@ -177,18 +177,18 @@ class Runs(Subject):
         return True
 
 
-class Tasks(Subject):
+class Tasks(ListSource):
     headings = ("task", "state", "updated", "cost", "title")
     empty = "There are no tasks. Press N to start one."
 
     async def fetch(self, client: AsyncClient, needs: list[Any]) -> list[Any]:
         return list(await client.get("tasks"))
 
-    def row(self, item: Any) -> Row:
+    def row(self, item: Any) -> ListRow:
         rest = [(item[name], "") for name in ("when_words", "cost_words", "title")]
-        return Row(item["id"], [(str(item["id"]), "grey"), badge(item), *rest], item)
+        return ListRow(item["id"], [(str(item["id"]), "grey"), badge(item), *rest], item)
 
-    def deeds(self, item: Any) -> list[Deed]:
+    def deeds(self, item: Any) -> list[KeyAction]:
         return actions.for_task(item)
 
     def title(self, item: Any) -> str:

@@ -14,7 +14,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widgets import Static
 
-from rota.cli.tui.actions import Deed, OpenLog
+from rota.cli.tui.actions import KeyAction, OpenLog
 from rota.cli.tui.base import BaseApp
 from rota.cli.tui.blocks import Block, Prose, badge, broken, prose
 from rota.cli.tui.lists import Runs, Services
@@ -56,7 +56,7 @@ class LogLine:
         return [*segments, Segment(part.plain[at:], Style())]
 
 
-class Tail:
+class LogBuffer:
     """Taking bytes in is cheap. They become lines only when someone looks."""
 
     def __init__(self) -> None:
@@ -127,7 +127,7 @@ class LogPager(Pager):
             self.show([], afresh=True)
         self._source, self._stream = source, stream
         if source:
-            tail = Tail()
+            tail = LogBuffer()
             begin(self, partial(self._read, cockpit, source, tail))
             begin(self, partial(self._draw, cockpit, tail))
 
@@ -135,7 +135,7 @@ class LogPager(Pager):
         super().watch_scroll_y(old_value, new_value)
         self._has_news.set()
 
-    async def _read(self, cockpit: BaseApp, source: OpenLog, tail: Tail) -> None:
+    async def _read(self, cockpit: BaseApp, source: OpenLog, tail: LogBuffer) -> None:
         route = (source.kind, source.name, "output")
         try:
             async with aclosing(cockpit.client.stream(route, {"follow": 1})) as pieces:
@@ -150,7 +150,7 @@ class LogPager(Pager):
             if not tail.blocks():
                 self.show([Prose("It printed nothing.", "grey")], afresh=True)
 
-    async def _draw(self, cockpit: BaseApp, tail: Tail) -> None:
+    async def _draw(self, cockpit: BaseApp, tail: LogBuffer) -> None:
         while await self._has_news.wait():
             self._has_news.clear()
             if self.is_at_end and (blocks := tail.blocks()):
@@ -178,7 +178,7 @@ class LogScreen(View):
         self._heading.update(line_of((f"{title}  ", "bold"), badge(item), (f"  {words}", "grey")))
         self._output.follow(self._source, item)
 
-    def deeds(self) -> list[Deed]:
+    def deeds(self) -> list[KeyAction]:
         every = self._subject.deeds(self._item) if self._item else []
         return [deed for deed in every if deed.effect != self._source]
 

@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
 from rota.cli.tui import actions
-from rota.cli.tui.actions import Deed, OnScreen, OpenTask
+from rota.cli.tui.actions import KeyAction, OnScreen, OpenTask
 from rota.cli.tui.blocks import BLANK, Block, Prose, badge, need_blocks, prose, quoted
 from rota.cli.tui.input_box import TypingBox, forget_sent
 from rota.cli.tui.pager import Pager
@@ -24,7 +24,7 @@ _BRIEF_RESULT = 200
 
 
 @dataclass
-class Chapter:
+class TaskSection:
     section: Any
     lines: dict[tuple[int, int], Any] = field(default_factory=dict)
     earlier: int | None = None  # The entry that the unread steps end with.
@@ -61,19 +61,19 @@ class Chapter:
 
 class Conversation:
     def __init__(self) -> None:
-        self.chapters: dict[int, Chapter] = {}
+        self.chapters: dict[int, TaskSection] = {}
         self.has_earlier = False
         self.resume: tuple[int, int] | None = None
         self.draft = ""
 
     def take(self, reading: Any) -> None:
         for section in reading["sections"]:
-            chapter = self.chapters.setdefault(section["key"], Chapter(section))
+            chapter = self.chapters.setdefault(section["key"], TaskSection(section))
             chapter.section = section
             if section["steps"]:
                 chapter.take(section["steps"])
 
-    def latest_unread(self) -> Chapter | None:
+    def latest_unread(self) -> TaskSection | None:
         return next(
             (each for _, each in sorted(self.chapters.items(), reverse=True) if each.has_unread), None
         )
@@ -167,19 +167,19 @@ class TaskScreen(View):
         self._heading.update(line_of(*heading))
         self._pager.show(self._blocks(), afresh=is_first)
 
-    def deeds(self) -> list[Deed]:
+    def deeds(self) -> list[KeyAction]:
         if self._view is None:
             return []
         conversation = self._conversation
         offered = [
-            (self._needs(), Deed("n", "answer", OnScreen("answer"))),
-            (True, Deed("i", "reply", OnScreen("reply"))),
+            (self._needs(), KeyAction("n", "answer", OnScreen("answer"))),
+            (True, KeyAction("i", "reply", OnScreen("reply"))),
             (
                 conversation.has_earlier or conversation.latest_unread(),
-                Deed("e", "earlier", OnScreen("earlier")),
+                KeyAction("e", "earlier", OnScreen("earlier")),
             ),
-            (not conversation.resume, Deed(".", "latest run", OnScreen("latest"))),
-            (True, Deed("f", "brief results" if self._is_full else "full results", OnScreen("full"))),
+            (not conversation.resume, KeyAction(".", "latest run", OnScreen("latest"))),
+            (True, KeyAction("f", "brief results" if self._is_full else "full results", OnScreen("full"))),
         ]
         stop = [deed for deed in actions.for_task(self._view) if deed.key != "enter"]
         return [*(deed for applies, deed in offered if applies), *stop]

@@ -13,7 +13,7 @@ from textual.events import Click
 from textual.screen import Screen
 from textual.widgets import Input, Static, TextArea
 
-from rota.cli.tui.actions import Deed, Post
+from rota.cli.tui.actions import KeyAction, Post
 from rota.cli.tui.base import BaseApp
 from rota.cli.tui.blocks import Cell, styled
 from rota.cli.tui.work import begin
@@ -71,7 +71,7 @@ class View(Screen[None]):
     async def load(self) -> None: ...
 
     @abstractmethod
-    def deeds(self) -> list[Deed]: ...
+    def deeds(self) -> list[KeyAction]: ...
 
     def hints(self) -> list[tuple[str, str]]:
         back = [] if self is self.app.screen_stack[0] else [("esc", "back")]

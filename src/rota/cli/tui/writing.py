@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input, Static
 
-from rota.cli.tui.actions import Deed, EditLetter, OnScreen, OpenTask, edit_of
+from rota.cli.tui.actions import EditOutboxItem, KeyAction, OnScreen, OpenTask, edit_of
 from rota.cli.tui.input_box import TypingBox, forget_sent
 from rota.cli.tui.view import View, line_of
 
@@ -45,13 +45,13 @@ class WritingScreen(View):
             self.cockpit.send_typed(self._box.what, partial(self._send, self._box.text))
 
 
-class LetterScreen(WritingScreen):
-    def __init__(self, letter: EditLetter) -> None:
+class OutboxItemScreen(WritingScreen):
+    def __init__(self, letter: EditOutboxItem) -> None:
         super().__init__(letter.words, TypingBox(edit_of(letter.ref), letter.body))
         self._ref, self._version = letter.ref, letter.version
 
-    def deeds(self) -> list[Deed]:
-        return [Deed("ctrl+s", "save", OnScreen("send"))]
+    def deeds(self) -> list[KeyAction]:
+        return [KeyAction("ctrl+s", "save", OnScreen("send"))]
 
     async def _send(self, text: str) -> None:
         cockpit, box = self.cockpit, self._box
@@ -84,8 +84,11 @@ class NewTaskScreen(WritingScreen):
         self._folder.insert_text_at_cursor(self.cockpit.task_folder)
         self._draw_worktree()
 
-    def deeds(self) -> list[Deed]:
-        return [Deed("ctrl+s", "start", OnScreen("send")), Deed("ctrl+t", "worktree", OnScreen("worktree"))]
+    def deeds(self) -> list[KeyAction]:
+        return [
+            KeyAction("ctrl+s", "start", OnScreen("send")),
+            KeyAction("ctrl+t", "worktree", OnScreen("worktree")),
+        ]
 
     def hints(self) -> list[tuple[str, str]]:
         start, *rest = super().hints()

@@ -8,12 +8,12 @@ from urllib.parse import urlencode
 import httpx2
 from msgspec import Meta, MsgspecError, Struct, json
 
-from rota.connectors.source import Means, Throttled, Unclear
+from rota.connectors.source import SourceContext, Throttled, UnknownResult
 from rota.core.errors import NotFound, Refused, RotaError
 from rota.core.redaction import Redactor
 from rota.core.text import one_line
 from rota.secrets.bindings import Destination
-from rota.secrets.sending import LARGEST_BODY, TooLarge, send
+from rota.secrets.sending import LARGEST_BODY, ResponseTooLarge, send
 
 # These two end up in paths and in git's arguments.
 Commit = Annotated[str, Meta(pattern=r"\A([0-9a-f]{40}|[0-9a-f]{64}|)\Z")]
@@ -47,7 +47,7 @@ class Label(Struct):
     name: str
 
 
-class Remark(Struct, kw_only=True):
+class Comment(Struct, kw_only=True):
     """A review, a comment, or the opening of a pull request."""
 
     html_url: str
@@ -56,7 +56,7 @@ class Remark(Struct, kw_only=True):
     state: str = ""
 
 
-class Pull(Remark, kw_only=True):
+class Pull(Comment, kw_only=True):
     number: int
     title: str
     created_at: str
@@ -83,7 +83,7 @@ MOST_PAGES = 200
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 
 
-class Stamp(Struct, frozen=True, array_like=True):
+class CacheValidator(Struct, frozen=True, array_like=True):
     """What is remembered of a page, so that the forge need not send it again."""
 
     etag: str
@@ -104,7 +104,7 @@ class _Complaint(Struct):
 
 
 class Api(NamedTuple):
-    means: Means
+    context: SourceContext
     root: str
     key: str | None
     page_size: tuple[str, int]  # The parameter's name, and the most that it may be.
@@ -120,14 +120,16 @@ class Api(NamedTuple):
         try:
             response = await self.request("POST", path, content=json.encode(body))
             return json.decode(response.content, type=shape)
-        except (MsgspecError, TooLarge):
-            raise Unclear(f"{self.host} gave an answer that does not say whether it was posted.") from None
+        except (MsgspecError, ResponseTooLarge):
+            raise UnknownResult(
+                f"{self.host} gave an answer that does not say whether it was posted."
+            ) from None
 
     async def every(self, path: str, shape: type[list[Shape]], **query: str) -> list[Shape]:
         return [each async for page in self.pages(path, shape, query, {}) for each in page]
 
     async def pages(
-        self, path: str, shape: type[list[Shape]], query: Mapping[str, str], stamps: dict[str, Stamp]
+        self, path: str, shape: type[list[Shape]], query: Mapping[str, str], stamps: dict[str, CacheValidator]
     ) -> AsyncIterator[list[Shape]]:
         """A page that is as `stamps` has it comes empty. They are brought up to date."""
         parameter, size = self.page_size
@@ -140,7 +142,7 @@ class Api(NamedTuple):
                 page = []
             else:
                 page = await self._decode(response, shape)
-                stamp = Stamp(response.headers.get("etag", ""), "next" in response.links)
+                stamp = CacheValidator(response.headers.get("etag", ""), "next" in response.links)
             # A last page that is full would stay the same when another came to follow it.
             if stamp.etag and (stamp.more or len(page) < size):
                 stamps[address] = stamp
@@ -160,7 +162,7 @@ class Api(NamedTuple):
         usual = {"Accept": "application/json"} | ({"Content-Type": "application/json"} if content else {})
         try:
             response = await send(
-                self.means.keychain,
+                self.context.keychain,
                 self.key,
                 method,
                 self.root + path,
@@ -170,7 +172,7 @@ class Api(NamedTuple):
             )
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             unclear = method != "GET" and not isinstance(error, _NEVER_SENT)
-            raise (Unclear if unclear else RotaError)(
+            raise (UnknownResult if unclear else RotaError)(
                 f"{self.host} did not answer ({self._quoted(str(error) or type(error).__name__)}). "
                 "Check the network and `url`."
             ) from None
@@ -188,7 +190,7 @@ class Api(NamedTuple):
             advice = "Check less often" if self.key else "A `key` raises it"
             return Throttled(f"{self.host}'s rate limit has been reached. {advice}.", seconds)
         if status >= 500:
-            return (RotaError if response.request.method == "GET" else Unclear)(words)
+            return (RotaError if response.request.method == "GET" else UnknownResult)(words)
         if status < 400:
             return Refused(f"{words} Rota follows no redirect to another server. Correct `url`.")
         if status == 404:
@@ -208,7 +210,7 @@ class Api(NamedTuple):
             return float(seconds)
         reset = headers.get("x-ratelimit-reset", "")
         if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
-            return max(float(reset) - self.means.clock.now(), 1)
+            return max(float(reset) - self.context.clock.now(), 1)
         return 60 if response.status_code == 429 or "rate limit" in said.lower() else None
 
     def _complaint(self, response: httpx2.Response) -> str:
@@ -219,7 +221,7 @@ class Api(NamedTuple):
         return self._quoted(f"{complaint.message} {complaint.errors or ''}")
 
     def _quoted(self, text: str) -> str:
-        return one_line(Redactor(self.means.keychain.secrets()).text(text), 300)
+        return one_line(Redactor(self.context.keychain.secrets()).text(text), 300)
 
     async def _decode(self, response: httpx2.Response, shape: type[Shape]) -> Shape:
         try:

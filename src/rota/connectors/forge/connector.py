@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 from rota.connectors.connector import Action, Connector, Credential, key_field, url_field
-from rota.connectors.source import Item, Letter, Means, Reading, Source
+from rota.connectors.source import FetchedItem, Item, OutgoingItem, Source, SourceContext
 from rota.core.errors import Invalid
 from rota.core.fields import Field
 from rota.core.text import listed
@@ -28,10 +28,10 @@ class Review(Action["ForgeSource"]):
             return "watch", "Posting a review needs a token. Name one as the source's key."
         return None
 
-    async def post(self, source: "ForgeSource", letter: Letter) -> str:
+    async def post(self, source: "ForgeSource", letter: OutgoingItem) -> str:
         return await source.post_review(letter)
 
-    async def find(self, source: "ForgeSource", letter: Letter) -> str | None:
+    async def find(self, source: "ForgeSource", letter: OutgoingItem) -> str | None:
         return await source.find_review(letter)
 
 
@@ -51,10 +51,10 @@ class PullRequest(Action["ForgeSource"]):
             return "forge", "Opening a pull request needs a token. Name one as its key."
         return None
 
-    async def post(self, source: "ForgeSource", letter: Letter) -> str:
+    async def post(self, source: "ForgeSource", letter: OutgoingItem) -> str:
         return await source.propose(letter)
 
-    async def find(self, source: "ForgeSource", letter: Letter) -> str | None:
+    async def find(self, source: "ForgeSource", letter: OutgoingItem) -> str | None:
         return await source.find_proposal(letter)
 
 
@@ -92,9 +92,9 @@ class Forge(Connector, frozen=True):
         fetched_from = ("github.com",) if self.server == _GITHUB_API else ()
         return Credential(self.key, f"There is no token called {self.key} yet.", other_hosts=fetched_from)
 
-    def reading_for_command(self, item: Item) -> Reading:
+    def reading_for_command(self, item: Item) -> FetchedItem:
         """It has no use for the diff."""
-        return Reading(item, ())
+        return FetchedItem(item, ())
 
     def is_announced_by(self, headers: Mapping[str, str], delivery: Item) -> bool:
         """The body is asked too, so that one replayed without its headers still starts nothing."""
@@ -108,10 +108,10 @@ class GitHub(Forge, frozen=True, tag="github"):
 
     url: Annotated[str, url_field("The root of the API.", '"https://git.example.com/api/v3"')] = _GITHUB_API
 
-    def open(self, means: Means) -> Source[Any]:
+    def open(self, context: SourceContext) -> Source[Any]:
         from rota.connectors.forge.github import GitHubSource
 
-        return GitHubSource(self, means)
+        return GitHubSource(self, context)
 
     @property
     def server(self) -> str:
@@ -123,10 +123,10 @@ class Gitea(Forge, frozen=True, kw_only=True, tag="gitea"):
 
     url: Annotated[str, url_field("The root of the site.", '"https://git.example.com"')]
 
-    def open(self, means: Means) -> Source[Any]:
+    def open(self, context: SourceContext) -> Source[Any]:
         from rota.connectors.forge.gitea import GiteaSource
 
-        return GiteaSource(self, means)
+        return GiteaSource(self, context)
 
     @property
     def server(self) -> str:

@@ -6,7 +6,7 @@ from rota.connectors.forge.pulls import ForgeSource
 
 class GitHubSource(ForgeSource):
     def connect(self) -> Api:
-        return Api(self.means, self.settings.url.rstrip("/"), self.settings.key, ("per_page", 100))
+        return Api(self.context, self.settings.url.rstrip("/"), self.settings.key, ("per_page", 100))
 
     def site(self) -> str:
         root = self.api.root

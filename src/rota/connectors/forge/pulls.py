@@ -13,15 +13,15 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from rota.connectors.forge.api import Api, File, Pull, Remark, Renamed, Repo, Stamp, User
+from rota.connectors.forge.api import Api, CacheValidator, Comment, File, Pull, Renamed, Repo, User
 from rota.connectors.forge.connector import Gitea, GitHub
 from rota.connectors.forge.repos import GONE, UNKNOWN, Cursor
-from rota.connectors.source import LONGEST_POST, Item, Letter, Listing, Reading, Source, as_text
+from rota.connectors.source import LONGEST_POST, FetchedItem, Item, Listing, OutgoingItem, Source, as_text
 from rota.core.errors import Forbidden, NotFound, Refused, RotaError
 from rota.core.protocol.entries import Attachment
 from rota.core.protocol.spec import Head
 from rota.core.text import cut_short, one_line
-from rota.secrets.sending import TooLarge
+from rota.secrets.sending import ResponseTooLarge
 from rota.system.git.commands import GitError
 from rota.system.git.mirror import Mirror, Remote
 
@@ -77,7 +77,7 @@ class ForgeSource(Source[GitHub | Gitea]):
         paths = {path for file in files for path in (file.filename, file.previous_filename) if path}
         return replace(item, fields={**item.fields, "paths": sorted(paths)})
 
-    async def read(self, item: Item, *, check_out: bool) -> Reading:
+    async def read(self, item: Item, *, check_out: bool) -> FetchedItem:
         repo, number = item.reference["repo"], item.reference["number"]
         mirror, head, notes = self._mirror(repo), None, []
         try:
@@ -98,9 +98,9 @@ class ForgeSource(Source[GitHub | Gitea]):
         attachments = [Attachment(item.title, as_text(item)), Attachment(f"{item.id} diff", text)]
         if notes:
             attachments.append(Attachment(f"{item.id} has no checkout", "\n".join(notes)))
-        return Reading(item, tuple(attachments), head)
+        return FetchedItem(item, tuple(attachments), head)
 
-    async def post_review(self, letter: Letter) -> str:
+    async def post_review(self, letter: OutgoingItem) -> str:
         assert letter.item
         item, body = letter.item, self._marked_body(letter)
         try:
@@ -112,11 +112,11 @@ class ForgeSource(Source[GitHub | Gitea]):
                 raise
             return await self.review(moved.path.removesuffix("/reviews"), item.version, body)
 
-    async def find_review(self, letter: Letter) -> str | None:
+    async def find_review(self, letter: OutgoingItem) -> str | None:
         assert letter.item
-        return await self._find(letter, await self.api.every(f"{_path(letter.item)}/reviews", list[Remark]))
+        return await self._find(letter, await self.api.every(f"{_path(letter.item)}/reviews", list[Comment]))
 
-    async def propose(self, letter: Letter) -> str:
+    async def propose(self, letter: OutgoingItem) -> str:
         assert letter.change
         change, body = letter.change, self._marked_body(letter)
         repo, key = self.settings.repos[0], self.settings.key or ""
@@ -124,26 +124,26 @@ class ForgeSource(Source[GitHub | Gitea]):
             raise Refused("A pull request goes to one repository. Name just that in `forge`.")
         pulls, url = f"/repos/{repo}/pulls", f"{self.site()}/{repo}.git"
         # Refuse before anything is pushed.
-        self.means.keychain.secret_for(key, self.api.root + pulls, "POST")
-        remote = Remote(url, await self.means.keychain.fresh_secret(key, url, "POST"))
+        self.context.keychain.secret_for(key, self.api.root + pulls, "POST")
+        remote = Remote(url, await self.context.keychain.fresh_secret(key, url, "POST"))
         pull = await self._own_pull(letter.branch)
         push = self._mirror(repo).push
         await asyncio.to_thread(push, remote, change.repository, change.commit, change.base, letter.branch)
         if pull:  # A comment leaves alone what people have made of the title and description.
-            return (await self.api.post(self._comments(pull), {"body": body}, Remark)).html_url
+            return (await self.api.post(self._comments(pull), {"body": body}, Comment)).html_url
         opening = {"title": one_line(letter.title), "head": letter.branch, "base": change.base, "body": body}
-        return (await self.api.post(pulls, opening, Remark)).html_url
+        return (await self.api.post(pulls, opening, Comment)).html_url
 
-    async def find_proposal(self, letter: Letter) -> str | None:
+    async def find_proposal(self, letter: OutgoingItem) -> str | None:
         if (pull := await self._own_pull(letter.branch)) is None:
             return None
-        return await self._find(letter, [pull, *await self.api.every(self._comments(pull), list[Remark])])
+        return await self._find(letter, [pull, *await self.api.every(self._comments(pull), list[Comment])])
 
     async def review(self, pull: str, commit: str, body: str) -> str:
         review = {"event": "COMMENT", "commit_id": commit, "body": body}
-        return (await self.api.post(f"{pull}/reviews", review, Remark)).html_url
+        return (await self.api.post(f"{pull}/reviews", review, Comment)).html_url
 
-    async def ours(self, remarks: list[Remark]) -> list[Remark]:
+    async def ours(self, remarks: list[Comment]) -> list[Comment]:
         account = await self.api.get("/user", User) if remarks else None
         return [each for each in remarks if each.user == account]
 
@@ -172,7 +172,7 @@ class ForgeSource(Source[GitHub | Gitea]):
         except (NotFound, Refused):
             return GONE
 
-    async def _open_pulls(self, repo: str, stamps: dict[str, Stamp]) -> list[Pull]:
+    async def _open_pulls(self, repo: str, stamps: dict[str, CacheValidator]) -> list[Pull]:
         """One that closes between two pages hides another, so pages are read until they bring nothing new."""
         found: dict[int, Pull] = {}
         for _ in range(_MOST_PASSES):
@@ -184,7 +184,7 @@ class ForgeSource(Source[GitHub | Gitea]):
                 break
         return list(found.values())
 
-    def _marked_body(self, letter: Letter) -> str:
+    def _marked_body(self, letter: OutgoingItem) -> str:
         if self.settings.key is None:
             raise Refused(f"Posting to {self.api.host} needs a token. Give the source a `key`.")
         if len(letter.body) > LONGEST_POST:
@@ -194,14 +194,14 @@ class ForgeSource(Source[GitHub | Gitea]):
         # At the start, no code block that the answer left open can make the marker show.
         return f"{_marker(letter)}\n\n{letter.body}"
 
-    async def _find(self, letter: Letter, remarks: list[Remark]) -> str | None:
+    async def _find(self, letter: OutgoingItem, remarks: list[Comment]) -> str | None:
         marked = [each for each in remarks if (each.body or "").startswith(_marker(letter))]
         return next((each.html_url for each in await self.ours(marked) if each.state != "PENDING"), None)
 
     async def _served_diff(self, item: Item) -> tuple[bytes, bool]:
         try:
             response = await self.api.request("GET", *self.diff_request(_path(item)), most=LARGEST_DIFF)
-        except TooLarge as error:
+        except ResponseTooLarge as error:
             return error.start, True
         return response.content, False
 
@@ -217,13 +217,13 @@ class ForgeSource(Source[GitHub | Gitea]):
         """A key that may go only to the API stays behind, which is enough for a public repository."""
         key, url = self.settings.key, f"{self.site()}/{repo}.git"
         try:
-            return Remote(url, key and await self.means.keychain.fresh_secret(key, url, "GET")), None
+            return Remote(url, key and await self.context.keychain.fresh_secret(key, url, "GET")), None
         except Forbidden as barred:
             return Remote(url, None), barred
 
     def _mirror(self, repo: str) -> Mirror:
         name = sha256(f"{self.site()}/{repo}".encode()).hexdigest()[:16]
-        return Mirror(self.means.cache / f"{name}.git")
+        return Mirror(self.context.cache / f"{name}.git")
 
 
 def _item(repo: str, first_name: str, pull: Pull) -> Item:
@@ -253,5 +253,5 @@ def _path(item: Item) -> str:
     return f"/repos/{item.reference['repo']}/pulls/{item.reference['number']}"
 
 
-def _marker(letter: Letter) -> str:
+def _marker(letter: OutgoingItem) -> str:
     return f"<!-- rota:{letter.marker} -->"

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from msgspec import Struct, convert
 
-from rota.connectors.forge.api import Stamp
+from rota.connectors.forge.api import CacheValidator
 
 UNKNOWN, GONE = 0, -1
 
@@ -19,7 +19,7 @@ class Known(Struct, array_like=True):
 class Cursor(Struct):
     site: str
     named: tuple[str, ...]  # What `repo` said.
-    pages: dict[str, dict[str, Stamp]] = {}  # For each repository that was checked.
+    pages: dict[str, dict[str, CacheValidator]] = {}  # For each repository that was checked.
     known: list[Known] = []
 
     @classmethod

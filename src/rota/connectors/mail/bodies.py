@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from rota.connectors.mail import charsets
 from rota.connectors.mail.headers import Headers, decoded, file_name
-from rota.connectors.source import Item, Reading
+from rota.connectors.source import FetchedItem, Item
 from rota.core.html_text import page_text
 from rota.core.protocol.entries import Attachment
 from rota.core.text import cut_short
@@ -63,13 +63,13 @@ def content_of(raw: bytes, bounds: Bounds) -> Content:
     return Content(Headers.of(message.raw_items()), text.strip(), files)
 
 
-def reading(item: Item, mail: Content, earlier: Sequence[Content]) -> Reading:
+def reading(item: Item, mail: Content, earlier: Sequence[Content]) -> FetchedItem:
     attachments = [Attachment(f"Mail: {item.title}", str(mail))]
     if earlier:
         thread = "\n\n----------\n\n".join(map(str, earlier))
         attachments.append(Attachment("Earlier in the thread, oldest first", thread))
     read = replace(item, body=mail.text, fields={**item.fields, "attachments": mail.files})
-    return Reading(read, tuple(attachments))
+    return FetchedItem(read, tuple(attachments))
 
 
 def _shown(part: Message) -> Iterator[Message]:

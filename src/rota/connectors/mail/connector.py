@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from msgspec import Meta
 
 from rota.connectors.connector import Action, Connector, Credential, key_field, url_field
-from rota.connectors.source import Item, Letter, Means, Source
+from rota.connectors.source import Item, OutgoingItem, Source, SourceContext
 from rota.core import values
 from rota.core.errors import Invalid
 from rota.core.fields import Field
@@ -33,10 +33,10 @@ class Draft(Action["GmailSource | ImapSource"]):
     def config_error(self, targets: Sequence[Connector]) -> tuple[str, str] | None:
         return None if targets else ("then", "A draft answers a mail. Watch a gmail or imap source.")
 
-    async def post(self, source: "GmailSource | ImapSource", letter: Letter) -> str:
+    async def post(self, source: "GmailSource | ImapSource", letter: OutgoingItem) -> str:
         return await source.save_draft(letter)
 
-    async def find(self, source: "GmailSource | ImapSource", letter: Letter) -> str | None:
+    async def find(self, source: "GmailSource | ImapSource", letter: OutgoingItem) -> str | None:
         return await source.find_draft(letter)
 
 
@@ -68,10 +68,10 @@ class Gmail(_Mail, frozen=True, tag="gmail"):
         "https://gmail.googleapis.com"
     )
 
-    def open(self, means: Means) -> Source[Any]:
+    def open(self, context: SourceContext) -> Source[Any]:
         from rota.connectors.mail.gmail import GmailSource
 
-        return GmailSource(self, means)
+        return GmailSource(self, context)
 
     def describe(self) -> str:
         return self._mail_in("Gmail")
@@ -107,10 +107,10 @@ class Imap(_Mail, frozen=True, kw_only=True, tag="imap"):
         """A whole address names the account, wherever its server has moved."""
         return self.user.lower(), None if "@" in self.user else self.host, self.folder
 
-    def open(self, means: Means) -> Source[Any]:
+    def open(self, context: SourceContext) -> Source[Any]:
         from rota.connectors.mail.imap import ImapSource
 
-        return ImapSource(self, means)
+        return ImapSource(self, context)
 
     def describe(self) -> str:
         return self._mail_in(f"{self.folder} of {self.user}")

@@ -12,9 +12,9 @@ from msgspec import Struct, convert, to_builtins
 
 from rota.connectors.mail import bodies, replies
 from rota.connectors.mail.connector import Gmail
-from rota.connectors.mail.gmail_api import GmailApi, Gone, Labels, Message, Page, Profile
+from rota.connectors.mail.gmail_api import GmailApi, GmailMessage, Gone, Labels, Page, Profile
 from rota.connectors.mail.headers import NAMES, Headers
-from rota.connectors.source import Item, Letter, Listing, Reading, Source, Throttled
+from rota.connectors.source import FetchedItem, Item, Listing, OutgoingItem, Source, Throttled
 from rota.core.durations import HOUR
 from rota.secrets.google import DRAFTING
 
@@ -38,7 +38,7 @@ class GmailSource(Source[Gmail]):
 
     @cached_property
     def _api(self) -> GmailApi:
-        return GmailApi(self.settings, self.means.keychain)
+        return GmailApi(self.settings, self.context.keychain)
 
     @property
     def _search(self) -> str:
@@ -48,7 +48,7 @@ class GmailSource(Source[Gmail]):
         last = convert(cursor, _Cursor) if cursor else None
         # Noted before anything is listed, so that what arrives meanwhile is found next time.
         profile = await self._api.get("profile", Profile)
-        position = _Cursor(profile.history_id, self.means.clock.now(), profile.email_address)
+        position = _Cursor(profile.history_id, self.context.clock.now(), profile.email_address)
         if last is None:
             ids = await self._matching(self._search, None if self.settings.existing else FIRST_LISTING)
         else:
@@ -60,7 +60,7 @@ class GmailSource(Source[Gmail]):
         items = await self._items(messages, position.account)
         return Listing(items, to_builtins(position))
 
-    async def read(self, item: Item, *, check_out: bool) -> Reading:
+    async def read(self, item: Item, *, check_out: bool) -> FetchedItem:
         thread = await self._thread(item)
         place = next((place for place, each in enumerate(thread) if each.id == item.version), None)
         if place is None:
@@ -72,14 +72,14 @@ class GmailSource(Source[Gmail]):
             [await self._content(each, bodies.EARLIER) for each in earlier[-bodies.MOST_EARLIER :]],
         )
 
-    async def save_draft(self, letter: Letter) -> str:
-        item, draft = replies.answered(letter), replies.draft(letter, "", self.means.clock.now())
+    async def save_draft(self, letter: OutgoingItem) -> str:
+        item, draft = replies.answered(letter), replies.draft(letter, "", self.context.clock.now())
         self._api.require(DRAFTING)
         if not await self.find_draft(letter):
             await self._api.save_draft(urlsafe_b64encode(draft).decode(), item.id)
         return item.url
 
-    async def find_draft(self, letter: Letter) -> str | None:
+    async def find_draft(self, letter: OutgoingItem) -> str | None:
         """In its thread, which is up to date when the search is not. Gmail may replace a Message-ID."""
         item = replies.answered(letter)
         for message in await self._thread(item):
@@ -124,9 +124,9 @@ class GmailSource(Source[Gmail]):
                 break
         return ids[:most][::-1]
 
-    async def _headers_of(self, ids: list[str]) -> tuple[list[Message], list[str]]:
+    async def _headers_of(self, ids: list[str]) -> tuple[list[GmailMessage], list[str]]:
         """Also returns the ids not reached. Starting over at each refusal, a long backlog would never end."""
-        messages: list[Message] = []
+        messages: list[GmailMessage] = []
         for start in range(0, min(len(ids), MOST_AT_ONE_CHECK), AT_ONCE):
             batch = map(self._headers, ids[start : start + AT_ONCE])
             for result in await asyncio.gather(*batch, return_exceptions=True):
@@ -137,37 +137,37 @@ class GmailSource(Source[Gmail]):
                 messages += result
         return messages, ids[MOST_AT_ONE_CHECK:]
 
-    async def _headers(self, message: str) -> list[Message]:
+    async def _headers(self, message: str) -> list[GmailMessage]:
         with suppress(Gone):
             path = f"messages/{quote(message, safe='')}"
-            return [await self._api.get(path, Message, format="metadata", metadataHeaders=NAMES)]
+            return [await self._api.get(path, GmailMessage, format="metadata", metadataHeaders=NAMES)]
         return []
 
-    async def _items(self, messages: list[Message], account: str) -> list[Item]:
+    async def _items(self, messages: list[GmailMessage], account: str) -> list[Item]:
         names = {}
         if any(label.startswith("Label_") for each in messages for label in each.label_ids):
             names = {label.id: label.name for label in (await self._api.get("labels", Labels)).labels}
 
-        def item(message: Message) -> Item:
+        def item(message: GmailMessage) -> Item:
             labels = [names.get(label, label) for label in message.label_ids]
             url = f"https://mail.google.com/mail/?authuser={quote(account)}#all/{quote(message.thread_id)}"
             return Headers.of(message.lines).item(message.thread_id, message.id, labels, url)
 
         return await asyncio.to_thread(lambda: [item(each) for each in messages if _is_from_others(each)])
 
-    async def _thread(self, item: Item) -> list[Message]:
+    async def _thread(self, item: Item) -> list[GmailMessage]:
         path, names = f"threads/{quote(item.id, safe='')}", (*NAMES, replies.MARKER_HEADER)
         return (await self._api.get(path, Page, format="metadata", metadataHeaders=names)).messages
 
-    async def _content(self, message: Message, bounds: bodies.Bounds) -> bodies.Content:
+    async def _content(self, message: GmailMessage, bounds: bodies.Bounds) -> bodies.Content:
         if message.size_estimate > bounds.bytes:
             text = f"{unescape(message.snippet)}\n[The rest is too large to read.]"
             return bodies.Content(Headers.of(message.lines), text, [])
-        whole = await self._api.get(f"messages/{quote(message.id, safe='')}", Message, format="raw")
+        whole = await self._api.get(f"messages/{quote(message.id, safe='')}", GmailMessage, format="raw")
         return await asyncio.to_thread(lambda: bodies.content_of(whole.content, bounds))
 
 
-def _is_from_others(message: Message) -> bool:
+def _is_from_others(message: GmailMessage) -> bool:
     if "DRAFT" in message.label_ids:
         return False
     return "SENT" not in message.label_ids or Headers.of(message.lines).is_note_to_self()

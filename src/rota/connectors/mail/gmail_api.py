@@ -11,10 +11,10 @@ from msgspec import MsgspecError, Struct, json
 
 from rota.connectors.mail.bodies import NEWEST
 from rota.connectors.mail.connector import Gmail
-from rota.connectors.source import Throttled, Unclear
+from rota.connectors.source import Throttled, UnknownResult
 from rota.core.errors import Forbidden, NotFound, Refused, RotaError
 from rota.core.text import one_line
-from rota.secrets.google import DRAFTING, MAILBOX, READING, Grant
+from rota.secrets.google import DRAFTING, MAILBOX, READING, GoogleScopes
 from rota.secrets.keychain import Keychain
 from rota.secrets.sending import send
 
@@ -36,7 +36,7 @@ class _Payload(_Shape):
     headers: list[_Header] = []
 
 
-class Message(_Shape):
+class GmailMessage(_Shape):
     id: str
     thread_id: str = ""
     label_ids: list[str] = []
@@ -55,7 +55,7 @@ class Message(_Shape):
 
 
 class _Added(_Shape):
-    message: Message
+    message: GmailMessage
 
 
 class _Change(_Shape):
@@ -65,7 +65,7 @@ class _Change(_Shape):
 class Page(_Shape):
     """Of messages, of a thread's messages, or of the mailbox's history."""
 
-    messages: list[Message] = []
+    messages: list[GmailMessage] = []
     history: list[_Change] = []
     next_page_token: str = ""
 
@@ -84,7 +84,7 @@ class Labels(_Shape):
     labels: list[_Label] = []
 
 
-class Draft(_Shape):
+class GmailDraft(_Shape):
     id: str
 
 
@@ -111,17 +111,17 @@ class GmailApi:
 
     async def save_draft(self, raw: str, thread: str) -> None:
         await self._call(
-            DRAFTING, "drafts", Draft, json.encode({"message": {"raw": raw, "threadId": thread}})
+            DRAFTING, "drafts", GmailDraft, json.encode({"message": {"raw": raw, "threadId": thread}})
         )
 
-    def require(self, grant: Grant) -> str:
+    def require(self, grant: GoogleScopes) -> str:
         key = grant.key(self._table.key)
         if not (self._keychain.has(key) or self._keychain.locked):
             raise Forbidden(f"Rota may not {grant.purpose} yet. Run `{grant.command(self._table.key)}`.")
         return key
 
-    async def _call(self, grant: Grant, path: str, shape: type[T], body: bytes | None = None) -> T:
-        unsure = Unclear if body else Refused
+    async def _call(self, grant: GoogleScopes, path: str, shape: type[T], body: bytes | None = None) -> T:
+        unsure = UnknownResult if body else Refused
         try:
             response = await self._send(grant, path, body)
             if response.status_code == 401 and self._keychain.login(key := self.require(grant)):
@@ -139,7 +139,7 @@ class GmailApi:
         except (MsgspecError, UnicodeError) as error:
             raise unsure(f"{self._table.url} does not answer as Gmail does ({error}).") from None
 
-    async def _send(self, grant: Grant, path: str, body: bytes | None) -> httpx2.Response:
+    async def _send(self, grant: GoogleScopes, path: str, body: bytes | None) -> httpx2.Response:
         return await send(
             self._keychain,
             self.require(grant),
@@ -150,7 +150,7 @@ class GmailApi:
             most=NEWEST.bytes * 3 // 2,  # A whole mail comes in base64.
         )
 
-    def _refusal(self, grant: Grant, response: httpx2.Response) -> RotaError:
+    def _refusal(self, grant: GoogleScopes, response: httpx2.Response) -> RotaError:
         status = response.status_code
         try:
             said = one_line(str(response.json()["error"]["message"]), 400)

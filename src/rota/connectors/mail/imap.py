@@ -10,7 +10,7 @@ from msgspec import Struct, convert, to_builtins
 from rota.connectors.mail import bodies, replies
 from rota.connectors.mail.connector import Imap
 from rota.connectors.mail.mailbox import DRAFTS, SENT, Mail, Mailbox
-from rota.connectors.source import Item, Letter, Listing, Reading, Source
+from rota.connectors.source import FetchedItem, Item, Listing, OutgoingItem, Source
 from rota.core.errors import NotFound, Refused
 
 T = TypeVar("T")
@@ -33,18 +33,18 @@ class ImapSource(Source[Imap]):
             "GET", partial(self._check, convert(cursor, _Cursor) if cursor else None)
         )
 
-    async def read(self, item: Item, *, check_out: bool) -> Reading:
+    async def read(self, item: Item, *, check_out: bool) -> FetchedItem:
         return await self._in_mailbox("GET", partial(self._read, item))
 
-    async def save_draft(self, letter: Letter) -> str:
-        draft = replies.draft(letter, self.settings.user, self.means.clock.now())
+    async def save_draft(self, letter: OutgoingItem) -> str:
+        draft = replies.draft(letter, self.settings.user, self.context.clock.now())
         return await self._in_mailbox("POST", partial(self._post, letter, draft))
 
-    async def find_draft(self, letter: Letter) -> str | None:
+    async def find_draft(self, letter: OutgoingItem) -> str | None:
         return await self._in_mailbox("GET", partial(self._find, letter))
 
     async def _in_mailbox(self, grant: str, work: Callable[[Mailbox], T]) -> T:
-        password = self.means.keychain.secret_for(self.settings.key, self.settings.server, grant)
+        password = self.context.keychain.secret_for(self.settings.key, self.settings.server, grant)
         return await Mailbox(self.settings).use(password, work)
 
     def _check(self, last: _Cursor | None, box: Mailbox) -> Listing:
@@ -80,7 +80,7 @@ class ImapSource(Source[Imap]):
 
         return [mail for mail in mails if _is_live(mail) and not is_own(mail)]
 
-    def _read(self, item: Item, box: Mailbox) -> Reading:
+    def _read(self, item: Item, box: Mailbox) -> FetchedItem:
         box.open(self.settings.folder)
         mail = self._locate(item, box)
         if not (mail and (raw := box.raw(mail.uid, bodies.NEWEST.bytes))):
@@ -104,7 +104,7 @@ class ImapSource(Source[Imap]):
             box.naming(message_id, "Message-ID") if message_id else box.uids(most=FIRST_LISTING)
         )
 
-    def _post(self, letter: Letter, draft: bytes, box: Mailbox) -> str:
+    def _post(self, letter: OutgoingItem, draft: bytes, box: Mailbox) -> str:
         if found := self._find(letter, box):
             return found
         if (folder := box.special(DRAFTS)) is None:
@@ -112,7 +112,7 @@ class ImapSource(Source[Imap]):
         box.save_draft(folder, draft)
         return self._place(folder)
 
-    def _find(self, letter: Letter, box: Mailbox) -> str | None:
+    def _find(self, letter: OutgoingItem, box: Mailbox) -> str | None:
         """The person may have sent it by now. No stranger can put mail in either folder."""
         for folder in filter(None, map(box.special, (DRAFTS, SENT))):
             box.open(folder)

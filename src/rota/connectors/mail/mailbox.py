@@ -14,7 +14,7 @@ from imapclient.exceptions import IMAPClientError, LoginError  # type: ignore[im
 
 from rota.connectors.mail.connector import Imap
 from rota.connectors.mail.headers import NAMES, Headers
-from rota.connectors.source import Throttled, Unclear
+from rota.connectors.source import Throttled, UnknownResult
 from rota.core.errors import Forbidden, Invalid, NotFound, Refused, RotaError
 from rota.core.text import did_you_mean, one_line
 
@@ -109,7 +109,9 @@ class Mailbox:
         try:
             self._client.append(folder, draft, flags=[b"\\Draft", b"\\Seen"])
         except _LOST:
-            raise Unclear(f"The connection to {self._server} was lost while the draft was saved.") from None
+            raise UnknownResult(
+                f"The connection to {self._server} was lost while the draft was saved."
+            ) from None
 
     def _use(self, password: str, work: Callable[["Mailbox"], T]) -> T:
         table, trust = self._table, ssl.create_default_context()

@@ -7,7 +7,7 @@ from email.header import Header
 from email.message import Message
 from email.utils import format_datetime
 
-from rota.connectors.source import Item, Letter
+from rota.connectors.source import Item, OutgoingItem
 from rota.core.clock import Instant
 from rota.core.errors import Refused
 from rota.core.text import one_line
@@ -17,13 +17,13 @@ MARKER_HEADER = "X-Rota-Draft"
 _ADDRESS = r"(?a)(?!.*=\?)[\w.!#$%&'*+/=?^`{|}~-]+@[\w-]+(\.[\w-]+)*"
 
 
-def answered(letter: Letter) -> Item:
+def answered(letter: OutgoingItem) -> Item:
     if letter.kind != "draft" or letter.item is None:
         raise Refused("A mailbox takes only a draft that answers one of its mails.")
     return letter.item
 
 
-def draft(letter: Letter, author: str, now: Instant) -> bytes:
+def draft(letter: OutgoingItem, author: str, now: Instant) -> bytes:
     """To the sender alone. A Reply-To could lead it away from the person whom the mail seems to be from."""
     item = answered(letter)
     sender, message_id = item.reference["sender"], item.reference["message_id"]

@@ -28,7 +28,7 @@ class Message(_Entry, frozen=True):
     verbatim: str | None = None  # Never shown: see `redacting`.
 
 
-class Call(Struct, frozen=True, omit_defaults=True):
+class ToolCall(Struct, frozen=True, omit_defaults=True):
     id: str
     tool: str
     arguments: dict[str, Any]
@@ -45,7 +45,7 @@ class Payload(Struct, frozen=True):
 class Reply(_Entry, frozen=True):
     text: str
     model: str
-    calls: tuple[Call, ...] = ()
+    calls: tuple[ToolCall, ...] = ()
     payload: Payload | None = None
 
 
@@ -119,7 +119,7 @@ class Session(_Entry, frozen=True):
 Entry: TypeAlias = Message | Reply | Result | Decision | Note | Progress | Change | Told | Summary | Session
 
 
-def unanswered_calls(entries: list[Entry]) -> list[Call]:
+def unanswered_calls(entries: list[Entry]) -> list[ToolCall]:
     """The calls of the latest reply that have no result yet, in order. A later message abandons them."""
     answered = set()
     for entry in reversed(entries):

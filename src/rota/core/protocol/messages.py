@@ -14,7 +14,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from rota.core.outcomes import Outcome
-from rota.core.protocol.entries import Call, Entry
+from rota.core.protocol.entries import Entry, ToolCall
 from rota.core.protocol.spec import Spec
 
 PLAIN_NO = "The person said no."
@@ -85,7 +85,7 @@ class Facts(Struct, frozen=True):
     digest: str = ""  # Of the target as it is now. A yes holds only while all these facts stay the same.
 
 
-class Opinion(Struct, frozen=True):
+class JudgeResult(Struct, frozen=True):
     """The judge's. One that could not be had does not allow."""
 
     allows: bool
@@ -95,9 +95,9 @@ class Opinion(Struct, frozen=True):
 class MayCall(_Message, frozen=True):
     """A call may ask more than once, with different facts. The same facts are never allowed twice."""
 
-    call: Call
+    call: ToolCall
     facts: Facts
-    opinion: Opinion | None = None
+    opinion: JudgeResult | None = None
     target: str | None = None  # For the policy alone, where redaction has changed the one in `facts`.
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from rota.core.errors import Refused
-from rota.core.protocol.entries import Call, Message, Summary
+from rota.core.protocol.entries import Message, Summary, ToolCall
 from rota.core.redaction import REDACTED, Redactor, each_string
 
 Request = TypeVar("Request", Message, Summary)
@@ -29,17 +29,17 @@ def written_request(entry: Request, redactor: Redactor) -> Request:
     return replace(entry, text=redactor.detokenize(entry.verbatim, missing=REDACTED), verbatim=None)
 
 
-def stored_call(call: Call, redactor: Redactor) -> Call:
+def stored_call(call: ToolCall, redactor: Redactor) -> ToolCall:
     shown = redactor.within(call.arguments)
     verbatim = each_string(call.arguments, redactor.tokenize) if _holds_mark(shown) else None
-    return Call(call.id, redactor.text(call.tool), shown, verbatim)
+    return ToolCall(call.id, redactor.text(call.tool), shown, verbatim)
 
 
-def written_call(call: Call, redactor: Redactor) -> Call:
+def written_call(call: ToolCall, redactor: Redactor) -> ToolCall:
     """Raises `Refused` if what was written cannot be had. The redacted form is never a stand-in for it."""
     if call.verbatim is not None:
         try:
-            return Call(call.id, call.tool, each_string(call.verbatim, redactor.detokenize))
+            return ToolCall(call.id, call.tool, each_string(call.verbatim, redactor.detokenize))
         except Refused as error:
             raise Refused(f"It was not run. {error} Make the call again.") from None
     if _holds_mark(call.arguments):

@@ -15,7 +15,7 @@ from rota.core.text import did_you_mean
 from rota.core.web import web_client
 from rota.engine.catalog import Catalog
 from rota.engine.delivery import apprise_process
-from rota.engine.delivery.worker import Carrier, Undelivered
+from rota.engine.delivery.worker import Sender, Undelivered
 from rota.store import workflows
 from rota.store.database import Store
 from rota.store.deliveries import Delivery, Ping
@@ -24,7 +24,7 @@ from rota.system import desktop
 PATIENCE = 2 * MINUTE
 
 
-def messages(store: Store, clock: Clock, catalog: Catalog) -> Carrier:
+def messages(store: Store, clock: Clock, catalog: Catalog) -> Sender:
     async def send(delivery: Delivery) -> None:
         assert delivery.workflow is not None
         name = workflows.get(store.db, delivery.workflow).name
@@ -33,7 +33,7 @@ def messages(store: Store, clock: Clock, catalog: Catalog) -> Carrier:
         except RotaError as error:
             raise Undelivered(str(error)) from None
 
-    return Carrier(send, 3 * DAY, catalog.equipment.keychain.changed)
+    return Sender(send, 3 * DAY, catalog.resolver.keychain.changed)
 
 
 def is_desktop(config: Config, name: str) -> bool:
@@ -55,7 +55,7 @@ async def tell(
             "Define it in a [channel.NAME] table."
         )
     key = channels[channel].key
-    request = json.encode([catalog.equipment.keychain.secret(key), title, text, link])
+    request = json.encode([catalog.resolver.keychain.secret(key), title, text, link])
     code = await _run(clock, programs.python(apprise_process.__name__), request)
     if code == apprise_process.NO_ADDRESS:
         raise RotaError(
@@ -118,4 +118,4 @@ async def _send(delivery: Delivery) -> None:
         raise Undelivered(f"The server answered {status}.")
 
 
-PINGS = Carrier(_send, stale_after=HOUR)
+PINGS = Sender(_send, stale_after=HOUR)

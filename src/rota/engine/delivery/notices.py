@@ -14,15 +14,15 @@ from rota.core.signal import Signal
 from rota.core.text import some
 from rota.engine.catalog import Catalog
 from rota.engine.delivery.channels import is_desktop, tell
-from rota.engine.delivery.worker import Carrier, Undelivered
+from rota.engine.delivery.worker import Sender, Undelivered
 from rota.secrets.keychain import Locked
 from rota.store import deliveries, events, outbox, questions, runs, tasks, watches, workflows
 from rota.store.database import Store
-from rota.store.deliveries import Delivery, Kind, Notice, State
+from rota.store.deliveries import Delivery, DeliveryKind, Notice, State
 
 # For one workflow and for several, the most pressing first. They hold nothing that a run printed.
 _WORDS = {
-    Notice.ASKS: ("{} needs your answer.", "{} need your answer."),
+    Notice.APPROVAL_NEEDED: ("{} needs your answer.", "{} need your answer."),
     Notice.LOCKED: ("Work is held until you unlock the keychain.",) * 2,
     Notice.FLOOD: ("{} has many new items, and needs your answer.", "{} have many new items to ask about."),
     Notice.HELD: ("{} has something in the outbox for you.", "{} have something in the outbox for you."),
@@ -33,19 +33,19 @@ _WORDS = {
     Notice.FAILING: ("{} is failing.", "{} are failing."),
     Notice.NO_WORKER: ("{} is waiting, and no worker has come.", "{} are waiting, and no worker has come."),
     Notice.INVALID: ("{} has a mistake in its definition.", "{} have mistakes in their definitions."),
-    Notice.BLIND: ("{} cannot check one of its sources.", "{} cannot check their sources."),
+    Notice.SOURCE_DOWN: ("{} cannot check one of its sources.", "{} cannot check their sources."),
     Notice.CAPPED: ("{} has reached a spend cap for today.", "{} have reached a spend cap for today."),
     Notice.FAILED: ("{} failed.",) * 2,
     Notice.LIMITED: ("{} stopped at a limit before it had finished.", "{} stopped at their limits."),
     Notice.BLOCKED: ("{} gave up waiting for your answer.",) * 2,
     Notice.INTERRUPTED: ("{} was interrupted.", "{} were interrupted."),
-    Notice.SAYS: ("{} has something to tell you.", "{} have something to tell you."),
+    Notice.AGENT_MESSAGE: ("{} has something to tell you.", "{} have something to tell you."),
     Notice.RECOVERED: ("{} has recovered.", "{} have recovered."),
-    Notice.SEES: ("{} can check its source again.", "{} can check their sources again."),
+    Notice.SOURCE_UP: ("{} can check its source again.", "{} can check their sources again."),
     Notice.RAN: ("{} ran.", "{} ran."),
 }
 _ON_HOME = {
-    Notice.ASKS,
+    Notice.APPROVAL_NEEDED,
     Notice.LOCKED,
     Notice.FLOOD,
     Notice.HELD,
@@ -55,12 +55,12 @@ _ON_HOME = {
 }
 
 
-class Bulletin(NamedTuple):
+class Digest(NamedTuple):
     words: str
     place: str  # A path in the console.
 
 
-class Present:
+class NoticeState:
     """How things stand at one moment. Each thing is read once, however many notices ask."""
 
     def __init__(self, db: Connection, catalog: Catalog) -> None:
@@ -75,7 +75,7 @@ class Present:
             if self._holds(notice, workflow, was_failing=(workflow, Notice.FAILING) in firsts)
         ]
 
-    def bulletin(self, notices: Sequence[Delivery]) -> Bulletin:
+    def bulletin(self, notices: Sequence[Delivery]) -> Digest:
         names = workflows.names(self._db, {each.workflow for each in notices if each.workflow})
         lines = []
         for notice, (one, several) in _WORDS.items():
@@ -83,23 +83,23 @@ class Present:
             if about := {names.get(each.workflow or 0, nameless) for each in notices if each.body == notice}:
                 lines.append((several if len(about) > 1 else one).format(some(sorted(about))))
         places = {self._place(Notice(each.body), each.workflow, names) for each in notices}
-        return Bulletin("\n".join(lines), places.pop() if len(places) == 1 else "/")
+        return Digest("\n".join(lines), places.pop() if len(places) == 1 else "/")
 
     def _holds(self, notice: Notice, workflow: int | None, *, was_failing: bool) -> bool:
         if notice is Notice.LOCKED:  # It stands for all that is held, whichever workflow came first.
-            return self._catalog.equipment.keychain.locked
+            return self._catalog.resolver.keychain.locked
         definition = self._catalog.by_id.get(workflow or 0)
         if workflow and (definition is None or definition.workflow.notify == "never"):
             return False
         match notice:
-            case Notice.ASKS:
+            case Notice.APPROVAL_NEEDED:
                 return workflow in self._asking
             case Notice.FLOOD:
                 return workflow in self._flooded
             case Notice.HELD | Notice.UNPOSTED:
                 return workflow in self._holding
-            case Notice.BLIND | Notice.SEES:
-                return (workflow in self._blind) == (notice is Notice.BLIND)
+            case Notice.SOURCE_DOWN | Notice.SOURCE_UP:
+                return (workflow in self._blind) == (notice is Notice.SOURCE_DOWN)
             case Notice.NO_WORKER:
                 return bool(runs.waiting_for_a_worker(self._db, workflow))
             case Notice.INVALID:
@@ -113,7 +113,7 @@ class Present:
         return True
 
     def _place(self, notice: Notice, workflow: int | None, names: dict[int, str]) -> str:
-        if notice is Notice.ASKS and len(asking := self._asking.get(workflow, [])) == 1:
+        if notice is Notice.APPROVAL_NEEDED and len(asking := self._asking.get(workflow, [])) == 1:
             return f"/tasks/{asking[0]}"
         if notice is Notice.NO_WORKER:
             return "/workers"
@@ -149,7 +149,7 @@ QUIET = 30  # Seconds between two messages to one place.
 STALE_AFTER = 7 * DAY
 
 
-class Herald:
+class Notifier:
     def __init__(
         self, store: Store, clock: Clock, catalog: Catalog, console: Callable[[], str | None]
     ) -> None:
@@ -160,10 +160,10 @@ class Herald:
         self._has_told_of_lock = False
         sooner = Signal()
         self._catalog.reloaded.listen(sooner.send)
-        self._catalog.equipment.keychain.changed.listen(sooner.send)
-        self._catalog.equipment.keychain.changed.listen(self._note_unlocking)
-        self.notices = Carrier(self._spread, STALE_AFTER, keeps_records=True)
-        self.alerts = Carrier(self._alert, STALE_AFTER, sooner, keeps_records=True)
+        self._catalog.resolver.keychain.changed.listen(sooner.send)
+        self._catalog.resolver.keychain.changed.listen(self._note_unlocking)
+        self.notices = Sender(self._spread, STALE_AFTER, keeps_records=True)
+        self.alerts = Sender(self._alert, STALE_AFTER, sooner, keeps_records=True)
 
     @contextmanager
     def watched(self) -> Iterator[None]:
@@ -180,13 +180,13 @@ class Herald:
         return [place for place in named if not (self._watchers and is_desktop(config, place))]
 
     def _note_unlocking(self) -> None:
-        self._has_told_of_lock &= self._catalog.equipment.keychain.locked
+        self._has_told_of_lock &= self._catalog.resolver.keychain.locked
 
     async def _spread(self, first: Delivery) -> None:
-        await self._store.soon(partial(self._copy_to_places, first.target))
+        await self._store.write_batched(partial(self._copy_to_places, first.target))
 
     def _copy_to_places(self, target: str, db: Connection) -> None:
-        waiting = deliveries.all_for(db, Kind.NOTICE, target)
+        waiting = deliveries.all_for(db, DeliveryKind.NOTICE, target)
         news = [each for each in waiting if not (each.body == Notice.LOCKED and self._has_told_of_lock)]
         for place in self._places():
             deliveries.alert(db, place, news)
@@ -195,8 +195,8 @@ class Herald:
 
     def _note_told(self, news: list[Delivery]) -> None:
         if any(each.body == Notice.LOCKED for each in news):
-            self._has_told_of_lock = self._catalog.equipment.keychain.locked
-        for line in Present(self._store.db, self._catalog).bulletin(news).words.splitlines():
+            self._has_told_of_lock = self._catalog.resolver.keychain.locked
+        for line in NoticeState(self._store.db, self._catalog).bulletin(news).words.splitlines():
             log.info("Notice: %s", line)
 
     async def _alert(self, first: Delivery) -> None:
@@ -204,24 +204,26 @@ class Herald:
         place, clock = first.target, self._clock
         if not first.attempts:
             await clock.sleep(max(GATHER, self._quiet_until.get(place, 0) - clock.awake()))
-        if not (news := await self._store.soon(partial(self._sift, place))):
+        if not (news := await self._store.write_batched(partial(self._sift, place))):
             return
-        words, path = Present(self._store.db, self._catalog).bulletin(news)
+        words, path = NoticeState(self._store.db, self._catalog).bulletin(news)
         console = self._console()
         try:
             await tell(clock, self._catalog, place, "Rota", words, console and console + path)
         except Locked as error:
             if not self._has_told_of_lock:  # The desktop needs no key, and can say why the phone is silent.
-                await self._store.soon(lambda db: deliveries.notify(db, None, Notice.LOCKED, clock.now()))
+                await self._store.write_batched(
+                    lambda db: deliveries.notify(db, None, Notice.LOCKED, clock.now())
+                )
             raise Undelivered(str(error)) from None
         except RotaError as error:
             raise Undelivered(str(error)) from None
         self._quiet_until[place] = clock.awake() + QUIET
-        await self._store.soon(partial(_finish, news, "sent"))
+        await self._store.write_batched(partial(_finish, news, "sent"))
 
     def _sift(self, place: str, db: Connection) -> list[Delivery]:
-        waiting = deliveries.all_for(db, Kind.ALERT, place)
-        news = Present(db, self._catalog).worth_telling(waiting) if place in self._places() else []
+        waiting = deliveries.all_for(db, DeliveryKind.ALERT, place)
+        news = NoticeState(db, self._catalog).worth_telling(waiting) if place in self._places() else []
         kept = {each.id for each in news}
         _finish([each for each in waiting if each.id not in kept], "dropped", db)
         return news

@@ -9,9 +9,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rota.config.tables import Workflow
+from rota.config.workflow import WorkflowConfig
 from rota.connectors.registry import SourceTable
-from rota.connectors.source import Letter, Source, Throttled, Unclear
+from rota.connectors.source import OutgoingItem, Source, Throttled, UnknownResult
 from rota.core.actors import ROTA, Actor, Level
 from rota.core.clock import Clock, within
 from rota.core.durations import HOUR, MINUTE, say_duration
@@ -21,16 +21,16 @@ from rota.core.redaction import Redactor
 from rota.core.text import one_line
 from rota.core.versions import Changed
 from rota.engine.catalog import Catalog
-from rota.engine.delivery.worker import Carrier, Undelivered
+from rota.engine.delivery.worker import Sender, Undelivered
 from rota.engine.runs import sanitizing
 from rota.engine.runs.inputs import item_as_found
-from rota.engine.runs.outgoing import LONGEST_ANSWER, Envelope, answer_of, as_answer, envelope_of
+from rota.engine.runs.outgoing import LONGEST_ANSWER, OutboxDetails, answer_of, as_answer, details_of
 from rota.engine.sources.opening import Sources
 from rota.engine.turns.worktrees import Worktrees
 from rota.secrets.keychain import Locked
 from rota.store import deliveries, outbox, turns, workflows
 from rota.store.database import Store
-from rota.store.deliveries import Delivery, Kind, Notice
+from rota.store.deliveries import Delivery, DeliveryKind, Notice
 from rota.store.turns import Turn
 
 log = logging.getLogger(__name__)
@@ -41,19 +41,19 @@ _LOOKS_FIRST = "Posting it again looks for it first, so it cannot appear twice."
 _MAY_LACK_THE_EDIT = "An earlier attempt had arrived, and it stands. Check that your edit is in it."
 
 
-def letters(store: Store, clock: Clock, catalog: Catalog, sources: Sources) -> Carrier:
-    return Carrier(
+def letters(store: Store, clock: Clock, catalog: Catalog, sources: Sources) -> Sender:
+    return Sender(
         partial(_send, store, clock, catalog, sources),
         math.inf,
-        catalog.equipment.keychain.changed,
+        catalog.resolver.keychain.changed,
         keeps_records=True,
     )
 
 
 async def _send(store: Store, clock: Clock, catalog: Catalog, sources: Sources, delivery: Delivery) -> None:
-    if not await store.soon(lambda db: outbox.begin_attempt(db, delivery.id)):
+    if not await store.write_batched(lambda db: outbox.begin_attempt(db, delivery.id)):
         return
-    hide = Redactor(catalog.equipment.secrets()).text
+    hide = Redactor(catalog.resolver.secrets()).text
     too_slow = RotaError(f"Posting took more than {say_duration(LONGEST_ATTEMPT)}. {_LOOKS_FIRST}")
     try:
         async with within(clock, LONGEST_ATTEMPT, too_slow):
@@ -63,24 +63,24 @@ async def _send(store: Store, clock: Clock, catalog: Catalog, sources: Sources, 
     except Throttled as error:
         raise Undelivered(hide(str(error)), wait=error.seconds) from None
     except RotaError as error:
-        await store.soon(partial(_fail, clock, catalog, delivery, one_line(hide(str(error)), 1000)))
+        await store.write_batched(partial(_fail, clock, catalog, delivery, one_line(hide(str(error)), 1000)))
     except Exception as error:
         log.exception("Unexpected error in delivery %d", delivery.id)
         words = f"Rota met an unexpected {type(error).__name__}; see its log. {_LOOKS_FIRST}"
-        await store.soon(partial(_fail, clock, catalog, delivery, words))
+        await store.write_batched(partial(_fail, clock, catalog, delivery, words))
     else:
-        envelope = replace(envelope_of(delivery), url=url)
+        envelope = replace(details_of(delivery), url=url)
         doubt = _MAY_LACK_THE_EDIT if was_there and envelope.edited_by else None
-        await store.soon(lambda db: outbox.note_posted(db, delivery.id, envelope, doubt))
+        await store.write_batched(lambda db: outbox.note_posted(db, delivery.id, envelope, doubt))
 
 
 async def _attempt(store: Store, catalog: Catalog, sources: Sources, delivery: Delivery) -> tuple[str, bool]:
     """Where it is, and whether an earlier attempt put it there."""
     assert delivery.workflow is not None
-    envelope, keys = envelope_of(delivery), _current_keys(catalog, delivery)
+    envelope, keys = details_of(delivery), _current_keys(catalog, delivery)
     source = await sources.open(_current_table(catalog, sources, delivery, envelope), delivery.workflow, keys)
     name = workflows.get(store.db, delivery.workflow).name
-    known = Redactor(catalog.equipment.secrets())
+    known = Redactor(catalog.resolver.secrets())
     body = known.text(delivery.body)
     envelope = replace(envelope, item=envelope.item and item_as_found(envelope.item, known))
     letter = await asyncio.to_thread(_letter, envelope, name, body)
@@ -91,10 +91,10 @@ async def _attempt(store: Store, catalog: Catalog, sources: Sources, delivery: D
     return await _post(source, letter), False
 
 
-async def _post(source: Source[Any], letter: Letter) -> str:
+async def _post(source: Source[Any], letter: OutgoingItem) -> str:
     try:
         return await source.post(letter)
-    except Unclear as doubt:
+    except UnknownResult as doubt:
         try:
             url = await source.find(letter)
         except RotaError:
@@ -104,11 +104,11 @@ async def _post(source: Source[Any], letter: Letter) -> str:
         return url
 
 
-def _letter(envelope: Envelope, workflow: str, body: str) -> Letter:
+def _letter(envelope: OutboxDetails, workflow: str, body: str) -> OutgoingItem:
     if envelope.action.is_private:
-        return Letter(envelope.kind, body, envelope.marker, envelope.item)
+        return OutgoingItem(envelope.kind, body, envelope.marker, envelope.item)
     title = sanitizing.as_plain_text(title_of(workflow, body)) if envelope.change else ""
-    return Letter(
+    return OutgoingItem(
         envelope.kind,
         sanitizing.for_a_forge(body),
         envelope.marker,
@@ -126,12 +126,14 @@ def title_of(workflow: str, body: str) -> str:
     return one_line(heading if is_heading else f"Changes from {workflow}", 120)
 
 
-def _current_keys(catalog: Catalog, delivery: Delivery) -> Workflow:
+def _current_keys(catalog: Catalog, delivery: Delivery) -> WorkflowConfig:
     definition = catalog.by_id.get(delivery.workflow or 0)
-    return definition.workflow if definition else Workflow()
+    return definition.workflow if definition else WorkflowConfig()
 
 
-def _current_table(catalog: Catalog, sources: Sources, delivery: Delivery, envelope: Envelope) -> SourceTable:
+def _current_table(
+    catalog: Catalog, sources: Sources, delivery: Delivery, envelope: OutboxDetails
+) -> SourceTable:
     """The same place, with whichever key the workflow names for it now."""
     table, definition = envelope.table, catalog.by_id.get(delivery.workflow or 0)
     if definition is None:
@@ -147,10 +149,10 @@ def _fail(clock: Clock, catalog: Catalog, delivery: Delivery, words: str, db: Co
         deliveries.notify(db, delivery.workflow, Notice.UNPOSTED, clock.now())
 
 
-def find(db: Connection, ref: str, *kinds: Kind) -> Delivery:
+def find(db: Connection, ref: str, *kinds: DeliveryKind) -> Delivery:
     digits = ref.strip().lower().removeprefix("o")
     found = deliveries.get(db, int(digits)) if digits.isdecimal() and len(digits) < 19 else None
-    if found is None or found.kind not in (kinds or (Kind.LETTER,)):
+    if found is None or found.kind not in (kinds or (DeliveryKind.OUTBOX,)):
         raise NotFound(f"Nothing in the outbox is called {ref[:40]!r}. `rota outbox` lists what is there.")
     return found
 
@@ -179,10 +181,10 @@ def obstacle(db: Connection, letter: Delivery) -> str | None:
 def discard(store: Store, clock: Clock, ref: str, actor: Actor) -> Delivery:
     """Also a letter that waits to go, or a message that its channel will not take."""
     with store.transaction() as db:
-        letter = find(db, ref, Kind.LETTER, Kind.MESSAGE)
+        letter = find(db, ref, DeliveryKind.OUTBOX, DeliveryKind.MESSAGE)
         if not (letter.state == "pending" and letter.error):
             _require_held(letter)
-        if letter.kind is Kind.LETTER:
+        if letter.kind is DeliveryKind.OUTBOX:
             _require_standing(letter, actor)
         outbox.discard(db, letter.id, actor.name, clock.now())
     return letter
@@ -195,7 +197,7 @@ def edit(store: Store, clock: Clock, catalog: Catalog, ref: str, body: str, acto
     if not as_answer(body):
         raise Invalid("The text is empty. To post nothing, use `rota outbox discard`.")
     letter = find(store.db, ref)
-    _rewrite(store, clock, catalog, letter, body, envelope_of(letter), actor)
+    _rewrite(store, clock, catalog, letter, body, details_of(letter), actor)
 
 
 async def take_latest(
@@ -205,7 +207,7 @@ async def take_latest(
     db = store.db
     letter = find(db, ref)
     _require_held(letter)
-    envelope = envelope_of(letter)
+    envelope = details_of(letter)
     turn = later_turn(db, letter, envelope)
     if turn is None or not (answer := answer_of(db, turn)):
         raise Refused(f"o{letter.id} has no later answer. Ask for one with `rota say TASK MESSAGE`.")
@@ -216,7 +218,7 @@ async def take_latest(
     _rewrite(store, clock, catalog, letter, answer, replace(envelope, turn=turn.id), actor)
 
 
-def later_turn(db: Connection, letter: Delivery, envelope: Envelope) -> Turn | None:
+def later_turn(db: Connection, letter: Delivery, envelope: OutboxDetails) -> Turn | None:
     """The latest reply of the person's to the letter's run, if the agent has answered one since."""
     if envelope.task is None or envelope.turn is None:
         return None
@@ -230,10 +232,10 @@ def _rewrite(
     catalog: Catalog,
     before: Delivery,
     body: str,
-    envelope: Envelope,
+    envelope: OutboxDetails,
     actor: Actor,
 ) -> None:
-    body = as_answer(Redactor(catalog.equipment.secrets()).text(body))
+    body = as_answer(Redactor(catalog.resolver.secrets()).text(body))
     with store.transaction() as db:
         letter = find(db, f"o{before.id}")
         if letter.state != "superseded":
@@ -256,7 +258,7 @@ def _require_held(letter: Delivery) -> None:
 
 def _require_no_newer_push(db: Connection, letter: Delivery) -> None:
     gone = [each for each in outbox.newer_than(db, letter) if each.state in ("pending", "sent")]
-    if gone and envelope_of(letter).change:
+    if gone and details_of(letter).change:
         raise Refused(
             f"o{gone[0].id} pushes newer changes to the same branch, which o{letter.id} would undo. "
             f"Copy what you need of its text, then use `rota outbox discard o{letter.id}`."
@@ -264,5 +266,5 @@ def _require_no_newer_push(db: Connection, letter: Delivery) -> None:
 
 
 def _require_standing(letter: Delivery, actor: Actor) -> None:
-    if actor.level < Level.OWNER and envelope_of(letter).edited_by:
+    if actor.level < Level.OWNER and details_of(letter).edited_by:
         raise Forbidden(f"o{letter.id} was edited, so only the owner may post or discard it.")

@@ -14,7 +14,7 @@ from rota.core.errors import RotaError
 from rota.core.signal import Signal
 from rota.store import deliveries
 from rota.store.database import Store
-from rota.store.deliveries import Delivery, Kind, Notice
+from rota.store.deliveries import Delivery, DeliveryKind, Notice
 
 log = logging.getLogger(__name__)
 
@@ -27,15 +27,15 @@ class Undelivered(RotaError):
         self.wait = wait  # Seconds, when the other side has named them.
 
 
-class Carrier(NamedTuple):
+class Sender(NamedTuple):
     send: Callable[[Delivery], Awaitable[None]]
     stale_after: float  # Seconds after which it would mislead more than inform.
     sooner: Signal | None = None  # Whatever may clear an obstacle, so that it is worth trying at once.
     keeps_records: bool = False  # Whether `send` itself records how a delivery ended.
 
 
-class Courier:
-    def __init__(self, store: Store, clock: Clock, carriers: Mapping[Kind, Carrier]) -> None:
+class DeliveryWorker:
+    def __init__(self, store: Store, clock: Clock, carriers: Mapping[DeliveryKind, Sender]) -> None:
         self._store, self._clock, self._carriers = store, clock, carriers
         self._busy: set[tuple[str, str]] = set()
         self._background = Background()
@@ -61,7 +61,7 @@ class Courier:
     async def _attempt(self, delivery: Delivery) -> None:
         carrier = self._carriers[delivery.kind]
         if self._clock.now() - delivery.created_at > carrier.stale_after:
-            await self._store.soon(partial(self._give_up, delivery))
+            await self._store.write_batched(partial(self._give_up, delivery))
             return
         sooner = (carrier.sooner or Signal()).next()
         try:
@@ -73,18 +73,18 @@ class Courier:
             await self._put_off(delivery, Undelivered(type(error).__name__), sooner)
         else:
             if not carrier.keeps_records:
-                await self._store.soon(lambda db: deliveries.finish(db, delivery, "sent"))
+                await self._store.write_batched(lambda db: deliveries.finish(db, delivery, "sent"))
         finally:
             sooner.cancel()
 
     def _give_up(self, delivery: Delivery, db: Connection) -> None:
         deliveries.finish(db, delivery, "dropped")
-        if delivery.kind is Kind.MESSAGE:  # Or it would leave Needs you as if it had arrived.
+        if delivery.kind is DeliveryKind.MESSAGE:  # Or it would leave Needs you as if it had arrived.
             deliveries.notify(db, delivery.workflow, Notice.UNSENT, self._clock.now())
 
     async def _put_off(self, delivery: Delivery, why: Undelivered, sooner: asyncio.Future[None]) -> None:
         store = self._store
-        await store.soon(lambda db: deliveries.note_failure(db, delivery, str(why)))
+        await store.write_batched(lambda db: deliveries.note_failure(db, delivery, str(why)))
         due = asyncio.Event()
         sooner.add_done_callback(lambda _: due.set())
         timer = self._clock.call_later(

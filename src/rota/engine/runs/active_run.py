@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from rota.core.cancellation import Halt
+from rota.core.cancellation import CancelToken
 from rota.core.protocol.spec import Head
-from rota.engine.catalog import Definition
+from rota.engine.catalog import WorkflowRevision
 from rota.engine.turns.active import Work
 from rota.execution.backend import WorkId
 from rota.store.runs import Request
@@ -12,10 +12,10 @@ from rota.store.turns import Turn
 
 
 @dataclass(slots=True)
-class Flight:
+class ActiveRun:
     run: int
     request: Request
-    definition: Definition
+    definition: WorkflowRevision
     task: int | None
     work: Work = field(init=False)
     turn: Turn | None = None
@@ -23,11 +23,11 @@ class Flight:
     answer: str = ""  # Of a command or an agent in a terminal.
 
     def __post_init__(self) -> None:
-        self.work = Work(WorkId("run", self.run), self.request.lane)
+        self.work = Work(WorkId("run", self.run), self.request.concurrency_key)
 
     @property
-    def halt(self) -> Halt:
-        return self.work.halt
+    def cancel(self) -> CancelToken:
+        return self.work.cancel
 
     @property
     def must_answer(self) -> bool:

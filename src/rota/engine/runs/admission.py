@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import Literal, NamedTuple
 
 from rota.core.outcomes import Reason, Trigger
-from rota.store.runs import Lane, Request
+from rota.store.runs import ConcurrencyKey, Request
 
 FRONT = 50  # Of a workflow's waiting events. Those behind them are its backlog, which need not be read.
 
@@ -25,12 +25,12 @@ class Candidate(NamedTuple):
         return self.request.event is not None and self.request.trigger is not Trigger.MANUAL
 
     @property
-    def place(self) -> tuple[Lane, str]:
+    def place(self) -> tuple[ConcurrencyKey, str]:
         """Only one request waits in each. Events that share a lane have one for each subject."""
-        return self.request.lane, self.request.topic
+        return self.request.concurrency_key, self.request.topic
 
 
-class Action(Enum):
+class AdmissionAction(Enum):
     START = auto()
     WAIT = auto()
     OFFER = auto()  # It waits, and would start if it had a worker.
@@ -40,15 +40,15 @@ class Action(Enum):
     REFUSE = auto()  # The person is there to be told, so nothing is recorded.
 
 
-class Decision(NamedTuple):
-    action: Action
+class Admission(NamedTuple):
+    action: AdmissionAction
     reason: Reason | None = None
     evicts: bool = False  # The run that occupies its lane is to be stopped.
 
 
 def admit(
-    candidates: Iterable[Candidate], occupied: Mapping[Lane, Reason], free_slots: int
-) -> list[Decision]:
+    candidates: Iterable[Candidate], occupied: Mapping[ConcurrencyKey, Reason], free_slots: int
+) -> list[Admission]:
     """Decide for each candidate in turn. Those that are already queued come first, oldest first."""
     gate = _Gate(dict(occupied), free_slots)
     for candidate in candidates:
@@ -57,14 +57,14 @@ def admit(
 
 
 class _Gate:
-    def __init__(self, occupied: dict[Lane, Reason], free_slots: int) -> None:
+    def __init__(self, occupied: dict[ConcurrencyKey, Reason], free_slots: int) -> None:
         self._occupied, self._free_slots = occupied, free_slots
         self._going = Counter(
             workflow for (workflow, _), reason in occupied.items() if reason is not Reason.QUESTION
         )
-        self._held: dict[tuple[Lane, str], int] = {}  # The decision that is to wait in each place.
+        self._held: dict[tuple[ConcurrencyKey, str], int] = {}  # The decision that is to wait in each place.
         self._in_line: Counter[int] = Counter()
-        self.decisions: list[Decision] = []
+        self.decisions: list[Admission] = []
 
     def consider(self, candidate: Candidate) -> None:
         if candidate.is_event:
@@ -73,79 +73,84 @@ class _Gate:
             decision = self._obstructed(candidate) or self._newcomer(candidate)
         else:
             decision = self._obstructed(candidate) or self._start_or_wait(candidate)
-        if decision.action in (Action.WAIT, Action.OFFER):
+        if decision.action in (AdmissionAction.WAIT, AdmissionAction.OFFER):
             self._held[candidate.place] = len(self.decisions)
         self.decisions.append(decision)
 
-    def _event(self, candidate: Candidate) -> Decision:
+    def _event(self, candidate: Candidate) -> Admission:
         """An event is never skipped. It waits, until a newer version of its subject takes its place."""
         self._displace(candidate)
         request = candidate.request
         if self._in_line[request.workflow] >= FRONT and not candidate.backing_off:
-            return Decision(Action.WAIT, Reason.BACKLOG)
+            return Admission(AdmissionAction.WAIT, Reason.BACKLOG)
         decision = self._take_turn(candidate)
         # One that waits for a reason of its own keeps no other from starting.
-        stands_aside = candidate.backing_off or (request.subject and request.lane in self._occupied)
-        if decision.action is Action.WAIT and not stands_aside:
+        stands_aside = candidate.backing_off or (
+            request.subject and request.concurrency_key in self._occupied
+        )
+        if decision.action is AdmissionAction.WAIT and not stands_aside:
             self._in_line[request.workflow] += 1
         return decision
 
-    def _take_turn(self, candidate: Candidate) -> Decision:
+    def _take_turn(self, candidate: Candidate) -> Admission:
         if candidate.obstacle:
-            return Decision(Action.WAIT, candidate.obstacle)
+            return Admission(AdmissionAction.WAIT, candidate.obstacle)
         if (
-            candidate.request.lane not in self._occupied
+            candidate.request.concurrency_key not in self._occupied
             and self._going[candidate.request.workflow] >= candidate.max_runs
         ):
-            return Decision(Action.WAIT, Reason.MAX_RUNS)
+            return Admission(AdmissionAction.WAIT, Reason.MAX_RUNS)
         return self._start_or_wait(candidate)
 
-    def _obstructed(self, candidate: Candidate) -> Decision | None:
+    def _obstructed(self, candidate: Candidate) -> Admission | None:
         request, obstacle = candidate.request, candidate.obstacle
         if obstacle is None or (obstacle is Reason.DAY_COST and request.by_owner):
             return None
         if request.trigger is Trigger.MANUAL and request.run is None:
-            return Decision(Action.REFUSE, obstacle)
+            return Admission(AdmissionAction.REFUSE, obstacle)
         if obstacle is not Reason.LOCKED:
-            return Decision(Action.SKIP, obstacle)
-        return Decision(
-            Action.JOIN if request.run is None and candidate.place in self._held else Action.WAIT, obstacle
+            return Admission(AdmissionAction.SKIP, obstacle)
+        return Admission(
+            AdmissionAction.JOIN
+            if request.run is None and candidate.place in self._held
+            else AdmissionAction.WAIT,
+            obstacle,
         )
 
-    def _newcomer(self, candidate: Candidate) -> Decision:
-        policy, occupant = candidate.on_overlap, self._occupied.get(candidate.request.lane)
+    def _newcomer(self, candidate: Candidate) -> Admission:
+        policy, occupant = candidate.on_overlap, self._occupied.get(candidate.request.concurrency_key)
         if occupant is Reason.STOPPING or (occupant is Reason.REPLY and policy == "replace"):
-            return Decision(Action.SKIP, occupant)
+            return Admission(AdmissionAction.SKIP, occupant)
         if occupant and policy == "skip":
-            return Decision(Action.SKIP, occupant)
+            return Admission(AdmissionAction.SKIP, occupant)
         held = self._held.get(candidate.place)
         # A retry that is only biding its time has nothing to add to a fresh run.
         if held is not None and policy != "replace" and self.decisions[held].reason is not Reason.BACKOFF:
-            return Decision(Action.SKIP, Reason.QUEUE_FULL)
+            return Admission(AdmissionAction.SKIP, Reason.QUEUE_FULL)
         self._displace(candidate)
         return self._start_or_wait(candidate)._replace(evicts=bool(occupant) and policy == "replace")
 
     def _displace(self, candidate: Candidate) -> None:
         if candidate.place in self._held:
             held = self._held.pop(candidate.place)
-            if self.decisions[held].action is Action.OFFER:
-                del self._occupied[candidate.request.lane]
+            if self.decisions[held].action is AdmissionAction.OFFER:
+                del self._occupied[candidate.request.concurrency_key]
                 self._going[candidate.request.workflow] -= 1
-            self.decisions[held] = Decision(Action.YIELD, Reason.NEWER)
+            self.decisions[held] = Admission(AdmissionAction.YIELD, Reason.NEWER)
 
-    def _start_or_wait(self, candidate: Candidate) -> Decision:
-        lane = candidate.request.lane
+    def _start_or_wait(self, candidate: Candidate) -> Admission:
+        concurrency_key = candidate.request.concurrency_key
         if candidate.backing_off:
-            return Decision(Action.WAIT, Reason.BACKOFF)
-        if lane in self._occupied:
-            return Decision(Action.WAIT, self._occupied[lane])
+            return Admission(AdmissionAction.WAIT, Reason.BACKOFF)
+        if concurrency_key in self._occupied:
+            return Admission(AdmissionAction.WAIT, self._occupied[concurrency_key])
         if candidate.needs_slot:
             if self._free_slots <= 0:
-                return Decision(Action.WAIT, Reason.NO_SLOT)
+                return Admission(AdmissionAction.WAIT, Reason.NO_SLOT)
             self._free_slots -= 1
         self._going[candidate.request.workflow] += 1
         if candidate.needs_worker:
-            self._occupied[lane] = Reason.NO_WORKER
-            return Decision(Action.OFFER, Reason.NO_WORKER)
-        self._occupied[lane] = Reason.OVERLAP
-        return Decision(Action.START)
+            self._occupied[concurrency_key] = Reason.NO_WORKER
+            return Admission(AdmissionAction.OFFER, Reason.NO_WORKER)
+        self._occupied[concurrency_key] = Reason.OVERLAP
+        return Admission(AdmissionAction.START)

@@ -13,25 +13,25 @@ from msgspec.structs import replace
 from rota.core.actors import ROTA, Actor
 from rota.core.clock import Clock, Instant
 from rota.core.errors import Refused
-from rota.core.outcomes import Ending, Outcome, Reason, Trigger, surprise
+from rota.core.outcomes import Outcome, Reason, RunResult, Trigger, internal_error
 from rota.core.signal import Signal
-from rota.engine.budget import Treasury, day_cap
-from rota.engine.catalog import PLACE_KEPT, Catalog, Definition
+from rota.engine.budget import Budget, day_cap
+from rota.engine.catalog import PLACE_KEPT, Catalog, WorkflowRevision
 from rota.engine.due_times import decide, decided_until, lateness_allowed, scheduled_request, zone_name
-from rota.engine.runs.active_run import Flight
-from rota.engine.runs.admission import FRONT, Action, Candidate, Decision, admit
-from rota.engine.runs.execution import Executor
+from rota.engine.runs.active_run import ActiveRun
+from rota.engine.runs.admission import FRONT, Admission, AdmissionAction, Candidate, admit
+from rota.engine.runs.execution import RunExecutor
 from rota.engine.runs.follow_up import backoff, follow_up
-from rota.engine.runs.history import History
+from rota.engine.runs.history import RunHistory
 from rota.engine.sources.missing_keys import reads_with_a_key
 from rota.engine.turns.active import ActiveWork
 from rota.engine.turns.execution import PARKED
 from rota.execution.backend import WorkId
-from rota.execution.remote.pool import Fleet
+from rota.execution.remote.pool import WorkerPool
 from rota.store import deliveries, events, positions, runs, tasks, turns, workflows
 from rota.store.database import Store, StoreError
 from rota.store.deliveries import Notice
-from rota.store.runs import Lane, Request, Run
+from rota.store.runs import ConcurrencyKey, Request, Run
 
 log = logging.getLogger(__name__)
 
@@ -52,24 +52,24 @@ class Dispatcher:
         store: Store,
         clock: Clock,
         catalog: Catalog,
-        treasury: Treasury,
-        fleet: Fleet,
+        budget: Budget,
+        worker_pool: WorkerPool,
         active: ActiveWork,
-        executor: Executor,
-        history: History,
+        executor: RunExecutor,
+        history: RunHistory,
     ) -> None:
         self._store, self._clock, self._catalog = store, clock, catalog
         self._executor, self._history, self._active = executor, history, active
-        self._treasury, self._fleet = treasury, fleet
+        self._budget, self._worker_pool = budget, worker_pool
         self._backing_off: set[int] = set()
         self._offers: dict[int, _Offer] = {}  # By run, oldest first.
-        self._will_reconsider = False
+        self._will_redispatch = False
         self._stirred: set[int] | None = set()  # The workflows to reconsider. None is all of them.
         self._closing = False
         self.run_ended = Signal()
-        self._active.slot_freed.listen(self.reconsider_soon)
-        self._fleet.changed.listen(self._reconsider_claimed)
-        self._catalog.equipment.keychain.changed.listen(self.reconsider_soon)
+        self._active.slot_freed.listen(self.redispatch)
+        self._worker_pool.changed.listen(self._redispatch_claimed)
+        self._catalog.resolver.keychain.changed.listen(self.redispatch)
 
     def submit(self, requests: list[Request], *, only: set[int] | None = None) -> list[int]:
         """Decide on these and on the queue, in the caller's transaction if any. Return their records."""
@@ -83,12 +83,12 @@ class Dispatcher:
             wanted = {
                 run: _Offer(request.workflow, str(self._catalog.by_id[request.workflow].workflow.run_on))
                 for run, request, decision in zip(records, pending, decisions, strict=True)
-                if decision.action is Action.OFFER
+                if decision.action is AdmissionAction.OFFER
             }
             self._store.after_commit(partial(self._offer, wanted, only))
         return records[len(pending) - len(requests) :]
 
-    def record(self, request: Request, ending: Ending) -> int:
+    def record(self, request: Request, ending: RunResult) -> int:
         """Put on record a decision to start nothing."""
         with self._store.transaction() as db:
             run = self._history.close(self._on_record(db, request, None), ending, self._clock.now())
@@ -96,7 +96,7 @@ class Dispatcher:
                 self._history.prune(definition)
         return run
 
-    def take_due(self, definitions: Mapping[int, Definition], now: Instant) -> list[Request]:
+    def take_due(self, definitions: Mapping[int, WorkflowRevision], now: Instant) -> list[Request]:
         """Record what was missed, and return what is to run, which the caller's transaction must take up."""
         db, requests, decided = self._store.db, [], []
         for position in positions.unpaused(db, definitions):
@@ -107,7 +107,7 @@ class Dispatcher:
             lateness = lateness_allowed(timetable, defined.workflow.catch_up_within)
             missed, to_run = decide(timetable, decided_until(timetable, position), now=now, lateness=lateness)
             if missed:
-                self.record(scheduled_request(workflow, missed), Ending(Outcome.MISSED, Reason.LATE))
+                self.record(scheduled_request(workflow, missed), RunResult(Outcome.MISSED, Reason.LATE))
             if to_run:
                 requests.append(scheduled_request(workflow, to_run))
             if latest := to_run or missed:
@@ -115,18 +115,18 @@ class Dispatcher:
         positions.advance(db, decided)
         return requests
 
-    def reconsider_soon(self, only: set[int] | None = None) -> None:
+    def redispatch(self, only: set[int] | None = None) -> None:
         """Something that a queued run may be waiting for has changed, perhaps `only` for these workflows."""
         self._stirred = None if only is None or self._stirred is None else self._stirred | only
-        if not self._will_reconsider:
-            self._will_reconsider = True
-            asyncio.get_running_loop().call_soon(self._reconsider)
+        if not self._will_redispatch:
+            self._will_redispatch = True
+            asyncio.get_running_loop().call_soon(self._redispatch_now)
 
     def stop(
         self, workflow: int, actor: Actor, reason: Reason = Reason.STOPPED, *, only: int | None = None
     ) -> list[Run]:
         """Cancel its runs, going or queued, or `only` one of them, and return them."""
-        ending = Ending(Outcome.CANCELLED, reason, actor.name)
+        ending = RunResult(Outcome.CANCELLED, reason, actor.name)
         with self._store.transaction() as db:
             stopped = [run for run in runs.still_open(db, workflow) if only in (None, run.id)]
             # Whoever names a run, or removes its workflow, means that event to go.
@@ -138,7 +138,7 @@ class Dispatcher:
 
     def pause(self, workflow: int, actor: Actor) -> bool:
         """Return False when it was paused already. A run that is going is left to finish."""
-        ending = Ending(Outcome.CANCELLED, Reason.PAUSED, actor.name)
+        ending = RunResult(Outcome.CANCELLED, Reason.PAUSED, actor.name)
         with self._store.transaction() as db:
             if definition := self._catalog.by_id.get(workflow):
                 # Times that came before a pause were due, even if no tick has seen them yet.
@@ -160,40 +160,42 @@ class Dispatcher:
         with self._store.transaction() as db:
             if resumed := workflows.resume(db, workflow):
                 positions.pass_over(db, workflow, self._clock.now())
-                self._store.after_commit(self.reconsider_soon)
+                self._store.after_commit(self.redispatch)
             return resumed
 
     def close(self) -> None:
         """What is queued stays queued for the next daemon."""
         self._closing = True
 
-    def _reconsider(self) -> None:
-        only, self._stirred, self._will_reconsider = self._stirred, set(), False
+    def _redispatch_now(self) -> None:
+        only, self._stirred, self._will_redispatch = self._stirred, set(), False
         if not self._closing:
             with suppress(StoreError):  # The next tick tries again.
                 self.submit([], only=only)
 
-    def _reconsider_claimed(self) -> None:
+    def _redispatch_claimed(self) -> None:
         """Reading the whole queue at every claim would make a long one cost its square."""
-        claimed = self._offers.keys() & self._fleet.claimed_offers()
-        self.reconsider_soon({self._offers[run].workflow for run in claimed})
+        claimed = self._offers.keys() & self._worker_pool.claimed_offers()
+        self.redispatch({self._offers[run].workflow for run in claimed})
 
     def _offer(self, wanted: dict[int, _Offer], only: set[int] | None) -> None:
         if only is not None:
             kept = {run: offer for run, offer in self._offers.items() if offer.workflow not in only}
             wanted = dict(sorted((kept | wanted).items()))
         self._offers = wanted
-        self._fleet.offer_only({run: offer.queue for run, offer in wanted.items()})
+        self._worker_pool.offer_only({run: offer.queue for run, offer in wanted.items()})
 
     def _queue(self, db: Connection, newcomers: list[Request], only: set[int] | None) -> list[Request]:
         front = runs.front_of_queue(db, FRONT, {each.topic for each in newcomers}, only)
         for workflow in {run.workflow for run in front if run.workflow not in self._catalog.by_id}:
             if self._clock.now() - (workflows.get(db, workflow).gone_at or 0) > PLACE_KEPT:
-                removed = Ending(Outcome.CANCELLED, Reason.REMOVED)
+                removed = RunResult(Outcome.CANCELLED, Reason.REMOVED)
                 self._cancel_queued(db, runs.still_open(db, workflow), removed, hold_events=True)
         return [run.request for run in front if run.workflow in self._catalog.by_id]
 
-    def _cancel_queued(self, db: Connection, among: list[Run], ending: Ending, *, hold_events: bool) -> None:
+    def _cancel_queued(
+        self, db: Connection, among: list[Run], ending: RunResult, *, hold_events: bool
+    ) -> None:
         """A due time comes again but an event does not, so those are held for the person's yes."""
         queued = [run.request for run in among if run.outcome is Outcome.QUEUED]
         waiting = [each.event for each in queued if each.event and each.trigger is not Trigger.MANUAL]
@@ -215,50 +217,56 @@ class Dispatcher:
             backing_off,
             obstacles[kind],
             workflow.max_runs,
-            needs_worker=bool(workflow.run_on) and not self._fleet.claimant_of(request.run),
+            needs_worker=bool(workflow.run_on) and not self._worker_pool.claimant_of(request.run),
         )
         paused = candidate.is_event and workflows.get(self._store.db, definition.id).paused_by
         return candidate._replace(obstacle=Reason.PAUSED) if paused else candidate
 
-    def _obstacle(self, definition: Definition, *, for_event: bool) -> Reason | None:
+    def _obstacle(self, definition: WorkflowRevision, *, for_event: bool) -> Reason | None:
         workflow = definition.workflow
-        reached = self._treasury.reached(definition.id, day_cap(workflow)) if workflow.is_agent else None
-        locked_out = self._catalog.equipment.keychain.locked and (
-            self._catalog.equipment.is_locked_out(workflow) or reads_with_a_key(workflow, for_event=for_event)
+        reached = self._budget.reached(definition.id, day_cap(workflow)) if workflow.is_agent else None
+        locked_out = self._catalog.resolver.keychain.locked and (
+            self._catalog.resolver.is_locked_out(workflow) or reads_with_a_key(workflow, for_event=for_event)
         )
         return Reason.LOCKED if locked_out and reached is not Reason.TOTAL_COST else reached
 
-    def _occupied(self, db: Connection) -> dict[Lane, Reason]:
-        occupied = runs.occupied_lanes(db)
+    def _occupied(self, db: Connection) -> dict[ConcurrencyKey, Reason]:
+        occupied = runs.busy_keys(db)
         for work in self._active:
-            if work.lane in occupied and work.halt.ending and work.halt.ending.outcome is Outcome.CANCELLED:
-                occupied[work.lane] = Reason.STOPPING
+            if (
+                work.concurrency_key in occupied
+                and work.cancel.ending
+                and work.cancel.ending.outcome is Outcome.CANCELLED
+            ):
+                occupied[work.concurrency_key] = Reason.STOPPING
         return occupied
 
-    def _apply(self, db: Connection, request: Request, decision: Decision) -> int:
+    def _apply(self, db: Connection, request: Request, decision: Admission) -> int:
         if decision.evicts:
             for work in self._active:
-                if work.lane == request.lane:
-                    self._store.after_commit(partial(work.halt, Ending(Outcome.REPLACED, Reason.NEWER)))
+                if work.concurrency_key == request.concurrency_key:
+                    self._store.after_commit(partial(work.cancel, RunResult(Outcome.REPLACED, Reason.NEWER)))
         match decision.action:
-            case Action.START:
+            case AdmissionAction.START:
                 return self._start(db, request)
-            case Action.REFUSE if decision.reason is Reason.TOTAL_COST:
-                raise Refused(self._treasury.say_overall_cap_reached())
-            case Action.REFUSE:
+            case AdmissionAction.REFUSE if decision.reason is Reason.TOTAL_COST:
+                raise Refused(self._budget.say_overall_cap_reached())
+            case AdmissionAction.REFUSE:
                 raise Refused(_REFUSALS[decision.reason or Reason.LOCKED])
-            case Action.JOIN:
-                held = next(run for run in runs.queued(db) if run.request.lane == request.lane)
+            case AdmissionAction.JOIN:
+                held = next(
+                    run for run in runs.queued(db) if run.request.concurrency_key == request.concurrency_key
+                )
                 runs.stand_for(db, held.id, request)
                 return held.id
-            case Action.WAIT | Action.OFFER:
+            case AdmissionAction.WAIT | AdmissionAction.OFFER:
                 if decision.reason is Reason.LOCKED and request.run is None and not _any_locked_out(db):
                     deliveries.notify(db, request.workflow, Notice.LOCKED, self._clock.now())
                 return self._on_record(db, request, decision.reason)
-            case Action.SKIP:
-                return self.record(request, Ending(Outcome.SKIPPED, decision.reason))
-            case Action.YIELD:
-                return self.record(request, Ending(Outcome.REPLACED, decision.reason))
+            case AdmissionAction.SKIP:
+                return self.record(request, RunResult(Outcome.SKIPPED, decision.reason))
+            case AdmissionAction.YIELD:
+                return self.record(request, RunResult(Outcome.REPLACED, decision.reason))
 
     def _on_record(self, db: Connection, request: Request, reason: Reason | None) -> int:
         """The request's queued run, made now if it has none."""
@@ -278,59 +286,61 @@ class Dispatcher:
         if (run := request.run) is None:
             run = runs.create(db, request, definition.revision, task, Outcome.RUNNING, None, now)
         else:
-            runs.start(db, run, definition.revision, task, now, self._fleet.claimant_of(run))
-        flight = Flight(run, request, definition, task)
-        self._active.reserve(flight.work, slot=_needs_slot(definition))
-        self._store.on_rollback(partial(self._active.unreserve, flight.work))
-        self._store.after_commit(partial(self.launch, flight))
+            runs.start(db, run, definition.revision, task, now, self._worker_pool.claimant_of(run))
+        active_run = ActiveRun(run, request, definition, task)
+        self._active.reserve(active_run.work, slot=_needs_slot(definition))
+        self._store.on_rollback(partial(self._active.unreserve, active_run.work))
+        self._store.after_commit(partial(self.launch, active_run))
         return run
 
-    def _task(self, db: Connection, definition: Definition, request: Request) -> int | None:
+    def _task(self, db: Connection, definition: WorkflowRevision, request: Request) -> int | None:
         if not definition.workflow.is_agent:
             return None
         title = events.get(db, request.event).title if request.subject and request.event else definition.name
-        return tasks.ensure(db, *request.lane, title, self._clock.now())
+        return tasks.ensure(db, *request.concurrency_key, title, self._clock.now())
 
-    def launch(self, flight: Flight) -> None:
-        self._active.start(flight.work, self._see_through(flight))
+    def launch(self, active_run: ActiveRun) -> None:
+        self._active.start(active_run.work, self._supervise(active_run))
 
-    async def _see_through(self, flight: Flight) -> None:
+    async def _supervise(self, active_run: ActiveRun) -> None:
         try:
-            ending = await self._executor.execute(flight)
+            ending = await self._executor.execute(active_run)
         except Exception as error:
-            log.exception("Unexpected error in run %d", flight.run)
-            ending = surprise(error)
+            log.exception("Unexpected error in run %d", active_run.run)
+            ending = internal_error(error)
         if ending is not PARKED:
-            await self._store.soon(partial(self._finish, flight, ending, self._clock.now()))
+            await self._store.write_batched(partial(self._finish, active_run, ending, self._clock.now()))
 
-    def _finish(self, flight: Flight, ending: Ending, at: float, db: Connection) -> None:
-        self._store.after_commit(partial(self._forget, flight))
-        if cap := self._cap_met_before_any_request(db, flight, ending):
-            assert flight.turn
-            turns.withdraw(db, flight.turn)
-            runs.put_back_in_queue(db, flight.run, cap)
+    def _finish(self, active_run: ActiveRun, ending: RunResult, at: float, db: Connection) -> None:
+        self._store.after_commit(partial(self._forget, active_run))
+        if cap := self._cap_met_before_any_request(db, active_run, ending):
+            assert active_run.turn
+            turns.withdraw(db, active_run.turn)
+            runs.put_back_in_queue(db, active_run.run, cap)
             return
-        self._executor.conclude(db, flight, ending, at)
-        self._history.close(flight.run, ending, at)
+        self._executor.conclude(db, active_run, ending, at)
+        self._history.close(active_run.run, ending, at)
         # What it started under decides only if the workflow has gone meanwhile.
-        definition = self._catalog.by_id.get(flight.request.workflow)
-        then = follow_up(db, definition or flight.definition, flight, ending, self._clock.now())
+        definition = self._catalog.by_id.get(active_run.request.workflow)
+        then = follow_up(db, definition or active_run.definition, active_run, ending, self._clock.now())
         if then.pause:
-            self.pause(flight.definition.id, ROTA)
+            self.pause(active_run.definition.id, ROTA)
         if then.retry and definition:
-            self._queue_retry(db, flight.request)
-        self._history.prune(definition or flight.definition)
+            self._queue_retry(db, active_run.request)
+        self._history.prune(definition or active_run.definition)
 
-    def _cap_met_before_any_request(self, db: Connection, flight: Flight, ending: Ending) -> Reason | None:
+    def _cap_met_before_any_request(
+        self, db: Connection, active_run: ActiveRun, ending: RunResult
+    ) -> Reason | None:
         """That what is left of a day's cap is too little shows only once a request has been weighed."""
-        request, definition = flight.request, self._catalog.by_id.get(flight.request.workflow)
+        request, definition = active_run.request, self._catalog.by_id.get(active_run.request.workflow)
         is_event = request.event and request.trigger is not Trigger.MANUAL
-        if not (is_event and definition and flight.turn and ending.outcome is Outcome.LIMITED):
+        if not (is_event and definition and active_run.turn and ending.outcome is Outcome.LIMITED):
             return None
-        used = turns.get(db, flight.turn.id)
+        used = turns.get(db, active_run.turn.id)
         if used.cost is not None or used.input_tokens:
             return None
-        return self._treasury.reached(definition.id, day_cap(definition.workflow))
+        return self._budget.reached(definition.id, day_cap(definition.workflow))
 
     def _queue_retry(self, db: Connection, failed: Request) -> None:
         retry = replace(
@@ -344,20 +354,20 @@ class Dispatcher:
     def _back_off(self, run: int, seconds: float) -> None:
         def release() -> None:
             self._backing_off.discard(run)
-            self.reconsider_soon()
+            self.redispatch()
 
         self._clock.call_later(seconds, release)
 
-    def _forget(self, flight: Flight) -> None:
+    def _forget(self, active_run: ActiveRun) -> None:
         # No other workflow was waiting for a run that held only a worker.
-        only_a_worker = flight.definition.workflow.run_on and not self._active.has_slot(flight.work)
-        self._active.end(flight.work, wake=not only_a_worker)
+        only_a_worker = active_run.definition.workflow.run_on and not self._active.has_slot(active_run.work)
+        self._active.end(active_run.work, wake=not only_a_worker)
         if only_a_worker:
-            self.reconsider_soon({flight.request.workflow})
+            self.redispatch({active_run.request.workflow})
         self.run_ended.send()
 
 
-def _needs_slot(definition: Definition) -> bool:
+def _needs_slot(definition: WorkflowRevision) -> bool:
     return definition.workflow.command is None and not definition.workflow.run_on
 
 

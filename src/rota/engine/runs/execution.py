@@ -14,27 +14,28 @@ from msgspec.structs import replace
 
 from rota.agent.headless.agent import TerminalAgent
 from rota.config.agents import own_variables
-from rota.config.tables import Command, named_files, reads_outside_text
+from rota.config.tables import named_files, reads_outside_text
 from rota.config.text_files import read_prompt
+from rota.config.workflow import Command
 from rota.core.clock import Clock, Instant
 from rota.core.errors import RotaError
-from rota.core.outcomes import TIMED_OUT, Ending, Outcome
+from rota.core.outcomes import TIMED_OUT, Outcome, RunResult
 from rota.core.paths import Paths
 from rota.core.protocol.entries import Attachment, Message
 from rota.core.redaction import Redactor, secret_values
-from rota.engine.budget import Treasury
+from rota.engine.budget import Budget
 from rota.engine.catalog import Catalog
 from rota.engine.runs import prechecks
-from rota.engine.runs.active_run import Flight
+from rota.engine.runs.active_run import ActiveRun
 from rota.engine.runs.inputs import Inputs, read_inputs
 from rota.engine.runs.terminal_folders import PrivateFolders
 from rota.engine.sources.opening import Sources
-from rota.engine.turns.execution import Conductor
+from rota.engine.turns.execution import TurnExecutor
 from rota.engine.turns.occasions import occasion
 from rota.engine.turns.worktrees import Worktrees
 from rota.execution import environment
 from rota.execution.backend import Backend, CommandContext
-from rota.execution.environment import Given, Surroundings, wait_for_disks
+from rota.execution.environment import Given, ProcessEnv, wait_for_disks
 from rota.execution.messages import Spawn
 from rota.execution.output import PRECHECK_VARIABLE, Output, Printout
 from rota.execution.remote.backend import Backends
@@ -52,7 +53,7 @@ _Run: TypeAlias = Callable[[Listener, Listener | None], Awaitable[int]]
 
 @dataclass(slots=True)
 class _Stage:
-    flight: Flight
+    active_run: ActiveRun
     backend: Backend
     context: CommandContext
     log: Log
@@ -61,24 +62,26 @@ class _Stage:
     ended_by_itself: bool = False  # Its latest command did.
 
     def spawn(self, command: Command, *, tty: bool = False) -> Spawn:
-        flight, workflow = self.flight, self.flight.definition.workflow
-        return Spawn(flight.run, flight.task, workflow, command, tty, False, self.variables, self.files)
+        active_run, workflow = self.active_run, self.active_run.definition.workflow
+        return Spawn(
+            active_run.run, active_run.task, workflow, command, tty, False, self.variables, self.files
+        )
 
     async def run(self, spawn: Spawn, on_output: Listener, on_errors: Listener | None) -> int:
         code, self.ended_by_itself = await self.backend.run_command(
-            spawn, self.context, on_output, on_errors, self.flight.halt
+            spawn, self.context, on_output, on_errors, self.active_run.cancel
         )
         return code
 
     @property
-    def cut_short(self) -> Ending | None:
+    def cut_short(self) -> RunResult | None:
         """An exit that came first wins over a timeout that a stalled daemon heard of sooner."""
-        ending = self.flight.halt.ending
+        ending = self.active_run.cancel.ending
         by_the_person = ending and ending.outcome is Outcome.CANCELLED  # So that no retry follows.
         return None if self.ended_by_itself and not by_the_person else ending
 
 
-class Executor:
+class RunExecutor:
     def __init__(
         self,
         paths: Paths,
@@ -86,82 +89,90 @@ class Executor:
         clock: Clock,
         catalog: Catalog,
         sources: Sources,
-        treasury: Treasury,
+        budget: Budget,
         worktrees: Worktrees,
         backends: Backends,
         logs: RunLogs,
-        conductor: Conductor,
+        turn_executor: TurnExecutor,
     ) -> None:
         self._paths, self._store, self._clock, self._catalog = paths, store, clock, catalog
-        self._sources, self._treasury, self._worktrees = sources, treasury, worktrees
-        self._backends, self._logs, self._conductor = backends, logs, conductor
+        self._sources, self._budget, self._worktrees = sources, budget, worktrees
+        self._backends, self._logs, self._turn_executor = backends, logs, turn_executor
         self._folders = PrivateFolders(paths, store)
         catalog.reloaded.listen(self._folders.sweep)
 
-    async def execute(self, flight: Flight) -> Ending:
+    async def execute(self, active_run: ActiveRun) -> RunResult:
         """Returns only once every process of the run has gone."""
         try:
             with ExitStack() as afterwards:
-                if flight.turn:
-                    ending = await self._conductor.conduct(flight.turn, flight.work)
+                if active_run.turn:
+                    ending = await self._turn_executor.conduct(active_run.turn, active_run.work)
                 else:
-                    await flight.halt.cancelling(wait_for_disks(flight.definition.workflow))
-                    ending = flight.halt.ending or await self._execute(self._stage(flight, afterwards))
-            if flight.task and flight.definition.workflow.sends_changes and ending.outcome is Outcome.SUCCESS:
-                flight.change = await self._worktrees.snapshot(flight.task)
+                    await active_run.cancel.cancelling(wait_for_disks(active_run.definition.workflow))
+                    ending = active_run.cancel.ending or await self._execute(
+                        self._stage(active_run, afterwards)
+                    )
+            if (
+                active_run.task
+                and active_run.definition.workflow.sends_changes
+                and ending.outcome is Outcome.SUCCESS
+            ):
+                active_run.change = await self._worktrees.snapshot(active_run.task)
             return ending
         except RotaError as error:
-            words = Redactor(self._catalog.equipment.secrets()).text(str(error))
-            self._logs.note(flight.run, words)
-            return Ending(Outcome.FAILED, detail=words)
+            words = Redactor(self._catalog.resolver.secrets()).text(str(error))
+            self._logs.note(active_run.run, words)
+            return RunResult(Outcome.FAILED, detail=words)
 
-    def conclude(self, db: Connection, flight: Flight, ending: Ending, at: Instant) -> None:
+    def conclude(self, db: Connection, active_run: ActiveRun, ending: RunResult, at: Instant) -> None:
         """A run and its turn end in one transaction."""
-        if flight.turn:
-            self._conductor.close(db, flight.turn, ending, at)
+        if active_run.turn:
+            self._turn_executor.close(db, active_run.turn, ending, at)
 
-    def _stage(self, flight: Flight, afterwards: ExitStack) -> _Stage:
+    def _stage(self, active_run: ActiveRun, afterwards: ExitStack) -> _Stage:
         def note_process(child: Child) -> None:
-            process = flight.run, child.pid, self._clock.now()
-            self._store.soon(lambda db: runs.note_process(db, *process))
+            process = active_run.run, child.pid, self._clock.now()
+            self._store.write_batched(lambda db: runs.note_process(db, *process))
 
-        backend = self._backends.of(flight.work.id, flight.definition.workflow)
-        around = backend.surroundings(flight.definition.workflow, flight.task)
-        if flight.definition.workflow.terminal:
-            around = self._for_terminal(flight, around, afterwards)
-        due = datetime.fromtimestamp(int(flight.request.due or self._clock.now()), self._catalog.zone)
+        backend = self._backends.of(active_run.work.id, active_run.definition.workflow)
+        around = backend.process_env(active_run.definition.workflow, active_run.task)
+        if active_run.definition.workflow.terminal:
+            around = self._for_terminal(active_run, around, afterwards)
+        due = datetime.fromtimestamp(int(active_run.request.due or self._clock.now()), self._catalog.zone)
         variables = {
-            "ROTA_WORKFLOW": flight.definition.name,
-            "ROTA_RUN": str(flight.run),
+            "ROTA_WORKFLOW": active_run.definition.name,
+            "ROTA_RUN": str(active_run.run),
             "ROTA_DUE": due.isoformat(),
         }
-        log = self._logs.open(flight.run, Redactor(around.secrets))
+        log = self._logs.open(active_run.run, Redactor(around.secrets))
         afterwards.callback(log.close)
-        return _Stage(flight, backend, CommandContext(around, afterwards, note_process), log, variables)
+        return _Stage(active_run, backend, CommandContext(around, afterwards, note_process), log, variables)
 
-    def _for_terminal(self, flight: Flight, usual: Surroundings, afterwards: ExitStack) -> Surroundings:
+    def _for_terminal(self, active_run: ActiveRun, usual: ProcessEnv, afterwards: ExitStack) -> ProcessEnv:
         """With the agent's own variables under the workflow's, and a private folder if it names none."""
-        config, workflow, folder = self._catalog.config, flight.definition.workflow, usual.folder
+        config, workflow, folder = self._catalog.config, active_run.definition.workflow, usual.folder
         own = own_variables(workflow.agent or config.settings.agent, config.agents)
         if workflow.workdir:
             hand_over(workflow.workdir)
         else:
-            folder = afterwards.enter_context(self._folders.lend(flight.definition.id))
-        return Surroundings(folder, own | usual.variables, (*secret_values(own), *usual.secrets))
+            folder = afterwards.enter_context(self._folders.lend(active_run.definition.id))
+        return ProcessEnv(folder, own | usual.variables, (*secret_values(own), *usual.secrets))
 
-    async def _execute(self, stage: _Stage) -> Ending:
-        flight, workflow = stage.flight, stage.flight.definition.workflow
-        await stage.backend.connect(flight.halt)
-        if flight.halt.ending:
-            return flight.halt.ending
+    async def _execute(self, stage: _Stage) -> RunResult:
+        active_run, workflow = stage.active_run, stage.active_run.definition.workflow
+        await stage.backend.connect(active_run.cancel)
+        if active_run.cancel.ending:
+            return active_run.cancel.ending
         began, timeout = self._clock.awake(), workflow.timeout_seconds or None
         inputs = Inputs()
-        with flight.halt.after(self._clock, timeout, TIMED_OUT):
-            if flight.request.event or workflow.gather:
-                reading = read_inputs(self._store, self._catalog, self._sources, flight, stage.log.redactor)
-                inputs = await flight.halt.cancelling(reading) or inputs
-                if flight.halt.ending:
-                    return flight.halt.ending
+        with active_run.cancel.after(self._clock, timeout, TIMED_OUT):
+            if active_run.request.event or workflow.gather:
+                reading = read_inputs(
+                    self._store, self._catalog, self._sources, active_run, stage.log.redactor
+                )
+                inputs = await active_run.cancel.cancelling(reading) or inputs
+                if active_run.cancel.ending:
+                    return active_run.cancel.ending
                 for name, data in (("ROTA_EVENT", inputs.event), ("ROTA_GATHERED", inputs.gathered)):
                     if data is not None:
                         stage.files[name] = json.encode(data)
@@ -169,34 +180,34 @@ class Executor:
                     stage.files[environment.VARIABLE] = dict(inputs.files)
             if workflow.precheck:
                 found = await self._precheck(stage, workflow.precheck)
-                if isinstance(found, Ending):
+                if isinstance(found, RunResult):
                     return found
                 inputs = inputs._replace(attachments=(*inputs.attachments, found))
             if workflow.ping:
                 ping = workflow.ping, Ping.START, self._clock.now()
-                self._store.soon(lambda db: deliveries.ping(db, flight.definition.id, *ping))
+                self._store.write_batched(lambda db: deliveries.ping(db, active_run.definition.id, *ping))
             if workflow.terminal:
                 return await self._in_terminal(stage, inputs.attachments)
             if workflow.command:
                 return await self._command(stage, workflow.command)
-        return await self._converse(flight, inputs, self._clock.awake() - began)
+        return await self._converse(active_run, inputs, self._clock.awake() - began)
 
-    async def _command(self, stage: _Stage, command: Command) -> Ending:
-        flight, workflow = stage.flight, stage.flight.definition.workflow
+    async def _command(self, stage: _Stage, command: Command) -> RunResult:
+        active_run, workflow = stage.active_run, stage.active_run.definition.workflow
         run: _Run = partial(stage.run, stage.spawn(command, tty=workflow.tty))
-        if watches.of(self._store.db, flight.definition.name):
+        if watches.of(self._store.db, active_run.definition.name):
             run = partial(self._keeping_stdout, stage, run)
-        if flight.must_answer:
+        if active_run.must_answer:
             code, output = await self._captured(stage, run)
-            flight.answer = output.text
+            active_run.answer = output.text
         else:
             code = await run(stage.log.write, None)
-        return stage.cut_short or Ending(Outcome.FAILED if code else Outcome.SUCCESS, exit_code=code)
+        return stage.cut_short or RunResult(Outcome.FAILED if code else Outcome.SUCCESS, exit_code=code)
 
     async def _keeping_stdout(
         self, stage: _Stage, run: _Run, on_output: Listener, on_errors: Listener | None
     ) -> int:
-        with closing(self._logs.open_stdout(stage.flight.run, stage.log.redactor)) as file:
+        with closing(self._logs.open_stdout(stage.active_run.run, stage.log.redactor)) as file:
 
             def keep(chunk: bytes) -> None:
                 on_output(chunk)
@@ -219,50 +230,53 @@ class Executor:
         output.add(keeper.finish())
         return code, output
 
-    async def _in_terminal(self, stage: _Stage, attachments: tuple[Attachment, ...]) -> Ending:
-        flight = stage.flight
+    async def _in_terminal(self, stage: _Stage, attachments: tuple[Attachment, ...]) -> RunResult:
+        active_run = stage.active_run
         agent = TerminalAgent(
-            self._catalog.config, flight.definition.workflow, stage.log, must_answer=flight.must_answer
+            self._catalog.config,
+            active_run.definition.workflow,
+            stage.log,
+            must_answer=active_run.must_answer,
         )
         command = agent.command(attachments, stage.context.around.variables)
         ending = agent.finish(
             await stage.run(stage.spawn(command, tty=True), agent.on_output, agent.on_errors)
         )
-        flight.answer = agent.answer
+        active_run.answer = agent.answer
         if spent := agent.spent:
-            today, now = self._treasury.today(), self._clock.now()
-            charge = Charge(today, flight.definition.id, flight.run, NO_TASK, NO_TASK, spent.cost)
-            self._store.soon(lambda db: ledger.note_spent(db, charge, spent, now))
+            today, now = self._budget.today(), self._clock.now()
+            charge = Charge(today, active_run.definition.id, active_run.run, NO_TASK, NO_TASK, spent.cost)
+            self._store.write_batched(lambda db: ledger.note_spent(db, charge, spent, now))
         return stage.cut_short or ending
 
-    async def _precheck(self, stage: _Stage, command: Command) -> Ending | Attachment:
+    async def _precheck(self, stage: _Stage, command: Command) -> RunResult | Attachment:
         """A command gets its output as it was printed. Only a model gets it redacted."""
-        flight, config, printed = stage.flight, self._catalog.config, Printout()
+        active_run, config, printed = stage.active_run, self._catalog.config, Printout()
         spawn = replace(
             stage.spawn(command),
             is_precheck=True,
             named_files=named_files(config),
             env_files=tuple(config.env_files),
-            outside_text=reads_outside_text(flight.definition.workflow, config.workflows),
+            outside_text=reads_outside_text(active_run.definition.workflow, config.workflows),
         )
 
         def run(on_output: Listener, on_errors: Listener) -> Awaitable[int]:
             return stage.run(spawn, *printed.listening_to(on_output, on_errors))
 
         code, output = await self._captured(stage, run)
-        if flight.halt.ending:
-            return flight.halt.ending
+        if active_run.cancel.ending:
+            return active_run.cancel.ending
         now = self._clock.now()
-        if reason := await self._store.soon(
-            lambda db: prechecks.reason_to_skip(db, flight, code, printed.output, now)
+        if reason := await self._store.write_batched(
+            lambda db: prechecks.reason_to_skip(db, active_run, code, printed.output, now)
         ):
-            return Ending(Outcome.SKIPPED, reason, stage.log.last_words(), code)
+            return RunResult(Outcome.SKIPPED, reason, stage.log.last_words(), code)
         stage.files[PRECHECK_VARIABLE] = printed.for_a_command(code)
         text = stage.log.last_words() if code and not output.text.strip() else output.text
         return Attachment(f"output of the precheck, which exited with {code}", text)
 
-    async def _converse(self, flight: Flight, inputs: Inputs, time_used: float) -> Ending:
-        task, request, definition = flight.task, flight.request, flight.definition
+    async def _converse(self, active_run: ActiveRun, inputs: Inputs, time_used: float) -> RunResult:
+        task, request, definition = active_run.task, active_run.request, active_run.definition
         assert task is not None
         why_now = occasion(definition.name, request, self._clock.now(), self._catalog.zone)
         message = Message(read_prompt(definition.workflow), request.actor, why_now, inputs.attachments)
@@ -273,19 +287,19 @@ class Executor:
                 and self._reads_outside_text(definition.name)
             ):
                 tasks.note_outside_text(db, task, inputs.head)
-            return self._conductor.open(
-                db, task, definition.workflow, message, flight.run, is_run=True, by_owner=request.by_owner
+            return self._turn_executor.open(
+                db, task, definition.workflow, message, active_run.run, is_run=True, by_owner=request.by_owner
             )
 
         folder = self._paths.task_inputs(task)
         if inputs.files:
             await asyncio.to_thread(environment.fill, folder, inputs.files)
         try:
-            flight.turn = await self._store.soon(open_turn)
+            active_run.turn = await self._store.write_batched(open_turn)
         except RotaError:
             environment.remove(folder)
             raise
-        return await self._conductor.conduct(flight.turn, flight.work, time_used=time_used)
+        return await self._turn_executor.conduct(active_run.turn, active_run.work, time_used=time_used)
 
     def _reads_outside_text(self, name: str) -> bool:
         config = self._catalog.config

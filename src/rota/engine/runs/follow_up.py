@@ -3,12 +3,12 @@
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from rota.config.tables import Workflow
+from rota.config.workflow import WorkflowConfig
 from rota.core.clock import Instant
 from rota.core.durations import HOUR
-from rota.core.outcomes import FAILURES, Ending, Outcome, Reason, Trigger
-from rota.engine.catalog import Definition
-from rota.engine.runs.active_run import Flight
+from rota.core.outcomes import FAILURES, Outcome, Reason, RunResult, Trigger
+from rota.engine.catalog import WorkflowRevision
+from rota.engine.runs.active_run import ActiveRun
 from rota.engine.runs.inputs import keep_what_was_gathered
 from rota.engine.runs.outgoing import queue_outgoing
 from rota.engine.runs.prechecks import use_up_news
@@ -27,7 +27,7 @@ _PINGS = {
 }
 
 
-class Aftermath(NamedTuple):
+class FollowUp(NamedTuple):
     failures: int
     retry: bool
     pause: bool
@@ -35,9 +35,9 @@ class Aftermath(NamedTuple):
     ping: Ping | None
 
 
-def aftermath(
-    workflow: Workflow, ending: Ending, *, attempt: int, failures_before: int, cut_short_again: bool
-) -> Aftermath:
+def decide_follow_up(
+    workflow: WorkflowConfig, ending: RunResult, *, attempt: int, failures_before: int, cut_short_again: bool
+) -> FollowUp:
     outcome = ending.outcome
     failed = outcome in FAILURES
     failures = 0 if outcome is Outcome.SUCCESS else failures_before + failed
@@ -45,7 +45,7 @@ def aftermath(
     retry = failed and not pause and attempt < workflow.retries
     notice = Notice.PAUSED if pause else _notice(workflow, ending, failures_before, cut_short_again)
     ping = Ping.FAILURE if ending.reason is Reason.UNHANDLED else _PINGS.get(outcome)
-    return Aftermath(
+    return FollowUp(
         failures,
         retry,
         pause,
@@ -54,7 +54,9 @@ def aftermath(
     )
 
 
-def _notice(workflow: Workflow, ending: Ending, failures_before: int, cut_short_again: bool) -> Notice | None:
+def _notice(
+    workflow: WorkflowConfig, ending: RunResult, failures_before: int, cut_short_again: bool
+) -> Notice | None:
     """A streak of failures is told once, when retries have not cured it, and once more when it ends."""
     outcome, always = ending.outcome, workflow.notify == "always"
     if outcome in CUT_SHORT:
@@ -76,30 +78,30 @@ _UNHANDLED = FAILURES | set(CUT_SHORT)
 
 
 def follow_up(
-    db: Connection, definition: Definition, flight: Flight, ending: Ending, now: Instant
-) -> Aftermath:
+    db: Connection, definition: WorkflowRevision, active_run: ActiveRun, ending: RunResult, now: Instant
+) -> FollowUp:
     """Leaves pausing and retrying to the caller."""
-    request = flight.request
-    then = take_note(db, definition.workflow, flight.run, request, ending, now)
-    if flight.definition.workflow.gather and ending.outcome is Outcome.SUCCESS:
-        keep_what_was_gathered(db, flight, now)
-    if flight.definition.workflow.precheck and ending.outcome is Outcome.SUCCESS:
-        use_up_news(db, definition.id, flight.run)
-    queue_outgoing(db, flight, ending, now)
+    request = active_run.request
+    then = take_note(db, definition.workflow, active_run.run, request, ending, now)
+    if active_run.definition.workflow.gather and ending.outcome is Outcome.SUCCESS:
+        keep_what_was_gathered(db, active_run, now)
+    if active_run.definition.workflow.precheck and ending.outcome is Outcome.SUCCESS:
+        use_up_news(db, definition.id, active_run.run)
+    queue_outgoing(db, active_run, ending, now)
     paused_meanwhile = request.due is not None and workflows.get(db, definition.id).paused_by
     if then.retry and not paused_meanwhile and not _is_superseded(db, request):
         return then
-    offer_retry(db, flight.run, request, ending)
+    offer_retry(db, active_run.run, request, ending)
     return then._replace(retry=False)
 
 
 def take_note(
-    db: Connection, workflow: Workflow, run: int, request: Request, ending: Ending, now: Instant
-) -> Aftermath:
+    db: Connection, workflow: WorkflowConfig, run: int, request: Request, ending: RunResult, now: Instant
+) -> FollowUp:
     """Count a failure, and tell whoever should hear of the ending."""
     standing = workflows.get(db, request.workflow)
     again = ending.outcome in CUT_SHORT and runs.repeats_itself(db, standing.id, run, ending.outcome)
-    then = aftermath(
+    then = decide_follow_up(
         workflow, ending, attempt=request.attempt, failures_before=standing.failures, cut_short_again=again
     )
     if then.failures != standing.failures:
@@ -111,7 +113,7 @@ def take_note(
     return then
 
 
-def offer_retry(db: Connection, run: int, request: Request, ending: Ending) -> None:
+def offer_retry(db: Connection, run: int, request: Request, ending: RunResult) -> None:
     """A due time comes again by itself, but an event does not, so the person is asked."""
     unhandled = ending.outcome in _UNHANDLED and request.trigger is not Trigger.MANUAL
     if request.event and unhandled and not _is_superseded(db, request):
@@ -120,4 +122,4 @@ def offer_retry(db: Connection, run: int, request: Request, ending: Ending) -> N
 
 def _is_superseded(db: Connection, request: Request) -> bool:
     """A newer run is waiting to do the same work."""
-    return runs.is_open_for(db, request.lane, request.topic)
+    return runs.is_open_for(db, request.concurrency_key, request.topic)

@@ -7,8 +7,8 @@ from sqlite3 import Connection
 from rota.core.actors import ROTA
 from rota.core.clock import Clock, Instant
 from rota.core.durations import DAY
-from rota.core.outcomes import Ending, Outcome, Trigger
-from rota.engine.catalog import Definition
+from rota.core.outcomes import Outcome, RunResult, Trigger
+from rota.engine.catalog import WorkflowRevision
 from rota.store import events, runs, watches, workflows
 from rota.store.database import Store
 from rota.store.rows import NO_END, Unreadable
@@ -43,7 +43,9 @@ class Followers:
 
     def note_pruned(self, pruned: list[int], now: Instant) -> None:
         """Each follower gets one record for all that it misses in a row."""
-        missed = Ending(Outcome.MISSED, detail=f"runs of {self._leader} were pruned before it had read them")
+        missed = RunResult(
+            Outcome.MISSED, detail=f"runs of {self._leader} were pruned before it had read them"
+        )
         for workflow, place in self._read_up_to.items():
             if unread := sum(run > place for run in pruned):
                 request = Request(workflow, Trigger.EVENT, ROTA.name, stands_for=unread)
@@ -62,14 +64,14 @@ class Followers:
 RECORD_BYTES = 4096  # What a run is taken to occupy besides its log, so that silent ones are bounded too.
 
 
-class History:
+class RunHistory:
     """Its methods join the caller's transaction."""
 
     def __init__(self, store: Store, clock: Clock, logs: RunLogs) -> None:
         self._store, self._clock, self._logs = store, clock, logs
         self._agents_pruned_at: dict[int, Instant] = {}
 
-    def close(self, run: int, ending: Ending, at: Instant | None) -> int:
+    def close(self, run: int, ending: RunResult, at: Instant | None) -> int:
         """Return the record that stands for the run, which for a repeated skip is an earlier one."""
         runs.end(self._store.db, run, ending, at, RECORD_BYTES + self._logs.size(run))
         record = runs.fold_skip(self._store.db, run) if ending.outcome is Outcome.SKIPPED else run
@@ -77,7 +79,7 @@ class History:
             self._store.after_commit(partial(self._logs.move, run, record))
         return record
 
-    def prune(self, definition: Definition) -> None:
+    def prune(self, definition: WorkflowRevision) -> None:
         if definition.workflow.is_agent:
             # Only a deleted task leaves runs to prune, and finding them means reading all that are kept.
             if self._clock.now() - self._agents_pruned_at.get(definition.id, 0) < DAY:

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from msgspec import Struct, convert, json, to_builtins
 
 from rota.connectors.registry import SourceTable
-from rota.connectors.source import Item, Listing, Reading
+from rota.connectors.source import FetchedItem, Item, Listing
 from rota.core.actors import Actor, Level
 from rota.core.clock import Instant
 from rota.core.errors import Refused
@@ -19,8 +19,8 @@ from rota.core.protocol.entries import Attachment
 from rota.core.protocol.spec import Head
 from rota.core.redaction import Redactor, each_string
 from rota.core.text import count, cut_short
-from rota.engine.catalog import Catalog, Definition
-from rota.engine.runs.active_run import Flight
+from rota.engine.catalog import Catalog, WorkflowRevision
+from rota.engine.runs.active_run import ActiveRun
 from rota.engine.sources.filtering import check_fields, filters_for, newest_of_each, sift
 from rota.engine.sources.opening import Sources, stored_table
 from rota.store import events, watches
@@ -50,7 +50,7 @@ class _Gathered(Struct):
     marks: list[Mark]
 
 
-def request_for(definition: Definition, event: Event, trigger: Trigger, actor: Actor) -> Request:
+def request_for(definition: WorkflowRevision, event: Event, trigger: Trigger, actor: Actor) -> Request:
     subject = event.subject if definition.workflow.runs_go_to == "subject" else ""
     by_owner = trigger is Trigger.MANUAL and actor.level is Level.OWNER
     return Request(
@@ -71,18 +71,18 @@ def item_as_found(stored: Item, keys: Redactor) -> Item:
 
 
 async def read_inputs(
-    store: Store, catalog: Catalog, sources: Sources, flight: Flight, redactor: Redactor
+    store: Store, catalog: Catalog, sources: Sources, active_run: ActiveRun, redactor: Redactor
 ) -> Inputs:
-    inputs, workflow = Inputs(), flight.definition.workflow
-    if flight.request.event:
+    inputs, workflow = Inputs(), active_run.definition.workflow
+    if active_run.request.event:
         table, reading = await _read_event(
-            store, catalog, sources, flight, events.get(store.db, flight.request.event)
+            store, catalog, sources, active_run, events.get(store.db, active_run.request.event)
         )
         inputs = Inputs(
             reading.attachments, _as_json(table, reading.item), head=reading.head, files=reading.files
         )
-    if workflow.gather and not flight.request.event:
-        parts = [await _gather(store, sources, flight, table) for table in workflow.gather]
+    if workflow.gather and not active_run.request.event:
+        parts = [await _gather(store, sources, active_run, table) for table in workflow.gather]
         attachments = tuple(each for part in parts for each in part.attachments)
         gathered = [item for part in parts for item in part.gathered or ()]
         files = {name: data for part in parts for name, data in part.files.items()}
@@ -95,39 +95,41 @@ async def read_inputs(
     return inputs._replace(attachments=attachments)
 
 
-def keep_what_was_gathered(db: Connection, flight: Flight, now: Instant) -> None:
+def keep_what_was_gathered(db: Connection, active_run: ActiveRun, now: Instant) -> None:
     """Only a success uses items up, so the next run has those of a failed one too."""
-    for watch in watches.of_workflow(db, flight.definition.id):
+    for watch in watches.of_workflow(db, active_run.definition.id):
         gathered = None
         with suppress(Unreadable):  # No run of now wrote it.
             gathered = from_json(watch.gathered, _Gathered, "a gathering") if watch.gathered else None
-        if gathered and gathered.run == flight.run:
+        if gathered and gathered.run == active_run.run:
             watches.mark(db, watch.id, gathered.marks, now)
             watches.note_check(db, watch.id, gathered.cursor, now, 0)
             watches.set_gathered(db, watch.id, None)
 
 
 async def _read_event(
-    store: Store, catalog: Catalog, sources: Sources, flight: Flight, event: Event
-) -> tuple[SourceTable, Reading]:
+    store: Store, catalog: Catalog, sources: Sources, active_run: ActiveRun, event: Event
+) -> tuple[SourceTable, FetchedItem]:
     # An edit since the event may be what lets it be read, such as a new key or address.
-    current = sources.watched_for(flight.definition, event.subject)
+    current = sources.watched_for(active_run.definition, event.subject)
     table: SourceTable = current or stored_table(event.source, "its event")
-    keys, workflow = Redactor(catalog.equipment.secrets()), flight.definition.workflow
+    keys, workflow = Redactor(catalog.resolver.secrets()), active_run.definition.workflow
     item = item_as_found(from_json(event.item, Item, "its event"), keys)
     if workflow.command and (reading := table.reading_for_command(item)):
         return table, reading
     built_in = workflow.is_agent and not catalog.config.settings.outside_agent(workflow)
-    source = await sources.open(table, flight.definition.id, workflow)
+    source = await sources.open(table, active_run.definition.id, workflow)
     reading = await source.read(item, check_out=built_in)
-    await store.soon(lambda db: events.note_reading(db, event.id, table, item_to_store(reading.item, keys)))
+    await store.write_batched(
+        lambda db: events.note_reading(db, event.id, table, item_to_store(reading.item, keys))
+    )
     return table, reading
 
 
-async def _gather(store: Store, sources: Sources, flight: Flight, table: SourceTable) -> Inputs:
-    definition = flight.definition
+async def _gather(store: Store, sources: Sources, active_run: ActiveRun, table: SourceTable) -> Inputs:
+    definition = active_run.definition
     name = sources.name_of(definition, table, gathers=True)
-    watch = await store.soon(partial(watches.ensure, workflow=definition.id, source=name))
+    watch = await store.write_batched(partial(watches.ensure, workflow=definition.id, source=name))
     listing = await sources.check(table, definition, watch.position)
     filters = filters_for(definition.workflow, table)
     check_fields(table, filters, listing.items)
@@ -135,8 +137,8 @@ async def _gather(store: Store, sources: Sources, flight: Flight, table: SourceT
     # A place that an edit added had no first check, so what is old there cannot be told from the rest.
     everything = Listing(listing.items, listing.cursor)
     passed, marks, *_ = await sift(source, filters, everything, watch, first=watch.cursor is None)
-    await store.soon(
-        lambda db: watches.set_gathered(db, watch.id, _Gathered(flight.run, listing.cursor, marks))
+    await store.write_batched(
+        lambda db: watches.set_gathered(db, watch.id, _Gathered(active_run.run, listing.cursor, marks))
     )
     if not source.versions_recur:  # A mail is read with those before it in its thread.
         passed = [item for item, _ in newest_of_each(passed)]

@@ -14,11 +14,11 @@ from rota.connectors.source import Item
 from rota.core.actors import ROTA
 from rota.core.ansi import LINE_CODE
 from rota.core.clock import Instant
-from rota.core.outcomes import Ending, Outcome
+from rota.core.outcomes import Outcome, RunResult
 from rota.core.protocol.entries import Note, Reply, Told
 from rota.core.protocol.spec import Head
 from rota.core.text import printable
-from rota.engine.runs.active_run import Flight
+from rota.engine.runs.active_run import ActiveRun
 from rota.engine.runs.sanitizing import clipped, without_links
 from rota.store import deliveries, entries, events, outbox, tasks
 from rota.store.deliveries import Delivery, Notice
@@ -28,7 +28,7 @@ from rota.store.turns import Turn
 LONGEST_ANSWER = 60_000  # GitHub takes 65,536 characters, and making a text inert adds some.
 
 
-class Envelope(Struct, frozen=True, omit_defaults=True):
+class OutboxDetails(Struct, frozen=True, omit_defaults=True):
     """All of a letter but its body. This is stored: add fields with defaults, and never repurpose one."""
 
     kind: ActionName
@@ -51,26 +51,26 @@ class Envelope(Struct, frozen=True, omit_defaults=True):
         return ACTIONS[self.kind]
 
 
-def envelope_of(letter: Delivery) -> Envelope:
-    return from_json(letter.details, Envelope, f"outbox item o{letter.id}")
+def details_of(letter: Delivery) -> OutboxDetails:
+    return from_json(letter.details, OutboxDetails, f"outbox item o{letter.id}")
 
 
-def queue_outgoing(db: Connection, flight: Flight, ending: Ending, now: Instant) -> None:
-    workflow = flight.definition.workflow
-    if not flight.must_answer:
+def queue_outgoing(db: Connection, active_run: ActiveRun, ending: RunResult, now: Instant) -> None:
+    workflow = active_run.definition.workflow
+    if not active_run.must_answer:
         return
     succeeded = ending.outcome is Outcome.SUCCESS
-    answer = answer_of(db, flight.turn) if flight.turn else as_answer(flight.answer)
+    answer = answer_of(db, active_run.turn) if active_run.turn else as_answer(active_run.answer)
     only_if_told = workflow.notify == "run_says"  # What it chose to tell stands, however it ended.
-    _send(db, flight, _told(db, flight.turn) if only_if_told else answer if succeeded else "", now)
+    _send(db, active_run, _told(db, active_run.turn) if only_if_told else answer if succeeded else "", now)
     if workflow.then == "keep" and (only_if_told or (succeeded and answer)):
         return
     if succeeded and answer:
-        note = _queue_letter(db, flight, answer, now)
+        note = _queue_letter(db, active_run, answer, now)
     else:
         note = f"No answer goes out, because the run {'gave none' if succeeded else 'did not succeed'}."
-    if flight.turn:
-        entries.append(db, flight.turn, Note(note), now)
+    if active_run.turn:
+        entries.append(db, active_run.turn, Note(note), now)
 
 
 def answer_of(db: Connection, turn: Turn) -> str:
@@ -89,24 +89,28 @@ def _told(db: Connection, turn: Turn | None) -> str:
     return as_answer("\n\n".join(each.entry.text for each in stored if isinstance(each.entry, Told)))
 
 
-def _send(db: Connection, flight: Flight, text: str, now: Instant) -> None:
-    workflow = flight.definition.workflow
-    if workflow.watch or workflow.gather or (flight.task and tasks.existing(db, flight.task).outside_text):
+def _send(db: Connection, active_run: ActiveRun, text: str, now: Instant) -> None:
+    workflow = active_run.definition.workflow
+    if (
+        workflow.watch
+        or workflow.gather
+        or (active_run.task and tasks.existing(db, active_run.task).outside_text)
+    ):
         text = without_links(text)
     for channel in dict.fromkeys(workflow.send_to if text else ()):
-        deliveries.send_to(db, channel, text, flight.definition.id, flight.run, now)
+        deliveries.send_to(db, channel, text, active_run.definition.id, active_run.run, now)
 
 
-def _queue_letter(db: Connection, flight: Flight, answer: str, now: Instant) -> str:
+def _queue_letter(db: Connection, active_run: ActiveRun, answer: str, now: Instant) -> str:
     """Return what became of it, for the transcript."""
-    definition, event = flight.definition, flight.request.event
+    definition, event = active_run.definition, active_run.request.event
     workflow, noun = definition.workflow, ACTIONS[definition.workflow.then].noun
-    envelope = _envelope(db, flight)
+    envelope = _envelope(db, active_run)
     if envelope is None:
         no_item = f"had no item to answer; `rota trigger {definition.name} --item ID` gives it one"
         lacking = "made no changes" if workflow.sends_changes else no_item
         return f"There is no {noun}, because the run {lacking}."
-    letter = outbox.hold(db, definition.id, flight.run, envelope.subject, answer, envelope, now)
+    letter = outbox.hold(db, definition.id, active_run.run, envelope.subject, answer, envelope, now)
     if workflow.without_asking and not (event and outbox.is_trial(db, event)):
         outbox.approve(db, letter, ROTA.name, now)
         return f"The {noun} goes out without asking, as o{letter}."
@@ -115,33 +119,35 @@ def _queue_letter(db: Connection, flight: Flight, answer: str, now: Instant) -> 
     return f"The {noun} was put in the outbox as o{letter}."
 
 
-def _envelope(db: Connection, flight: Flight) -> Envelope | None:
-    workflow = flight.definition.workflow
-    marker, turn = f"rota{secrets.token_hex(12)}", flight.turn.id if flight.turn else None
-    if workflow.sends_changes and workflow.forge and flight.change:
-        subject, (change, summary) = f"task {flight.task}", flight.change
-        return Envelope(
+def _envelope(db: Connection, active_run: ActiveRun) -> OutboxDetails | None:
+    workflow = active_run.definition.workflow
+    marker, turn = f"rota{secrets.token_hex(12)}", active_run.turn.id if active_run.turn else None
+    if workflow.sends_changes and workflow.forge and active_run.change:
+        subject, (change, summary) = f"task {active_run.task}", active_run.change
+        return OutboxDetails(
             workflow.then,
             workflow.forge,
             marker,
-            flight.task,
+            active_run.task,
             turn,
             subject=subject,
-            branch=_branch(db, flight, subject),
+            branch=_branch(db, active_run, subject),
             change=change,
             summary=summary,
         )
-    if not workflow.sends_changes and flight.request.event:
-        event = events.get(db, flight.request.event)
+    if not workflow.sends_changes and active_run.request.event:
+        event = events.get(db, active_run.request.event)
         table, item = json.decode(event.source, type=SourceTable), json.decode(event.item, type=Item)
-        return Envelope(workflow.then, table, marker, flight.task, turn, event.id, event.subject, item)
+        return OutboxDetails(
+            workflow.then, table, marker, active_run.task, turn, event.id, event.subject, item
+        )
     return None
 
 
-def _branch(db: Connection, flight: Flight, subject: str) -> str:
+def _branch(db: Connection, active_run: ActiveRun, subject: str) -> str:
     """It outlasts a renaming, and its random end keeps it from any other Rota's in the same repository."""
-    if earlier := outbox.latest_for(db, flight.definition.id, subject):
+    if earlier := outbox.latest_for(db, active_run.definition.id, subject):
         with suppress(Unreadable):
-            return envelope_of(earlier).branch
-    name = re.sub(r"[^A-Za-z0-9_]+", "-", flight.definition.name)[:50].strip("-") or "changes"
+            return details_of(earlier).branch
+    name = re.sub(r"[^A-Za-z0-9_]+", "-", active_run.definition.name)[:50].strip("-") or "changes"
     return f"rota/{name}-{secrets.token_hex(3)}"

@@ -9,12 +9,12 @@ from msgspec import Struct
 from rota.core.clock import Instant
 from rota.core.durations import HOUR, MINUTE
 from rota.core.outcomes import Reason, Trigger
-from rota.engine.runs.active_run import Flight
+from rota.engine.runs.active_run import ActiveRun
 from rota.execution.output import Output
 from rota.store import deliveries, workflows
 from rota.store.deliveries import Notice
 from rota.store.rows import Unreadable, from_json
-from rota.store.workflows import Standing
+from rota.store.workflows import WorkflowRow
 
 _FAILING, _PASSING = "failing", "passing"
 
@@ -45,9 +45,11 @@ def weigh(
     return Finding(output.hash.hexdigest() != handled, output.hash.hexdigest())
 
 
-def reason_to_skip(db: Connection, flight: Flight, code: int, output: Output, now: Instant) -> Reason | None:
+def reason_to_skip(
+    db: Connection, active_run: ActiveRun, code: int, output: Output, now: Instant
+) -> Reason | None:
     """Note what the precheck found. News stays news until `use_up_news`."""
-    workflow, row = flight.definition.workflow, workflows.get(db, flight.definition.id)
+    workflow, row = active_run.definition.workflow, workflows.get(db, active_run.definition.id)
     finding, news = weigh(workflow.run_if, code, output, row.precheck), _news_of(row)
     if finding.state is None:
         if finding.go_on:
@@ -63,9 +65,9 @@ def reason_to_skip(db: Connection, flight: Flight, code: int, output: Output, no
     tries = 0
     if news and news.state == finding.state:
         tries = news.tries
-        if flight.request.trigger is Trigger.SCHEDULE and 0 <= now - news.at < _backoff(tries):
+        if active_run.request.trigger is Trigger.SCHEDULE and 0 <= now - news.at < _backoff(tries):
             return Reason.UNHANDLED
-    workflows.note_precheck_news(db, row.id, _News(finding.state, flight.run, now, tries + 1))
+    workflows.note_precheck_news(db, row.id, _News(finding.state, active_run.run, now, tries + 1))
     return None
 
 
@@ -75,7 +77,7 @@ def use_up_news(db: Connection, workflow: int, run: int) -> None:
         workflows.remember_precheck(db, workflow, news.state)
 
 
-def _news_of(row: Standing) -> _News | None:
+def _news_of(row: WorkflowRow) -> _News | None:
     with suppress(Unreadable):  # It only counts the tries, so the news itself is not lost.
         return from_json(row.precheck_news, _News, "a precheck") if row.precheck_news else None
     return None

@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from rota.config.tables import Defined, Table, Workflow
+from rota.config.tables import ParsedWorkflow, RawTable
+from rota.config.workflow import WorkflowConfig
 from rota.core.clock import Clock
-from rota.core.outcomes import Ending, Outcome, Reason
+from rota.core.outcomes import Outcome, Reason, RunResult
 from rota.core.paths import Paths
-from rota.engine.catalog import Catalog, Definition
-from rota.engine.runs.active_run import Flight
+from rota.engine.catalog import Catalog, WorkflowRevision
+from rota.engine.runs.active_run import ActiveRun
 from rota.engine.runs.follow_up import offer_retry, take_note
-from rota.engine.runs.history import History
+from rota.engine.runs.history import RunHistory
 from rota.engine.sources.opening import marks_left
-from rota.engine.turns.execution import Conductor
-from rota.engine.turns.specs import pinned_keys
+from rota.engine.turns.execution import TurnExecutor
+from rota.engine.turns.specs import pinned_config
 from rota.execution.environment import mark
 from rota.store import runs, tasks, turns, workflows
 from rota.store.database import Store
@@ -21,7 +22,7 @@ from rota.store.rows import Unreadable
 from rota.system.process.ending import end_survivors
 from rota.system.process.logs import RunLogs
 
-_CRASHED = Ending(Outcome.INTERRUPTED, Reason.CRASH)
+_CRASHED = RunResult(Outcome.INTERRUPTED, Reason.CRASH)
 
 
 async def recover(
@@ -30,8 +31,8 @@ async def recover(
     clock: Clock,
     catalog: Catalog,
     logs: RunLogs,
-    history: History,
-    conductor: Conductor,
+    history: RunHistory,
+    turn_executor: TurnExecutor,
 ) -> None:
     """Processes first: until their runs are closed, a second crash leaves them findable."""
     left = [run for run in runs.still_open(store.db) if run.outcome is Outcome.RUNNING]
@@ -44,11 +45,11 @@ async def recover(
         + marks_left(paths),
     )
     for turn in cut_short:
-        await conductor.sweep(turn)
+        await turn_executor.sweep(turn)
     with store.transaction() as db:
         runs.never_reuse_up_to(db, logs.highest())
         for turn in cut_short:
-            conductor.close(db, turn, _CRASHED, None)
+            turn_executor.close(db, turn, _CRASHED, None)
         for run in left:
             logs.note(run.id, "The daemon ended during this run, so how and when it ended is not known.")
             history.close(run.id, _CRASHED, None)
@@ -56,24 +57,26 @@ async def recover(
             offer_retry(db, run.id, run.request, _CRASHED)
 
 
-def _who_hears(store: Store, catalog: Catalog, run: runs.Run) -> Workflow:
+def _who_hears(store: Store, catalog: Catalog, run: runs.Run) -> WorkflowConfig:
     """No file has been read yet, so this goes by the keys that were last in force."""
     name = workflows.get(store.db, run.workflow).name
     table = catalog.config.tables.get(("workflow", name))
     if table is None:
-        return Workflow(notify="never")
-    return Workflow(**{key: table.keys[key] for key in ("notify", "ping") if key in table.keys})
+        return WorkflowConfig(notify="never")
+    return WorkflowConfig(**{key: table.keys[key] for key in ("notify", "ping") if key in table.keys})
 
 
-def waiting_flights(store: Store) -> Iterator[Flight]:
+def waiting_runs(store: Store) -> Iterator[ActiveRun]:
     """The runs that were waiting for the person, under the keys that they started with."""
     db = store.db
     for turn in turns.still_open(db):
         if turn.is_run and turn.run and (run := runs.get(db, turn.run)):
-            name, keys = workflows.get(db, run.workflow).name, Workflow()
+            name, keys = workflows.get(db, run.workflow).name, WorkflowConfig()
             with suppress(Unreadable):  # The turn meets the same error, and fails with it.
-                keys = pinned_keys(tasks.existing(db, turn.task))
-            definition = Definition(
-                run.workflow, run.revision, Defined(name, Table("workflow", name, "", {}), keys, None)
+                keys = pinned_config(tasks.existing(db, turn.task))
+            definition = WorkflowRevision(
+                run.workflow,
+                run.revision,
+                ParsedWorkflow(name, RawTable("workflow", name, "", {}), keys, None),
             )
-            yield Flight(run.id, run.request, definition, turn.task, turn=turn)
+            yield ActiveRun(run.id, run.request, definition, turn.task, turn=turn)

@@ -12,23 +12,23 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from rota.config.service import Service
-from rota.config.tables import argv
+from rota.config.service import ServiceConfig
 from rota.config.text_files import read_env_file
-from rota.core.cancellation import Halt
+from rota.config.workflow import argv
+from rota.core.cancellation import CancelToken
 from rota.core.clock import Clock, Instant
 from rota.core.durations import parse_duration
 from rota.core.errors import RotaError
-from rota.core.outcomes import Ending, Outcome
+from rota.core.outcomes import Outcome, RunResult
 from rota.core.paths import Paths
 from rota.core.redaction import Redactor, secret_values
 from rota.core.signal import Signal
 from rota.engine.catalog import Catalog
-from rota.sandbox.quarantine import AsideStore
+from rota.sandbox.quarantine import Quarantine
 from rota.sandbox.sweeping import refuse_if_in_doubt
 from rota.store import services
 from rota.store.database import Store
-from rota.store.services import Record, Wish
+from rota.store.services import DesiredState, ServiceRecord
 from rota.system.process.ending import MARK_VARIABLE
 from rota.system.process.logs import Log, RunLogs
 from rota.system.process.spawning import Child, Launch, Spawner
@@ -42,7 +42,7 @@ FLAPPING = 3
 LONGEST_BACKOFF = 60
 
 
-def still_stands(wish: Wish, service: Service, boot: str) -> bool:
+def still_stands(wish: DesiredState, service: ServiceConfig, boot: str) -> bool:
     if wish.what == "pause":
         return True
     if wish.enabled != service.enabled:  # The edit is the later word.
@@ -50,11 +50,11 @@ def still_stands(wish: Wish, service: Service, boot: str) -> bool:
     return not (wish.what == "stop" and service.restart == "always" and wish.boot != boot)
 
 
-def is_wanted(service: Service, wish: Wish | None) -> bool:
+def is_wanted(service: ServiceConfig, wish: DesiredState | None) -> bool:
     return wish.what == "start" if wish else service.enabled
 
 
-def restart_wait(service: Service, *, failed: bool, quick_ends: int) -> int | None:
+def restart_wait(service: ServiceConfig, *, failed: bool, quick_ends: int) -> int | None:
     """None when it stays down."""
     if service.restart == "no" or (service.restart == "on-failure" and not failed):
         return None
@@ -62,7 +62,7 @@ def restart_wait(service: Service, *, failed: bool, quick_ends: int) -> int | No
     return max(parse_duration(service.restart_delay), backoff)
 
 
-def starts_alike(one: Service, other: Service) -> bool:
+def starts_alike(one: ServiceConfig, other: ServiceConfig) -> bool:
     """The other keys apply without a restart."""
     return all(getattr(one, key) == getattr(other, key) for key in ("command", "workdir", "env", "env_file"))
 
@@ -72,7 +72,7 @@ log = logging.getLogger(__name__)
 ROTATE_AT = 1024 * 1024
 
 
-class Journal:
+class ServiceLog:
     def __init__(self, folder: Path) -> None:
         self._files = RunLogs(folder)
 
@@ -109,10 +109,10 @@ class Journal:
             file += 1
 
 
-_STOPPED = Ending(Outcome.CANCELLED)
+_STOPPED = RunResult(Outcome.CANCELLED)
 
 
-class Grounds(NamedTuple):
+class ServiceContext(NamedTuple):
     """What all services share."""
 
     paths: Paths
@@ -126,7 +126,7 @@ class Grounds(NamedTuple):
 class Process(NamedTuple):
     child: Child
     log: Log
-    service: Service  # As it was defined when this started.
+    service: ServiceConfig  # As it was defined when this started.
     started_at: Instant
     awake_at: float
 
@@ -137,19 +137,21 @@ class Exit(NamedTuple):
     last_words: str
 
 
-class Resident:
-    def __init__(self, grounds: Grounds, name: str, number: int, record: Record) -> None:
+class ManagedService:
+    def __init__(self, context: ServiceContext, name: str, number: int, record: ServiceRecord) -> None:
         self.name, self.record = name, record
-        self.mark = f"{grounds.paths.state}#service-{number}"
-        self.journal = Journal(grounds.paths.state / "services" / str(number))
-        self.service: Service | None = None  # None once it is no longer defined.
+        self.mark = f"{context.paths.state}#service-{number}"
+        self.journal = ServiceLog(context.paths.state / "services" / str(number))
+        self.service: ServiceConfig | None = None  # None once it is no longer defined.
         self.process: Process | None = None
         self.last_exit: Exit | None = None
         self.next_start: Instant | None = None
         self.restarts = 0
-        self._grounds, self._number = grounds, number
+        self._context, self._number = context, number
         self._quick_ends = 0
-        self._halt: Halt | None = None  # Set from `start` until `stop`, even if the process ends for good.
+        self._cancel: CancelToken | None = (
+            None  # Set from `start` until `stop`, even if the process ends for good.
+        )
         self._keeping: asyncio.Task[None] | None = None
 
     @property
@@ -169,7 +171,7 @@ class Resident:
     def is_outdated(self) -> bool:
         return bool(self.process and self.service and not starts_alike(self.process.service, self.service))
 
-    def remember(self, wish: Wish | None) -> None:
+    def remember(self, wish: DesiredState | None) -> None:
         self._commit(wish=wish)
 
     def forget_process(self) -> None:
@@ -177,55 +179,56 @@ class Resident:
 
     def start(self) -> None:
         """Does nothing a second time, until `stop`."""
-        if self._halt is None:
-            self._halt = Halt()
-            self._keeping = asyncio.create_task(self._keep(self._halt, self._keeping))
-            self._keeping.add_done_callback(lambda _: self._grounds.changed.send())
+        if self._cancel is None:
+            self._cancel = CancelToken()
+            self._keeping = asyncio.create_task(self._keep(self._cancel, self._keeping))
+            self._keeping.add_done_callback(lambda _: self._context.changed.send())
 
     def stop(self) -> None:
-        halt, self._halt = self._halt, None
-        if halt:
-            halt(_STOPPED)
+        cancel, self._cancel = self._cancel, None
+        if cancel:
+            cancel(_STOPPED)
 
     async def settled(self) -> None:
         """Wait until the last `start` has been tried, or the last `stop` has taken effect."""
         earlier = self.process
-        await self._grounds.changed.until(
+        await self._context.changed.until(
             lambda: (
-                not self.is_kept or (self._halt and (self.next_start or self.process not in (None, earlier)))
+                not self.is_kept
+                or (self._cancel and (self.next_start or self.process not in (None, earlier)))
             )
         )
 
-    async def _keep(self, halt: Halt, earlier: asyncio.Task[None] | None) -> None:
+    async def _keep(self, cancel: CancelToken, earlier: asyncio.Task[None] | None) -> None:
         if earlier:
             await asyncio.wait([earlier])  # Never two copies at once.
         self.restarts = self._quick_ends = 0
-        while self.service and not halt.ending:
-            self.last_exit = ended = await self._live(self.service, halt)
-            if halt.ending or self.service is None:
+        while self.service and not cancel.ending:
+            self.last_exit = ended = await self._live(self.service, cancel)
+            if cancel.ending or self.service is None:
                 return
             wait = restart_wait(self.service, failed=ended.code != 0, quick_ends=self._quick_ends)
             if wait is None:
                 return
-            await self._rest(wait, halt)
-            self.restarts += not halt.ending
+            await self._rest(wait, cancel)
+            self.restarts += not cancel.ending
 
-    async def _rest(self, seconds: float, halt: Halt) -> None:
-        clock, over = self._grounds.clock, asyncio.Event()
+    async def _rest(self, seconds: float, cancel: CancelToken) -> None:
+        clock, over = self._context.clock, asyncio.Event()
 
         def end() -> None:
             self.next_start = None
             over.set()
 
         self.next_start, timer = clock.now() + seconds, clock.call_later(seconds, end)
-        self._grounds.changed.send()
-        with halt.through(end):
+        self._context.changed.send()
+        with cancel.through(end):
             await over.wait()
         timer.cancel()
 
-    async def _live(self, service: Service, halt: Halt) -> Exit:
+    async def _live(self, service: ServiceConfig, cancel: CancelToken) -> Exit:
         """Start one process, and see it out."""
-        clock = self._grounds.clock
+        clock = self._context.clock
         try:
             self.process = process = self._spawn(service)
         except RotaError as error:
@@ -234,23 +237,23 @@ class Resident:
             self.forget_process()
             return Exit(clock.now(), None, str(error))
         self._note(pid=process.child.pid, spawned_at=process.started_at)
-        self._grounds.changed.send()
-        with closing(process.log), halt.through(process.child.stop):
+        self._context.changed.send()
+        with closing(process.log), cancel.through(process.child.stop):
             code = await process.child.exited()
             process.child.stop()  # What it left in the background would hold the next copy's port or lock.
             await process.child.wait()
         self.process, self._quick_ends = None, 0 if self._is_steady(process) else self._quick_ends + 1
-        self.journal.note(f"{self._stamp()} " + ("Stopped." if halt.ending else f"Exited with {code}."))
+        self.journal.note(f"{self._stamp()} " + ("Stopped." if cancel.ending else f"Exited with {code}."))
         self.forget_process()
         return Exit(clock.now(), code, process.log.last_words())
 
-    def _spawn(self, service: Service) -> Process:
-        grounds = self._grounds
+    def _spawn(self, service: ServiceConfig) -> Process:
+        context = self._context
         self.journal.begin(f"{self._stamp()} Starting.")
-        config = grounds.catalog.config
-        refuse_if_in_doubt(AsideStore(grounds.paths.aside), lambda: config.files_obeyed_by(service))
+        config = context.catalog.config
+        refuse_if_in_doubt(Quarantine(context.paths.aside), lambda: config.files_obeyed_by(service))
         from_file = read_env_file(service.env_file) if service.env_file else {}
-        log = self.journal.open(Redactor([*secret_values(from_file), *grounds.catalog.equipment.secrets()]))
+        log = self.journal.open(Redactor([*secret_values(from_file), *context.catalog.resolver.secrets()]))
         variables = {
             **os.environ,
             **from_file,
@@ -262,22 +265,22 @@ class Resident:
             argv(service.command), service.workdir or os.path.expanduser("~"), variables, tty=True
         )
         self._commit(alive=True)
-        child = grounds.spawner.start(launch, log.write)
-        return Process(child, log, service, grounds.clock.now(), grounds.clock.awake())
+        child = context.spawner.start(launch, log.write)
+        return Process(child, log, service, context.clock.now(), context.clock.awake())
 
     def _is_steady(self, process: Process) -> bool:
-        return self._grounds.clock.awake() - process.awake_at >= STEADY
+        return self._context.clock.awake() - process.awake_at >= STEADY
 
     def _stamp(self) -> str:
-        return f"{datetime.fromtimestamp(self._grounds.clock.now(), self._grounds.catalog.zone):%F %T}"
+        return f"{datetime.fromtimestamp(self._context.clock.now(), self._context.catalog.zone):%F %T}"
 
     def _commit(self, **changes: Any) -> None:
         record = replace(self.record, **changes)
-        with self._grounds.store.transaction() as db:
+        with self._context.store.transaction() as db:
             services.save(db, self._number, record)
         self.record = record
 
     def _note(self, **changes: Any) -> None:
         """For what has happened already, and so must wait for room on a full disk."""
         self.record = replace(self.record, **changes)
-        self._grounds.store.soon(lambda db: services.save(db, self._number, self.record))
+        self._context.store.write_batched(lambda db: services.save(db, self._number, self.record))

@@ -4,101 +4,102 @@ import asyncio
 from collections.abc import Callable
 from typing import Literal
 
-from rota.config.service import Service
+from rota.config.service import ServiceConfig
 from rota.config.tables import Problem
 from rota.core.actors import FILE, Actor
 from rota.core.errors import NotFound, Refused
 from rota.core.text import did_you_mean
-from rota.engine.services.service import Grounds, Resident, still_stands
+from rota.engine.services.service import ManagedService, ServiceContext, still_stands
 from rota.store import services
-from rota.store.services import Record, Wish
+from rota.store.services import DesiredState, ServiceRecord
 from rota.system.process.ending import end_survivors
 
 
 class Supervisor:
-    def __init__(self, grounds: Grounds, boot: Callable[[], str]) -> None:
-        self.changed = grounds.changed
-        self._grounds, self._boot, self._closing = grounds, boot, False
-        self._residents = {
-            name: Resident(grounds, name, *known) for name, known in services.every(grounds.store.db).items()
+    def __init__(self, context: ServiceContext, boot: Callable[[], str]) -> None:
+        self.changed = context.changed
+        self._context, self._boot, self._closing = context, boot, False
+        self._managed = {
+            name: ManagedService(context, name, *known)
+            for name, known in services.every(context.store.db).items()
         }
 
     async def recover(self) -> None:
         """End what a crashed daemon left running, before any new copy starts."""
-        left = [resident for resident in self._residents.values() if resident.record.alive]
-        records = [resident.record for resident in left]
+        left = [managed for managed in self._managed.values() if managed.record.alive]
+        records = [managed.record for managed in left]
         await end_survivors(
-            self._grounds.clock,
+            self._context.clock,
             sessions={each.pid: each.spawned_at for each in records if each.pid and each.spawned_at},
-            marks=[resident.mark for resident in left],
+            marks=[managed.mark for managed in left],
         )
-        for resident in left:
-            resident.journal.note("The daemon ended while this was running.")
-            resident.forget_process()
+        for managed in left:
+            managed.journal.note("The daemon ended while this was running.")
+            managed.forget_process()
 
     def reconcile(self) -> None:
         if self._closing:
             return
-        defined = self._grounds.catalog.config.services
+        defined = self._context.catalog.config.services
         for name, service in defined.items():
-            if name not in self._residents:
+            if name not in self._managed:
                 self._meet(name, service)
-        for name, resident in self._residents.items():
-            before, resident.service, wish = resident.service, defined.get(name), resident.record.wish
-            if wish and resident.service and not still_stands(wish, resident.service, self._boot()):
-                resident.remember(None)
-            if resident.is_wanted:
-                resident.start()
+        for name, managed in self._managed.items():
+            before, managed.service, wish = managed.service, defined.get(name), managed.record.wish
+            if wish and managed.service and not still_stands(wish, managed.service, self._boot()):
+                managed.remember(None)
+            if managed.is_wanted:
+                managed.start()
             else:
-                resident.stop()
-            if before != resident.service:
+                managed.stop()
+            if before != managed.service:
                 self.changed.send()
 
     async def close(self) -> None:
         self._closing = True
-        for resident in self._residents.values():
-            resident.stop()
-        await asyncio.gather(*(resident.settled() for resident in self._residents.values()))
-        self._grounds.store.recover()
+        for managed in self._managed.values():
+            managed.stop()
+        await asyncio.gather(*(managed.settled() for managed in self._managed.values()))
+        self._context.store.recover()
 
-    def defined(self) -> dict[str, Resident]:
-        return {name: resident for name, resident in self._residents.items() if resident.service}
+    def defined(self) -> dict[str, ManagedService]:
+        return {name: managed for name, managed in self._managed.items() if managed.service}
 
     def invalid(self) -> dict[str, Problem]:
         """The first problem of each service that has one of its own."""
-        problems = reversed(self._grounds.catalog.config.problems)
+        problems = reversed(self._context.catalog.config.problems)
         return {each.name: each for each in problems if each.kind == "service" and each.name is not None}
 
-    def find(self, name: str) -> Resident:
-        if resident := self.defined().get(name):
-            return resident
+    def find(self, name: str) -> ManagedService:
+        if managed := self.defined().get(name):
+            return managed
         if problem := self.invalid().get(name):
             raise Refused(f"{name} is not valid yet. {problem}")
-        if name in self._grounds.catalog.by_name:
+        if name in self._context.catalog.by_name:
             raise NotFound(f"{name} is a workflow, not a service. `rota trigger {name}` runs it now.")
         near = did_you_mean(name, [*self.defined(), *self.invalid()])
         raise NotFound(f"There is no service called {name[:80]!r}.{near or ' `rota services` lists them.'}")
 
     async def start(self, name: str, actor: Actor) -> bool:
         """Return False if it was running already. One that waits to restart starts now."""
-        resident = self.find(name)
-        if resident.process and resident.is_wanted:
+        managed = self.find(name)
+        if managed.process and managed.is_wanted:
             return False
         await self.restart(name, actor)
         return True
 
     async def restart(self, name: str, actor: Actor) -> None:
-        resident = self._ask(name, "start", actor)
-        resident.stop()
-        resident.start()
-        await resident.settled()
+        managed = self._ask(name, "start", actor)
+        managed.stop()
+        managed.start()
+        await managed.settled()
 
     async def stop(self, name: str, actor: Actor) -> bool:
         """Return False if it was not running."""
-        resident = self._ask(name, "stop", actor)
-        was_kept = resident.is_kept
-        resident.stop()
-        await resident.settled()
+        managed = self._ask(name, "stop", actor)
+        was_kept = managed.is_kept
+        managed.stop()
+        await managed.settled()
         return was_kept
 
     def resume_all(self) -> list[str]:
@@ -106,23 +107,25 @@ class Supervisor:
         held = [
             each for each in self.defined().values() if (wish := each.record.wish) and wish.what == "pause"
         ]
-        for resident in held:
-            resident.remember(None)
+        for managed in held:
+            managed.remember(None)
         self.reconcile()
-        return [resident.name for resident in held if resident.is_wanted]
+        return [managed.name for managed in held if managed.is_wanted]
 
-    def _meet(self, name: str, service: Service) -> None:
-        record = Record(self._wish("pause", service, FILE) if service.start_paused else None)
-        with self._grounds.store.transaction() as db:
+    def _meet(self, name: str, service: ServiceConfig) -> None:
+        record = ServiceRecord(self._wish("pause", service, FILE) if service.start_paused else None)
+        with self._context.store.transaction() as db:
             number = services.create(db, name, record)
-        self._residents[name] = Resident(self._grounds, name, number, record)
+        self._managed[name] = ManagedService(self._context, name, number, record)
 
-    def _ask(self, name: str, what: Literal["start", "stop"], actor: Actor) -> Resident:
-        resident = self.find(name)
-        assert resident.service
-        resident.remember(self._wish(what, resident.service, actor))
+    def _ask(self, name: str, what: Literal["start", "stop"], actor: Actor) -> ManagedService:
+        managed = self.find(name)
+        assert managed.service
+        managed.remember(self._wish(what, managed.service, actor))
         self.changed.send()
-        return resident
+        return managed
 
-    def _wish(self, what: Literal["start", "stop", "pause"], service: Service, actor: Actor) -> Wish:
-        return Wish(what, actor.name, self._grounds.clock.now(), service.enabled, self._boot())
+    def _wish(
+        self, what: Literal["start", "stop", "pause"], service: ServiceConfig, actor: Actor
+    ) -> DesiredState:
+        return DesiredState(what, actor.name, self._context.clock.now(), service.enabled, self._boot())

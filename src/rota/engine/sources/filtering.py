@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from msgspec import json
 
 from rota.config.filters import Filter, parse_filters, why_not
-from rota.config.tables import Workflow
+from rota.config.workflow import WorkflowConfig
 from rota.connectors.registry import SourceTable
 from rota.connectors.source import Item, Listing, Source
 from rota.core.errors import Invalid
@@ -21,14 +21,14 @@ from rota.store.watches import Mark, Watch
 MOST_OVERLAPS_TRIED = 100
 
 
-class Sifted(NamedTuple):
+class Filtered(NamedTuple):
     passed: list[Item]  # Each new version that passed, oldest first.
     marks: list[Mark]  # To be committed with whatever accounts for those.
     left_out: int = 0
     there_already: int = 0  # Items that a first check only records.
 
 
-def filters_for(workflow: Workflow, table: SourceTable) -> list[Filter]:
+def filters_for(workflow: WorkflowConfig, table: SourceTable) -> list[Filter]:
     """Among several sources, a filter applies to those that have its field."""
     return [
         each for each in parse_filters(workflow.only_if) if table.fields is None or each.field in table.fields
@@ -37,7 +37,7 @@ def filters_for(workflow: Workflow, table: SourceTable) -> list[Filter]:
 
 async def sift(
     source: Source[Any], filters: Sequence[Filter], listing: Listing, watch: Watch | None, *, first: bool
-) -> Sifted:
+) -> Filtered:
     """Judge every new version. Only those that pass may then be grouped, or one could hide another."""
     histories: dict[str, list[Item]] = {}
     for item in listing.items:
@@ -45,8 +45,8 @@ async def sift(
         if history and history[-1].version == item.version:
             history.pop()
         history.append(item)
-    known = watches.marks_of(source.means.store.db, watch.id, histories) if watch else {}
-    hide = Redactor(source.means.keychain.secrets()).text
+    known = watches.marks_of(source.context.store.db, watch.id, histories) if watch else {}
+    hide = Redactor(source.context.keychain.secrets()).text
     passed: list[Item] = []
     marks: list[Mark] = []
     left_out = there_already = 0
@@ -69,7 +69,7 @@ async def sift(
             if judged or current.listed != versions:
                 judged[last] = current._replace(listed=versions)
         marks += judged.values()
-    return Sifted(passed, marks, left_out, there_already)
+    return Filtered(passed, marks, left_out, there_already)
 
 
 def newest_of_each(items: Iterable[Item]) -> list[tuple[Item, int]]:

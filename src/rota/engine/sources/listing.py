@@ -6,19 +6,19 @@ from rota.connectors.registry import SourceTable
 from rota.connectors.source import Item
 from rota.core.errors import NotFound, Refused
 from rota.core.text import did_you_mean, listed, one_line
-from rota.engine.catalog import Definition
+from rota.engine.catalog import WorkflowRevision
 from rota.engine.sources.filtering import apply_filters, check_fields, filters_for, newest_of_each
 from rota.engine.sources.opening import Sources
 
 
-class Trial(NamedTuple):
+class TestedItem(NamedTuple):
     table: SourceTable
     item: Item
     why_not: str | None
     absent: list[str]  # Fields that are filtered on, and that no item of its source has.
 
 
-async def try_sources(sources: Sources, definition: Definition) -> list[Trial]:
+async def try_sources(sources: Sources, definition: WorkflowRevision) -> list[TestedItem]:
     workflow, trials = definition.workflow, []
     if not (workflow.watch or workflow.gather):
         raise Refused(f"{definition.name} watches no source. `rota why {definition.name}` says when it runs.")
@@ -26,11 +26,11 @@ async def try_sources(sources: Sources, definition: Definition) -> list[Trial]:
         items, filters = (await sources.check(table, definition, None)).items, filters_for(workflow, table)
         absent = check_fields(table, filters, items)
         source = await sources.open(table, definition.id, workflow)
-        trials += [Trial(table, *await apply_filters(source, filters, item), absent) for item in items]
+        trials += [TestedItem(table, *await apply_filters(source, filters, item), absent) for item in items]
     return trials
 
 
-async def find_item(sources: Sources, definition: Definition, wanted: str) -> tuple[SourceTable, Item]:
+async def find_item(sources: Sources, definition: WorkflowRevision, wanted: str) -> tuple[SourceTable, Item]:
     """By its id or, for a pull request, by its number alone if only one has it."""
     there = [
         (table, item)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from rota.config.tables import Workflow
+from rota.config.workflow import WorkflowConfig
 from rota.connectors.registry import SourceTable
 from rota.core.errors import NotFound, RotaError
 from rota.core.text import did_you_mean
@@ -26,12 +26,12 @@ class MissingKey(Struct):
         return f" Add it with `{binding.command(self.name)}`." if self.is_pasted else ""
 
 
-def say_missing_keys(keychain: Keychain, workflow: Workflow) -> Iterator[str]:
+def say_missing_keys(keychain: Keychain, workflow: WorkflowConfig) -> Iterator[str]:
     for key in {each.name: each for each in source_keys(workflow) if not keychain.has(each.name)}.values():
         yield key.words + key.advice
 
 
-def require_key(keychain: Keychain, workflow: Workflow, source: SourceTable) -> None:
+def require_key(keychain: Keychain, workflow: WorkflowConfig, source: SourceTable) -> None:
     """The request that missed it knows only of reading, while the workflow may also post with it."""
     credential = source.credential
     if not (credential and credential.is_pasted and source.server) or keychain.has(credential.key):
@@ -41,13 +41,13 @@ def require_key(keychain: Keychain, workflow: Workflow, source: SourceTable) -> 
             raise NotFound(key.words + did_you_mean(key.name, keychain.bindings()) + key.advice)
 
 
-def reads_with_a_key(workflow: Workflow, *, for_event: bool) -> bool:
+def reads_with_a_key(workflow: WorkflowConfig, *, for_event: bool) -> bool:
     """Whether a run needs a key to read its event, or else what it gathers."""
     sources = workflow.watch if for_event else workflow.gather
     return any(each.credential and each.server for each in sources)
 
 
-def source_keys(workflow: Workflow) -> Iterator[MissingKey]:
+def source_keys(workflow: WorkflowConfig) -> Iterator[MissingKey]:
     for source in filter(None, (*workflow.sources, workflow.forge)):
         if not (credential := source.credential):
             continue

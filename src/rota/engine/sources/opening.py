@@ -17,17 +17,18 @@ from typing import Any, NamedTuple
 
 from msgspec import json, structs
 
-from rota.config.tables import Workflow, named_files
+from rota.config.tables import named_files
+from rota.config.workflow import WorkflowConfig
 from rota.connectors.registry import SourceTable
-from rota.connectors.source import Item, Listing, Means, Source
+from rota.connectors.source import Item, Listing, Source, SourceContext
 from rota.core.clock import Clock, within
 from rota.core.durations import MINUTE, say_duration
 from rota.core.errors import NotFound, RotaError
 from rota.core.paths import Paths
-from rota.engine.catalog import Catalog, Definition
+from rota.engine.catalog import Catalog, WorkflowRevision
 from rota.engine.sources.missing_keys import require_key
 from rota.execution.checks import Check, launching
-from rota.execution.environment import surroundings, wait_for_disks
+from rota.execution.environment import process_env, wait_for_disks
 from rota.sandbox.policy import SOURCES
 from rota.store import watches
 from rota.store.database import Store, StoreError
@@ -55,7 +56,7 @@ class Use(NamedTuple):
         return self.prefix + sha256(json.encode(keys, order="sorted")).hexdigest()[:10]
 
 
-def name_sources(db: Connection, workflow: int, keys: Workflow) -> dict[Use, str]:
+def name_sources(db: Connection, workflow: int, keys: WorkflowConfig) -> dict[Use, str]:
     """Record the sources that the workflow has now, and return their names."""
     uses = [*(Use(table) for table in keys.watch), *(Use(table, gathers=True) for table in keys.gather)]
     stored, names = watches.of_workflow(db, workflow), dict[Use, str]()
@@ -114,30 +115,30 @@ class Sources:
         self._paths, self._store, self._clock = paths, store, clock
         self._catalog, self._spawner = catalog, spawner
         self._names: dict[tuple[int, Use], str] = {}  # Earlier tables stay, for work that began under them.
-        self._named: dict[int, Definition] = {}
+        self._named: dict[int, WorkflowRevision] = {}
         catalog.reloaded.listen(self._follow_catalog_if_possible)
 
-    def name_of(self, definition: Definition, table: SourceTable, *, gathers: bool = False) -> str:
+    def name_of(self, definition: WorkflowRevision, table: SourceTable, *, gathers: bool = False) -> str:
         """What its cursor, its seen marks and its subjects are stored under."""
         if self._named is not self._catalog.by_id:
             self._follow_catalog()
         use = Use(table, gathers)
         return self._names.get((definition.id, use)) or use.first_name
 
-    def subject_of(self, definition: Definition, table: SourceTable, item: Item) -> str:
+    def subject_of(self, definition: WorkflowRevision, table: SourceTable, item: Item) -> str:
         return f"{self.name_of(definition, table)}:{item.identity}"
 
-    def watched_for(self, definition: Definition, subject: str) -> SourceTable | None:
+    def watched_for(self, definition: WorkflowRevision, subject: str) -> SourceTable | None:
         """The source that a subject came from, as it is defined now."""
         name, tables = subject.partition(":")[0], definition.workflow.watch
         return next((table for table in tables if self.name_of(definition, table) == name), None)
 
-    async def open(self, table: SourceTable, workflow: int, keys: Workflow) -> Source[Any]:
+    async def open(self, table: SourceTable, workflow: int, keys: WorkflowConfig) -> Source[Any]:
         @asynccontextmanager
         async def for_a_program(command: Sequence[str], tell: Listener) -> AsyncIterator[Launch]:
             # Sources are checked here, and the folder of a workflow with run_on is somewhere else.
             here = structs.replace(keys, workdir=None, env_file=None) if keys.run_on else keys
-            around = surroundings(self._paths, self._catalog.equipment, here, None)
+            around = process_env(self._paths, self._catalog.resolver, here, None)
             named = named_files(self._catalog.config)
             check = Check(
                 SOURCES,
@@ -157,8 +158,8 @@ class Sources:
                     yield launch
 
         cache = self._paths.state / "sources" / str(workflow)
-        means = Means(
-            self._catalog.equipment.keychain,
+        context = SourceContext(
+            self._catalog.resolver.keychain,
             self._clock,
             self._spawner,
             self._store,
@@ -166,10 +167,10 @@ class Sources:
             cache,
             for_a_program,
         )
-        return await asyncio.to_thread(table.open, means)
+        return await asyncio.to_thread(table.open, context)
 
     async def check(
-        self, table: SourceTable, definition: Definition, cursor: dict[str, Any] | None
+        self, table: SourceTable, definition: WorkflowRevision, cursor: dict[str, Any] | None
     ) -> Listing:
         if table.program:
             await wait_for_disks(definition.workflow)
@@ -179,10 +180,10 @@ class Sources:
             async with within(self._clock, LONGEST_CHECK, too_slow):
                 return await source.check(cursor)
         except NotFound:
-            require_key(self._catalog.equipment.keychain, definition.workflow, table)
+            require_key(self._catalog.resolver.keychain, definition.workflow, table)
             raise
 
-    async def look(self, table: SourceTable, definition: Definition) -> list[Item]:
+    async def look(self, table: SourceTable, definition: WorkflowRevision) -> list[Item]:
         """All that a watched source holds now, whatever has been seen."""
         watch = watches.find(self._store.db, definition.id, self.name_of(definition, table))
         source = await self.open(table, definition.id, definition.workflow)
@@ -205,5 +206,5 @@ class Sources:
             }
             self._set_names(self._names | names, self._catalog.by_id)
 
-    def _set_names(self, names: dict[tuple[int, Use], str], named: dict[int, Definition]) -> None:
+    def _set_names(self, names: dict[tuple[int, Use], str], named: dict[int, WorkflowRevision]) -> None:
         self._names, self._named = names, named

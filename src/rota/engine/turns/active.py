@@ -4,26 +4,26 @@ from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from rota.core.cancellation import Halt
+from rota.core.cancellation import CancelToken
 from rota.core.concurrency import Background
-from rota.core.outcomes import SHUTDOWN, Ending
+from rota.core.outcomes import SHUTDOWN, RunResult
 from rota.core.signal import Signal
 from rota.execution.backend import Backend, WorkId
-from rota.execution.remote.pool import Fleet
-from rota.store.runs import Lane
+from rota.execution.remote.pool import WorkerPool
+from rota.store.runs import ConcurrencyKey
 
 
 @dataclass(slots=True)
 class Work:
     id: WorkId
-    lane: Lane | None = None  # Only a run has one.
-    halt: Halt = field(default_factory=Halt)
+    concurrency_key: ConcurrencyKey | None = None  # Only a run has one.
+    cancel: CancelToken = field(default_factory=CancelToken)
     turn_in: int | None = None  # The task, while its turn can be stopped.
 
 
 class ActiveWork:
-    def __init__(self, max_agents: Callable[[], int], fleet: Fleet) -> None:
-        self._max_agents, self._fleet = max_agents, fleet
+    def __init__(self, max_agents: Callable[[], int], worker_pool: WorkerPool) -> None:
+        self._max_agents, self._worker_pool = max_agents, worker_pool
         self._work: dict[WorkId, Work] = {}
         self._with_slot: set[WorkId] = set()
         self._wanting_slot: list[WorkId] = []
@@ -55,7 +55,7 @@ class ActiveWork:
     def start(self, work: Work, running: Coroutine[Any, Any, None]) -> None:
         """Call this once it is committed. `running` calls `end` when its ending is committed too."""
         self._work[work.id] = work
-        self._fleet.take(work.id, work.halt)
+        self._worker_pool.take(work.id, work.cancel)
         self._background.start(running)
 
     async def acquire(self, work: Work, backend: Backend) -> str | None:
@@ -63,16 +63,16 @@ class ActiveWork:
         if backend.uses_slots and not self.has_slot(work):
             line = self._wanting_slot
             line.append(work.id)
-            await work.halt.wait(
+            await work.cancel.wait(
                 self.slot_freed, lambda: line.index(work.id) < self._max_agents() - len(self._with_slot)
             )
             line.remove(work.id)
             self._with_slot.add(work.id)
-        return await backend.connect(work.halt)
+        return await backend.connect(work.cancel)
 
     def release(self, work: Work, *, wake: bool = True) -> None:
         """Give back its slot or its worker, as a turn does while it waits for the person."""
-        self._fleet.release(work.id)
+        self._worker_pool.release(work.id)
         self._with_slot.discard(work.id)
         if wake:
             self.slot_freed.send()
@@ -82,17 +82,17 @@ class ActiveWork:
             self._work.pop(work.id, None)
             self.release(work, wake=wake)
 
-    def stop(self, which: WorkId, ending: Ending) -> None:
+    def stop(self, which: WorkId, ending: RunResult) -> None:
         if work := self._work.get(which):
-            work.halt(ending)
+            work.cancel(ending)
 
-    def stop_turn(self, task: int, ending: Ending) -> bool:
+    def stop_turn(self, task: int, ending: RunResult) -> bool:
         """Return False when the task has no turn to stop."""
         if work := next((each for each in self if each.turn_in == task), None):
-            work.halt(ending)
+            work.cancel(ending)
         return work is not None
 
     async def close(self) -> None:
         for work in list(self):
-            work.halt(SHUTDOWN)
+            work.cancel(SHUTDOWN)
         await self._background.finish()

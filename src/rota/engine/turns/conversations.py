@@ -2,7 +2,7 @@
 
 from sqlite3 import Connection
 
-from rota.config.tables import Workflow
+from rota.config.workflow import WorkflowConfig
 from rota.core.actors import Actor, Level
 from rota.core.clock import Clock
 from rota.core.errors import Invalid, Refused
@@ -10,12 +10,12 @@ from rota.core.outcomes import Outcome, Reason
 from rota.core.protocol.entries import Message, Note
 from rota.core.redaction import Redactor
 from rota.core.text import one_line
-from rota.engine.budget import Treasury
+from rota.engine.budget import Budget
 from rota.engine.catalog import Catalog
 from rota.engine.turns.active import ActiveWork, Work
-from rota.engine.turns.execution import PARKED, Conductor
+from rota.engine.turns.execution import PARKED, TurnExecutor
 from rota.engine.turns.occasions import say_now
-from rota.engine.turns.specs import Briefer
+from rota.engine.turns.specs import SpecBuilder
 from rota.execution.backend import WorkId
 from rota.store import entries, runs, tasks, turns
 from rota.store.database import Store
@@ -32,19 +32,19 @@ class Conversations:
         store: Store,
         clock: Clock,
         catalog: Catalog,
-        briefer: Briefer,
-        treasury: Treasury,
+        spec_builder: SpecBuilder,
+        budget: Budget,
         active: ActiveWork,
-        conductor: Conductor,
+        turn_executor: TurnExecutor,
     ) -> None:
-        self._store, self._clock, self._catalog, self._briefer = store, clock, catalog, briefer
-        self._treasury, self._active, self._conductor = treasury, active, conductor
+        self._store, self._clock, self._catalog, self._spec_builder = store, clock, catalog, spec_builder
+        self._budget, self._active, self._turn_executor = budget, active, turn_executor
 
-    def ask(self, text: str, keys: Workflow, limits: Limits, actor: Actor) -> Turn:
-        title = one_line(Redactor(self._catalog.equipment.secrets()).text(text[:4000]), 60)
+    def ask(self, text: str, keys: WorkflowConfig, limits: Limits, actor: Actor) -> Turn:
+        title = one_line(Redactor(self._catalog.resolver.secrets()).text(text[:4000]), 60)
         with self._store.transaction() as db:
             task = tasks.create(db, None, "", title, self._clock.now())
-            tasks.set_keys(db, task, keys)
+            tasks.set_config(db, task, keys)
             tasks.set_limits(db, task, limits)
             return self.say(tasks.existing(db, task), text, actor)
 
@@ -53,13 +53,13 @@ class Conversations:
         _check(text)
         with self._store.transaction() as db:
             refuse_if_busy(db, task)
-            keys = self._briefer.current_keys(task)
-            capped = self._treasury.reached(task.workflow or 0, None) is Reason.TOTAL_COST
+            keys = self._spec_builder.current_config(task)
+            capped = self._budget.reached(task.workflow or 0, None) is Reason.TOTAL_COST
             if capped and not self._catalog.config.settings.outside_agent(keys):
-                raise Refused(self._treasury.say_overall_cap_reached())
+                raise Refused(self._budget.say_overall_cap_reached())
             run = next(iter(turns.runs_with_turns(db, task.id, before=NO_END, limit=1)), None)
             message = Message(text, actor.name, say_now(self._clock.now(), self._catalog.zone))
-            turn = self._conductor.open(
+            turn = self._turn_executor.open(
                 db, task.id, keys, message, run, is_run=False, by_owner=actor.level is Level.OWNER
             )
             if task.archived_at is not None:
@@ -74,12 +74,14 @@ class Conversations:
 
     def _take_up(self, turn: Turn) -> None:
         work = Work(WorkId("turn", turn.id))
-        self._active.start(work, self._see_through(turn, work))
+        self._active.start(work, self._supervise(turn, work))
 
-    async def _see_through(self, turn: Turn, work: Work) -> None:
-        ending = await self._conductor.conduct(turn, work)
+    async def _supervise(self, turn: Turn, work: Work) -> None:
+        ending = await self._turn_executor.conduct(turn, work)
         if ending is not PARKED:
-            await self._store.soon(lambda db: self._conductor.close(db, turn, ending, self._clock.now()))
+            await self._store.write_batched(
+                lambda db: self._turn_executor.close(db, turn, ending, self._clock.now())
+            )
         self._active.end(work)
 
 

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from rota.config.tables import Workflow
-from rota.core.cancellation import Halt
+from rota.config.workflow import WorkflowConfig
+from rota.core.cancellation import CancelToken
 from rota.core.clock import Clock
 from rota.core.errors import RotaError
 from rota.core.protocol.entries import Entry, Note
 from rota.core.protocol.spec import Spec
 from rota.core.redaction import Redactor
 from rota.core.tail import Tail
-from rota.engine.turns.runner_requests import Exchange
-from rota.engine.turns.specs import Briefer, head_of, pinned_keys
+from rota.engine.turns.runner_requests import RunnerRequestHandler
+from rota.engine.turns.specs import SpecBuilder, head_of, pinned_config
 from rota.engine.turns.worktrees import Worktrees
 from rota.execution.stints import Answerer
 from rota.store import deliveries, entries, questions, tasks
@@ -30,15 +30,15 @@ class Segment:
 
     store: Store
     clock: Clock
-    briefer: Briefer
+    spec_builder: SpecBuilder
     worktrees: Worktrees
-    new_exchange: Callable[[Turn, Workflow], Exchange]
+    new_exchange: Callable[[Turn, WorkflowConfig], RunnerRequestHandler]
     turn: Turn
-    halt: Halt
+    cancel: CancelToken
 
     async def check_out(self, spec: Spec) -> Spec:
         turn, task = self.turn, tasks.existing(self.store.db, self.turn.task)
-        keys, head = pinned_keys(task), head_of(task)
+        keys, head = pinned_config(task), head_of(task)
         if not (keys.worktree or head):
             return spec
         printed, stream = Tail(_SETUP_SHOWN), Redactor(spec.secrets).stream()
@@ -49,7 +49,7 @@ class Segment:
         advance = turn.is_run and questions.latest_of(self.store.db, turn) is None
         try:
             spec, notes = await self.worktrees.prepare(
-                turn.task, keys, spec, log=keep_the_end, halt=self.halt, advance=advance, head=head
+                turn.task, keys, spec, log=keep_the_end, cancel=self.cancel, advance=advance, head=head
             )
         except RotaError:
             if printed.text:
@@ -63,15 +63,17 @@ class Segment:
         return entries.window(self.store.db, self.turn.task)
 
     def exchange(self) -> AbstractContextManager[Answerer]:
-        keys = pinned_keys(tasks.existing(self.store.db, self.turn.task))
+        keys = pinned_config(tasks.existing(self.store.db, self.turn.task))
         return self.new_exchange(self.turn, keys).answering()
 
     async def note(self, text: str, secrets: tuple[str, ...] = ()) -> None:
         entry = Note(Redactor(secrets).text(text))
-        await self.store.soon(lambda db: entries.append(db, self.turn, entry, self.clock.now()))
+        await self.store.write_batched(lambda db: entries.append(db, self.turn, entry, self.clock.now()))
 
     async def report_set_aside(self, text: str) -> None:
         await self.note(text)
         task, now = tasks.existing(self.store.db, self.turn.task), self.clock.now()
-        if self.briefer.current_keys(task).notify != "never":
-            await self.store.soon(lambda db: deliveries.notify(db, task.workflow, Notice.SET_ASIDE, now))
+        if self.spec_builder.current_config(task).notify != "never":
+            await self.store.write_batched(
+                lambda db: deliveries.notify(db, task.workflow, Notice.SET_ASIDE, now)
+            )

@@ -72,7 +72,7 @@ async def prune_leftovers(
     for what, files in (("Undo copies", copies), ("Saved output", outputs)):
         await asyncio.to_thread(removal.remove, what, *(path for path in files if path.name not in kept))
     if not removal.dry_run:  # Last, since on a full disk it waits for room.
-        await store.soon(lambda db: undo.make_final(db, number, before_turn=first))
+        await store.write_batched(lambda db: undo.make_final(db, number, before_turn=first))
 
 
 def _names_by_turn(db: Connection, task: int, since_turn: int) -> dict[int, set[str]]:

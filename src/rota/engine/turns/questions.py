@@ -7,7 +7,7 @@ from sqlite3 import Connection
 from msgspec import json, structs
 
 from rota.core.actors import ROTA
-from rota.core.cancellation import Halt
+from rota.core.cancellation import CancelToken
 from rota.core.clock import Clock, Instant, Timer
 from rota.core.durations import MINUTE
 from rota.core.outcomes import Outcome
@@ -36,7 +36,7 @@ def fingerprint(asked: MayCall, reply: int | None) -> str:
     return sha256(json.encode(parts)).hexdigest()[:32]
 
 
-def clear(
+def authorize(
     db: Connection,
     turn: Turn,
     asked: MayCall,
@@ -79,7 +79,7 @@ def _say_answer(question: Question) -> str:
 _STEP = 5 * MINUTE  # How often the time used up is saved, and so the most that a restart can add.
 
 
-class Waits:
+class AnswerWaiter:
     def __init__(self, store: Store, clock: Clock) -> None:
         self._store, self._clock = store, clock
         self._answered = Signal()
@@ -90,13 +90,13 @@ class Waits:
             self._store.after_commit(self._answered.send)
             return questions.answer(db, question, given, actor, self._clock.now(), comment)
 
-    async def until_answered(self, question: Question, within: int, halt: Halt) -> Answer | None:
+    async def until_answered(self, question: Question, within: int, cancel: CancelToken) -> Answer | None:
         """`within` of 0 is for ever. None means that it was halted first."""
         timer: Timer | None = None
 
         def count_from(used: float) -> None:
             nonlocal timer
-            self._store.soon(lambda db: self._note(db, question, used, within))
+            self._store.write_batched(lambda db: self._note(db, question, used, within))
             if step := min(_STEP, max(within - used, 0)):
                 timer = self._clock.call_later(step, lambda: count_from(used + step))
 
@@ -107,7 +107,7 @@ class Waits:
         if within and not answer():
             count_from(question.awake)
         try:
-            await halt.wait(self._answered, answer)
+            await cancel.wait(self._answered, answer)
         finally:
             if timer:
                 timer.cancel()

@@ -7,27 +7,28 @@ from sqlite3 import Connection
 from msgspec import structs
 
 from rota.config.agents import check_installed, own_variables, resolve_agent
-from rota.config.tables import Workflow, named_files
+from rota.config.tables import named_files
 from rota.config.text_files import read_env_file
+from rota.config.workflow import WorkflowConfig
 from rota.core.errors import Invalid, RotaError
 from rota.core.paths import Paths
 from rota.core.protocol.spec import Head
 from rota.core.redaction import Redactor, secret_values
 from rota.core.text import listed
-from rota.engine.catalog import Catalog, Definition
+from rota.engine.catalog import Catalog, WorkflowRevision
 from rota.execution.specs import Assignment
 from rota.sandbox.policy import Policy
 from rota.store import tasks, turns, worktrees
 from rota.store.rows import from_json
 from rota.store.tasks import Limits, Task
 from rota.system.git.repository import Repository
-from rota.system.git.review_checkout import Visit
+from rota.system.git.review_checkout import ReviewCheckout
 from rota.system.git.worktree import Worktree
 
 
-def pinned_keys(task: Task) -> Workflow:
+def pinned_config(task: Task) -> WorkflowConfig:
     """As its latest turn began. They outlive a change or the removal of its workflow."""
-    return from_json(task.keys, Workflow, f"task {task.id}'s settings")
+    return from_json(task.keys, WorkflowConfig, f"task {task.id}'s settings")
 
 
 def head_of(task: Task) -> Head | None:
@@ -35,7 +36,7 @@ def head_of(task: Task) -> Head | None:
     return from_json(task.head, Head, f"task {task.id}'s commit") if task.head else None
 
 
-def to_pin(workflow: Workflow) -> Workflow:
+def to_pin(workflow: WorkflowConfig) -> WorkflowConfig:
     return structs.replace(workflow, prompt=None, prompt_file=None)
 
 
@@ -47,31 +48,31 @@ def check_limits_hold(outside_agent: str, limits: Limits) -> None:
         )
 
 
-class Briefer:
+class SpecBuilder:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
 
-    def current_keys(self, task: Task) -> Workflow:
+    def current_config(self, task: Task) -> WorkflowConfig:
         """Allowances, limits and caps follow an edit at once, even within a turn."""
         definition = self._catalog.by_id.get(task.workflow or 0)
-        return definition.workflow if definition and definition.workflow.is_agent else pinned_keys(task)
+        return definition.workflow if definition and definition.workflow.is_agent else pinned_config(task)
 
     def policy(self, task: Task, *, has_judge: bool) -> Policy:
-        keys = self.current_keys(task)
-        return Policy(keys.allow, keys.allow_hosts, has_judge=has_judge, wary=self.is_wary(task))
+        keys = self.current_config(task)
+        return Policy(keys.allow, keys.allow_hosts, has_judge=has_judge, untrusted=self.is_untrusted(task))
 
-    def is_wary(self, task: Task) -> bool:
-        return task.outside_text and not self.current_keys(task).trust_events
+    def is_untrusted(self, task: Task) -> bool:
+        return task.outside_text and not self.current_config(task).trust_events
 
     def redactor(self, task: Task) -> Redactor:
         """Knows the keys, and the secrets of its `env_file`."""
-        secrets = self._catalog.equipment.secrets()
-        if env_file := pinned_keys(task).env_file:
+        secrets = self._catalog.resolver.secrets()
+        if env_file := pinned_config(task).env_file:
             with suppress(RotaError):  # A task outlives its workflow and that file.
                 secrets = [*secrets, *secret_values(read_env_file(env_file))]
         return Redactor(secrets)
 
-    def assignment(self, task: Task, workflow: Workflow) -> Assignment:
+    def assignment(self, task: Task, workflow: WorkflowConfig) -> Assignment:
         if outside := self._catalog.config.settings.outside_agent(workflow):
             check_limits_hold(outside, task.own_limits)
         head, named = head_of(task), named_files(self._catalog.config)
@@ -81,9 +82,9 @@ class Briefer:
 
 def working_folder(paths: Paths, db: Connection, task: Task) -> str:
     """That of its latest turn, with links resolved."""
-    own, keys = paths.task_folder(task.id), pinned_keys(task)
+    own, keys = paths.task_folder(task.id), pinned_config(task)
     if task.head:
-        return str(Visit(own).worktree.checkout)
+        return str(ReviewCheckout(own).worktree.checkout)
     folder = os.path.realpath(keys.workdir or paths.task_work(task.id))
     if keys.worktree and (record := worktrees.get(db, task.id)):
         checkout = Worktree(own, Repository(record.repository)).checkout
@@ -91,20 +92,20 @@ def working_folder(paths: Paths, db: Connection, task: Task) -> str:
     return folder
 
 
-def agent_trouble(db: Connection, catalog: Catalog, definition: Definition) -> str | None:
+def agent_trouble(db: Connection, catalog: Catalog, definition: WorkflowRevision) -> str | None:
     """A missing model, key, program or login, with the way out. A login is known only by its last turn."""
     workflow, config = definition.workflow, catalog.config
     if not workflow.is_agent or workflow.run_on:
         return None
     try:
         if (name := config.settings.outside_agent(workflow)) is None:
-            catalog.equipment.model(workflow.model)
+            catalog.resolver.model(workflow.model)
             return None
         agent = resolve_agent(name, config.agents)
         from_file = read_env_file(workflow.env_file) if workflow.env_file else {}
         check_installed(agent, os.environ | own_variables(name, config.agents) | from_file | workflow.env)
     except RotaError as error:
         return str(error)
-    task = tasks.of_lane(db, definition.id, "")
+    task = tasks.of_subject(db, definition.id, "")
     last = turns.latest_in(db, task.id) if task else None
     return agent.logged_out if last and last.ending.detail.startswith(agent.logged_out) else None

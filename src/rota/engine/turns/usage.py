@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from msgspec import json
 
-from rota.config.tables import Workflow
-from rota.core.protocol.entries import Call, Decision, Entry, Reply, Result
+from rota.config.workflow import WorkflowConfig
+from rota.core.protocol.entries import Decision, Entry, Reply, Result, ToolCall
 from rota.core.text import count
 from rota.store.tasks import Limits
 
@@ -15,7 +15,7 @@ MOST_FAILURES = 8
 _ACTIONS = ("write", "command")
 
 
-def limits_of(own: Limits, workflow: Workflow) -> Limits:
+def limits_of(own: Limits, workflow: WorkflowConfig) -> Limits:
     """For each kind, the lower of the task's and its workflow's."""
 
     def lower(*limits: int | None) -> int | None:
@@ -30,13 +30,13 @@ def limits_of(own: Limits, workflow: Workflow) -> Limits:
     )
 
 
-class Tally:
+class TurnUsage:
     """Made from entries alone, so a turn that resumes is held to what it did before."""
 
     def __init__(self, entries: Iterable[Entry]) -> None:
         self.replies = self.calls = self.actions = 0
         self.allowed: set[str] = set()
-        self._open: dict[str, Call] = {}
+        self._open: dict[str, ToolCall] = {}
         self._acting: set[str] = set()
         self._seen: set[int] = set()
         self._repeats = self._failures = 0

@@ -12,8 +12,8 @@ from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
-from rota.config.tables import Workflow, argv
-from rota.core.cancellation import Halt
+from rota.config.workflow import WorkflowConfig, argv
+from rota.core.cancellation import CancelToken
 from rota.core.clock import Clock
 from rota.core.errors import NotFound, Refused, RotaError
 from rota.core.paths import Paths
@@ -22,7 +22,7 @@ from rota.core.redaction import Redactor
 from rota.core.text import one_line
 from rota.core.versions import Current
 from rota.execution.checkouts import Checkouts
-from rota.sandbox.quarantine import AsideStore
+from rota.sandbox.quarantine import Quarantine
 from rota.store import tasks, turns, undo, worktrees
 from rota.store.database import Store
 from rota.store.tasks import Task
@@ -55,11 +55,11 @@ class Worktrees:
     async def prepare(
         self,
         task: int,
-        workflow: Workflow,
+        workflow: WorkflowConfig,
         spec: Spec,
         *,
         log: Callable[[bytes], object],
-        halt: Halt,
+        cancel: CancelToken,
         advance: bool,
         head: Head | None = None,
     ) -> tuple[Spec, list[str]]:
@@ -67,7 +67,7 @@ class Worktrees:
         command = tuple(argv(workflow.setup)) if workflow.setup else ()
         async with self.alone(task):
             if head:
-                return await self._checkouts.visit(task, head, command, spec, log, halt)
+                return await self._checkouts.visit(task, head, command, spec, log, cancel)
             known = worktrees.get(self._store.db, task)
             start = await asyncio.to_thread(
                 preparing.start,
@@ -78,15 +78,15 @@ class Worktrees:
                 advance=advance,
             )
             if start.untouched:
-                await self._store.soon(lambda db: _record(db, task, start.record))
+                await self._store.write_batched(lambda db: _record(db, task, start.record))
             spec = replace(
                 spec,
                 folder=preparing.counterpart(start.worktree, spec.folder),
                 checkout=str(start.worktree.checkout),
                 borrowed=await asyncio.to_thread(start.worktree.repository.object_folders),
             )
-            if command and command != start.record.set_up_with and not halt.ending:
-                start.notes.append(await self._set_up(task, start, command, spec, log, halt))
+            if command and command != start.record.set_up_with and not cancel.ending:
+                start.notes.append(await self._set_up(task, start, command, spec, log, cancel))
             await asyncio.to_thread(clean_setup.note_agent_at_work, start.worktree)
             return spec, start.notes
 
@@ -97,12 +97,12 @@ class Worktrees:
         try:
             async with self._holding(task) as (worktree, record):
                 words = await asyncio.to_thread(_unlanded, worktree, record)
-                await self._store.soon(lambda db: worktrees.note_unlanded(db, task, words))
+                await self._store.write_batched(lambda db: worktrees.note_unlanded(db, task, words))
         except NotFound:
             pass
         except RotaError as error:  # There may be work, so the person must hear of it.
             trouble = f"a worktree that cannot be read ({error})"
-            await self._store.soon(lambda db: worktrees.note_unlanded(db, task, trouble))
+            await self._store.write_batched(lambda db: worktrees.note_unlanded(db, task, trouble))
 
     async def snapshot(self, task: int) -> tuple[Head, str] | None:
         """The work as one commit for a pull request, and a summary of it. None if no file has changed."""
@@ -116,7 +116,7 @@ class Worktrees:
             message = f"Changes from {one_line(tasks.existing(self._store.db, task).title, 50)}"
             repository, commit = await asyncio.to_thread(changes.offer, worktree, work, found.base, message)
             if not work.aside:  # The outbox asks the person now, and one question is enough.
-                await self._store.soon(lambda db: worktrees.note_unlanded(db, task, None))
+                await self._store.write_batched(lambda db: worktrees.note_unlanded(db, task, None))
         words = changes.summary(work._replace(aside=[]), found.files)
         warning = f", including the protected {changes.named(found.protected)}" if found.protected else ""
         return Head(repository, commit, record.branch), f"{words}{warning}"
@@ -132,7 +132,7 @@ class Worktrees:
     async def remove_checkouts(self, task: int, removal: Removal, *, with_caches: bool) -> None:
         """Those that hold nothing or, `with_caches`, only what can be made again. Hold `alone`."""
         folder = self._paths.task_folder(task)
-        if AsideStore(self._paths.aside).left_in(folder):
+        if Quarantine(self._paths.aside).left_in(folder):
             return
         if (folder / "visit").exists():
             await asyncio.to_thread(removal.remove, "Checkouts of pull requests", folder / "visit")
@@ -146,11 +146,11 @@ class Worktrees:
             )
             if not removal.dry_run:
                 await asyncio.to_thread(worktree.remove)
-                await self._store.soon(lambda db: _record(db, task, None))
+                await self._store.write_batched(lambda db: _record(db, task, None))
 
     async def forget_setup(self, task: int) -> None:
         if record := worktrees.get(self._store.db, task):
-            await self._store.soon(lambda db: _record(db, task, replace(record, set_up_with=())))
+            await self._store.write_batched(lambda db: _record(db, task, replace(record, set_up_with=())))
 
     async def refuse_to_lose_work(self, task: int) -> None:
         """Before its folder is deleted. It looks afresh, since the person may have worked there too."""
@@ -204,7 +204,7 @@ class Worktrees:
                     db, task, f"Your changes were landed on {record.branch}. The worktree is clean."
                 )
 
-            await self._store.soon(write)
+            await self._store.write_batched(write)
             return landing
 
     async def discard(self, task: int, *, seen: str | None = None) -> None:
@@ -221,7 +221,7 @@ class Worktrees:
                     db, task, "Your changes were discarded. The worktree starts afresh from its base."
                 )
 
-            await self._store.soon(write)
+            await self._store.write_batched(write)
 
     async def _set_up(
         self,
@@ -230,7 +230,7 @@ class Worktrees:
         command: tuple[str, ...],
         spec: Spec,
         log: Callable[[bytes], object],
-        halt: Halt,
+        cancel: CancelToken,
     ) -> str:
         if not start.untouched:
             return "`setup` was not run, because it has the network and the worktree holds unlanded work."
@@ -238,15 +238,17 @@ class Worktrees:
             await asyncio.to_thread(clean_setup.clear, start.worktree, spec.scratch)
         others = await asyncio.to_thread(untracked.not_from_setup, start.worktree)
         try:
-            await self._checkouts.set_up(task, command, spec, log, halt)
+            await self._checkouts.set_up(task, command, spec, log, cancel)
         finally:
             await asyncio.to_thread(untracked.note_setup, start.worktree, others)
             await asyncio.to_thread(start.worktree.note_residue, start.record.commit)
             if kept := await asyncio.to_thread(clean_setup.put_back, start.worktree):
                 start.notes.append(f"`setup` replaced files that had been changed. Those are kept in {kept}.")
-        if halt.ending:
+        if cancel.ending:
             return "`setup` was stopped."
-        await self._store.soon(lambda db: _record(db, task, replace(start.record, set_up_with=command)))
+        await self._store.write_batched(
+            lambda db: _record(db, task, replace(start.record, set_up_with=command))
+        )
         return "Prepared the worktree with `setup`."
 
     @asynccontextmanager

@@ -3,33 +3,31 @@
 import asyncio
 from collections.abc import Collection
 
-from rota.config.tables import Workflow
-from rota.core.cancellation import Halt
-from rota.core.outcomes import Ending, Reason
+from rota.config.workflow import WorkflowConfig
+from rota.core.cancellation import CancelToken
+from rota.core.outcomes import Reason, RunResult
 from rota.execution import environment
 from rota.execution.backend import Backend, CommandContext, CommandResult, TurnHost, WorkId
-from rota.execution.environment import Surroundings
+from rota.execution.environment import ProcessEnv
 from rota.execution.local import LocalBackend
 from rota.execution.messages import Spawn
-from rota.execution.remote.pool import Fleet
-from rota.execution.resources import Equipment
+from rota.execution.remote.pool import WorkerPool
+from rota.execution.resources import ModelResolver
 from rota.execution.specs import Assignment
 from rota.system.process.spawning import Listener
 
 
 class Backends:
-    def __init__(self, local: LocalBackend, fleet: Fleet, equipment: Equipment) -> None:
-        self._local, self._fleet, self._equipment = local, fleet, equipment
+    def __init__(self, local: LocalBackend, worker_pool: WorkerPool, resolver: ModelResolver) -> None:
+        self._local, self._worker_pool, self._resolver = local, worker_pool, resolver
 
-    def of(self, work: WorkId, workflow: Workflow) -> Backend:
+    def of(self, work: WorkId, workflow: WorkflowConfig) -> Backend:
         queue = workflow.run_on
-        return RemoteBackend(work, queue, self._fleet, self._equipment) if queue else self._local
+        return RemoteBackend(work, queue, self._worker_pool, self._resolver) if queue else self._local
 
     def check_agent(self, assignment: Assignment) -> Collection[str]:
         """Raise if the agent is known to lack a model or a folder. Return the secrets to redact."""
-        return (
-            self._equipment.secrets() if assignment.workflow.run_on else self._local.check_agent(assignment)
-        )
+        return self._resolver.secrets() if assignment.workflow.run_on else self._local.check_agent(assignment)
 
 
 class RemoteBackend:
@@ -38,14 +36,14 @@ class RemoteBackend:
     uses_slots = False
     wait_reason: Reason | None = Reason.NO_WORKER
 
-    def __init__(self, work: WorkId, queue: str, fleet: Fleet, equipment: Equipment) -> None:
-        self._work, self._queue, self._fleet, self._equipment = work, queue, fleet, equipment
+    def __init__(self, work: WorkId, queue: str, worker_pool: WorkerPool, resolver: ModelResolver) -> None:
+        self._work, self._queue, self._worker_pool, self._resolver = work, queue, worker_pool, resolver
 
-    async def connect(self, halt: Halt) -> str | None:
-        return await self._fleet.wait_and_take(self._queue, self._work, halt)
+    async def connect(self, cancel: CancelToken) -> str | None:
+        return await self._worker_pool.wait_and_take(self._queue, self._work, cancel)
 
-    def surroundings(self, workflow: Workflow, task: int | None) -> Surroundings:
-        return Surroundings("", {}, tuple(self._equipment.secrets()))
+    def process_env(self, workflow: WorkflowConfig, task: int | None) -> ProcessEnv:
+        return ProcessEnv("", {}, tuple(self._resolver.secrets()))
 
     async def run_command(
         self,
@@ -53,14 +51,14 @@ class RemoteBackend:
         context: CommandContext,
         on_output: Listener,
         on_errors: Listener | None,
-        halt: Halt,
+        cancel: CancelToken,
     ) -> CommandResult:
-        return await self._fleet.errands[self._work].spawn(spawn, on_output, on_errors, halt)
+        return await self._worker_pool.jobs[self._work].spawn(spawn, on_output, on_errors, cancel)
 
-    async def run_agent(self, assignment: Assignment, host: TurnHost, halt: Halt) -> Ending:
-        errand = self._fleet.errands[self._work]
-        await host.note(f"Working on {errand.worker}.")
-        folder = self._equipment.paths.task_inputs(assignment.task)
+    async def run_agent(self, assignment: Assignment, host: TurnHost, cancel: CancelToken) -> RunResult:
+        job = self._worker_pool.jobs[self._work]
+        await host.note(f"Working on {job.worker}.")
+        folder = self._resolver.paths.task_inputs(assignment.task)
         inputs = await asyncio.to_thread(environment.read, folder)
         with host.exchange() as answer:
-            return await errand.converse(assignment, host.window(), inputs, answer, halt)
+            return await job.converse(assignment, host.window(), inputs, answer, cancel)

@@ -9,29 +9,29 @@ from pathlib import Path
 
 from msgspec import structs
 
-from rota.config.tables import Workflow
-from rota.core.cancellation import Halt
+from rota.config.workflow import WorkflowConfig
+from rota.core.cancellation import CancelToken
 from rota.core.errors import RotaError
-from rota.core.outcomes import Ending, Outcome, Reason
+from rota.core.outcomes import Outcome, Reason, RunResult
 from rota.core.protocol.entries import Entry
 from rota.core.protocol.messages import Delta, MayCall, Record, Reserve, Settle, Verdict
 from rota.core.protocol.spec import Head
 from rota.core.text import one_line
 from rota.execution.backend import CommandResult
 from rota.execution.messages import (
+    BundleChunk,
     Converse,
     Finished,
     FromWorker,
     LacksHead,
     Order,
-    Parcel,
     Printed,
     Spawn,
     Stop,
     Tables,
     ToWorker,
 )
-from rota.execution.resources import Equipment
+from rota.execution.resources import ModelResolver
 from rota.execution.specs import Assignment
 from rota.execution.stints import Answerer
 from rota.system.git.mirror import Mirror
@@ -41,32 +41,32 @@ _PARCEL = 512 * 1024
 _UNREAD_REPORTS = 16
 
 
-class Errand:
-    def __init__(self, queue: str, equipment: Equipment) -> None:
-        self.queue, self._equipment = queue, equipment
+class RemoteJob:
+    def __init__(self, queue: str, resolver: ModelResolver) -> None:
+        self.queue, self._resolver = queue, resolver
         self.ticket: str | None = None
         self.worker: str | None = None  # Who has claimed it.
         self.is_offer = False  # Its run is still queued.
-        self.halt: Halt | None = None  # Of the work that has taken it up.
+        self.cancel: CancelToken | None = None  # Of the work that has taken it up.
         self.over = asyncio.Event()
         self.orders: asyncio.Queue[ToWorker] = asyncio.Queue()
         self.reports: asyncio.Queue[FromWorker] = asyncio.Queue(_UNREAD_REPORTS)
 
     def lose(self) -> None:
         self.over.set()
-        if self.halt:
-            self.halt(self._lost)
+        if self.cancel:
+            self.cancel(self._lost)
 
     @property
-    def _lost(self) -> Ending:
-        return Ending(Outcome.INTERRUPTED, Reason.WORKER_LOST, str(self.worker))
+    def _lost(self) -> RunResult:
+        return RunResult(Outcome.INTERRUPTED, Reason.WORKER_LOST, str(self.worker))
 
     async def spawn(
         self,
         spawn: Spawn,
         on_output: Listener,
         on_errors: Listener | None,
-        halt: Halt,
+        cancel: CancelToken,
     ) -> CommandResult:
         async def hear(report: FromWorker) -> None:
             if isinstance(report, Printed):
@@ -76,10 +76,10 @@ class Errand:
         work = structs.replace(
             spawn, workflow=_needed(spawn.workflow), named_files=named, errors_apart=bool(on_errors)
         )
-        finished = await self._order(work, hear, halt)
+        finished = await self._order(work, hear, cancel)
         if finished and finished.exit_code is not None:
             return CommandResult(finished.exit_code, finished.ended_by_itself)
-        if halt.ending is None:
+        if cancel.ending is None:
             raise RotaError(one_line(finished.why, 1000) if finished else "Its worker went away.")
         return CommandResult(1, False)
 
@@ -89,19 +89,19 @@ class Errand:
         window: list[Entry],
         inputs: dict[str, bytes],
         answer: Answerer,
-        halt: Halt,
-    ) -> Ending:
+        cancel: CancelToken,
+    ) -> RunResult:
         async def hear(report: FromWorker) -> None:
             reply = None
             match report:
                 case LacksHead() if assignment.head:
-                    await halt.cancelling(self._send_head(assignment.head, report.known))
+                    await cancel.cancelling(self._send_head(assignment.head, report.known))
                 case Reserve() | MayCall():  # Nothing more is allowed once it is halted.
-                    reply = await halt.cancelling(answer(report))
+                    reply = await cancel.cancelling(answer(report))
                 case Delta() | Record() | Settle():
                     reply = await answer(report)
             if isinstance(reply, Verdict) and reply.action == "wait":
-                self.halt = None  # The question is on record, so losing this worker now loses nothing.
+                self.cancel = None  # The question is on record, so losing this worker now loses nothing.
             if reply:
                 self.orders.put_nowait(reply)
 
@@ -111,20 +111,20 @@ class Errand:
             window,
             inputs,
         )
-        finished = await self._order(work, hear, halt)
-        if halt.ending or finished is None:
-            return halt.ending or (self._lost if self.halt else Ending(Outcome.WAITING))
+        finished = await self._order(work, hear, cancel)
+        if cancel.ending or finished is None:
+            return cancel.ending or (self._lost if self.cancel else RunResult(Outcome.WAITING))
         if finished.outcome in (Outcome.SUCCESS, Outcome.WAITING, Outcome.LIMITED):
-            return Ending(finished.outcome, detail=finished.why)
-        return Ending(Outcome.FAILED, detail=one_line(finished.why, 1000))
+            return RunResult(finished.outcome, detail=finished.why)
+        return RunResult(Outcome.FAILED, detail=one_line(finished.why, 1000))
 
     async def _order(
-        self, work: Spawn | Converse, hear: Callable[[FromWorker], Awaitable[None]], halt: Halt
+        self, work: Spawn | Converse, hear: Callable[[FromWorker], Awaitable[None]], cancel: CancelToken
     ) -> Finished | None:
         """None when the worker has gone."""
-        config = self._equipment.config
+        config = self._resolver.config
         self.orders.put_nowait(Order(Tables(config.settings, config.models, config.mcp), work))
-        with halt.through(lambda: self.orders.put_nowait(Stop())):
+        with cancel.through(lambda: self.orders.put_nowait(Stop())):
             while report := await self._next_report():
                 if isinstance(report, Finished):
                     return report
@@ -145,7 +145,7 @@ class Errand:
     async def _send_head(self, head: Head, known: str | None) -> None:
         """So a worker needs no key to the forge."""
         known = known if re.fullmatch("[0-9a-f]{40,64}", known or "") else None
-        with tempfile.TemporaryDirectory(dir=self._equipment.paths.state) as folder:
+        with tempfile.TemporaryDirectory(dir=self._resolver.paths.state) as folder:
             bundle = Path(folder, "head.bundle")
             with suppress(RotaError):  # The worker notes that it has no checkout, and reviews the diff.
                 await asyncio.to_thread(
@@ -153,12 +153,12 @@ class Errand:
                 )
                 with bundle.open("rb") as opened:
                     while data := opened.read(_PARCEL):
-                        self.orders.put_nowait(Parcel(data))
+                        self.orders.put_nowait(BundleChunk(data))
                         await self.orders.join()
-        self.orders.put_nowait(Parcel(b""))
+        self.orders.put_nowait(BundleChunk(b""))
 
 
-def _needed(workflow: Workflow) -> Workflow:
+def _needed(workflow: WorkflowConfig) -> WorkflowConfig:
     """A ping's address is as good as a key, and a worker has no use for it."""
     return structs.replace(workflow, prompt=None, prompt_file=None, ping=None, watch=(), gather=())
 

@@ -12,14 +12,14 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from rota.config.tables import TemporalTable
-from rota.core.cancellation import Halt
+from rota.core.cancellation import CancelToken
 from rota.core.clock import Clock, Instant, within
 from rota.core.concurrency import Background
 from rota.core.errors import Forbidden, Invalid, NotFound, RotaError
 from rota.core.signal import Signal
 from rota.execution.backend import WorkId
-from rota.execution.remote.job import Errand
-from rota.execution.resources import Equipment
+from rota.execution.remote.job import RemoteJob
+from rota.execution.resources import ModelResolver
 from rota.execution.temporal.connecting import Unreachable, api_key, connect
 
 if TYPE_CHECKING:
@@ -32,74 +32,74 @@ TRY_AGAIN_AFTER = 1
 LONGEST_LOOK = 3
 
 
-class Fleet:
-    def __init__(self, clock: Clock, equipment: Equipment) -> None:
-        self._clock, self._equipment = clock, equipment
+class WorkerPool:
+    def __init__(self, clock: Clock, resolver: ModelResolver) -> None:
+        self._clock, self._resolver = clock, resolver
         self.changed = Signal()
         self.trouble: str | None = None  # Why Temporal cannot be used, until it can.
-        self.errands: dict[WorkId, Errand] = {}
+        self.jobs: dict[WorkId, RemoteJob] = {}
         self._connection: tuple[TemporalTable, Client] | None = None
         self._connecting = asyncio.Lock()
         self._background = Background()
 
     def offer_only(self, queues: Mapping[int, str]) -> None:
         """These queued runs, oldest first, would start if they had a worker, and no others would."""
-        for work, errand in list(self.errands.items()):
-            if errand.is_offer and queues.get(work.number) != errand.queue:
+        for work, job in list(self.jobs.items()):
+            if job.is_offer and queues.get(work.number) != job.queue:
                 self.release(work)
         offered: Counter[str] = Counter()
         for run, queue in queues.items():
             offered[queue] += 1
-            if offered[queue] <= MOST_OFFERS and (work := WorkId("run", run)) not in self.errands:
+            if offered[queue] <= MOST_OFFERS and (work := WorkId("run", run)) not in self.jobs:
                 self._offer(work, queue).is_offer = True
 
     def claimant_of(self, run: int | None) -> str | None:
         """The worker that has claimed this queued run."""
-        errand = self.errands.get(WorkId("run", run or 0))
-        return errand.worker if errand and errand.is_offer else None
+        job = self.jobs.get(WorkId("run", run or 0))
+        return job.worker if job and job.is_offer else None
 
     def claimed_offers(self) -> list[int]:
-        return [work.number for work, errand in self.errands.items() if errand.is_offer and errand.worker]
+        return [work.number for work, job in self.jobs.items() if job.is_offer and job.worker]
 
-    def take(self, work: WorkId, halt: Halt) -> None:
+    def take(self, work: WorkId, cancel: CancelToken) -> None:
         """The work has started, so losing its worker now halts it."""
-        if errand := self.errands.get(work):
-            errand.is_offer, errand.halt = False, halt
+        if job := self.jobs.get(work):
+            job.is_offer, job.cancel = False, cancel
 
-    async def wait_and_take(self, queue: str, work: WorkId, halt: Halt) -> str | None:
+    async def wait_and_take(self, queue: str, work: WorkId, cancel: CancelToken) -> str | None:
         """Return the worker's name, once there is one or on a halt."""
 
         def worker() -> str | None:
-            return self.errands[work].worker if work in self.errands else None
+            return self.jobs[work].worker if work in self.jobs else None
 
-        while not (halt.ending or worker()):
-            if work not in self.errands:
+        while not (cancel.ending or worker()):
+            if work not in self.jobs:
                 self._offer(work, queue)
-            await halt.wait(self.changed, lambda: work not in self.errands or worker())
-        self.take(work, halt)
+            await cancel.wait(self.changed, lambda: work not in self.jobs or worker())
+        self.take(work, cancel)
         return worker()
 
     def release(self, work: WorkId) -> None:
-        if errand := self.errands.pop(work, None):
-            errand.halt = None
-            errand.over.set()
+        if job := self.jobs.pop(work, None):
+            job.cancel = None
+            job.over.set()
 
-    def claim(self, ticket: str, worker: str, queue: str | None) -> Errand:
+    def claim(self, ticket: str, worker: str, queue: str | None) -> RemoteJob:
         """`queue` is the only one that this worker may serve, if its credential has one."""
-        errand = next((each for each in self.errands.values() if each.ticket == ticket), None)
-        if errand is None or errand.worker:
+        job = next((each for each in self.jobs.values() if each.ticket == ticket), None)
+        if job is None or job.worker:
             raise NotFound("That ticket is not on offer.")
-        if queue not in (None, errand.queue):
+        if queue not in (None, job.queue):
             raise Forbidden(f"This worker was enrolled for the queue {queue}, and no other.")
-        errand.worker = worker
+        job.worker = worker
         self.changed.send()
-        return errand
+        return job
 
-    def lose(self, errand: Errand) -> None:
+    def lose(self, job: RemoteJob) -> None:
         """Work that had taken it up is interrupted. Any other is offered afresh."""
-        errand.lose()
-        if errand.halt is None:
-            self.errands = {work: each for work, each in self.errands.items() if each is not errand}
+        job.lose()
+        if job.cancel is None:
+            self.jobs = {work: each for work, each in self.jobs.items() if each is not job}
             self.changed.send()
 
     async def pollers(self, queue: str) -> dict[str, Instant]:
@@ -120,57 +120,57 @@ class Fleet:
             raise Unreachable(table, error) from None
 
     async def close(self) -> None:
-        for work in list(self.errands):
+        for work in list(self.jobs):
             self.release(work)
         await self._background.finish()
 
-    def _offer(self, work: WorkId, queue: str) -> Errand:
-        self.errands[work] = errand = Errand(queue, self._equipment)
-        self._background.start(self._see_through(errand))
-        return errand
+    def _offer(self, work: WorkId, queue: str) -> RemoteJob:
+        self.jobs[work] = job = RemoteJob(queue, self._resolver)
+        self._background.start(self._supervise(job))
+        return job
 
-    async def _see_through(self, errand: Errand) -> None:
-        following = asyncio.create_task(self._follow(errand))
-        await errand.over.wait()
+    async def _supervise(self, job: RemoteJob) -> None:
+        following = asyncio.create_task(self._follow(job))
+        await job.over.wait()
         following.cancel()
-        if errand.ticket and not errand.worker and self._connection:
+        if job.ticket and not job.worker and self._connection:
             from rota.execution.temporal import tickets
 
-            await tickets.withdraw(self._connection[1], errand.ticket)
+            await tickets.withdraw(self._connection[1], job.ticket)
 
-    async def _follow(self, errand: Errand) -> None:
+    async def _follow(self, job: RemoteJob) -> None:
         while True:
             try:
-                await self._through_temporal(errand)
+                await self._through_temporal(job)
             except RotaError as error:
                 self._note(str(error))
             else:
-                if errand.worker:  # Temporal has given up on it.
-                    return self.lose(errand)
-                errand.ticket = None  # Whoever was handed it never came.
+                if job.worker:  # Temporal has given up on it.
+                    return self.lose(job)
+                job.ticket = None  # Whoever was handed it never came.
             await self._clock.sleep(TRY_AGAIN_AFTER)
 
-    async def _through_temporal(self, errand: Errand) -> None:
+    async def _through_temporal(self, job: RemoteJob) -> None:
         table, client = await self._connected()
         from rota.execution.temporal import tickets
 
-        errand.ticket = errand.ticket or f"rota-{secrets.token_hex(16)}"
+        job.ticket = job.ticket or f"rota-{secrets.token_hex(16)}"
         try:
-            if not errand.worker:
-                await tickets.offer(client, errand.queue, errand.ticket)
+            if not job.worker:
+                await tickets.offer(client, job.queue, job.ticket)
                 self._note(None)
-            await tickets.until_over(client, errand.ticket)
+            await tickets.until_over(client, job.ticket)
         except tickets.Trouble as error:
             raise Unreachable(table, error) from None
 
     async def _connected(self) -> "tuple[TemporalTable, Client]":
         async with self._connecting:
-            if (table := self._equipment.config.temporal) is None:
+            if (table := self._resolver.config.temporal) is None:
                 raise Invalid("There is no [temporal] table any more. Put it back.")
             if not (self._connection and self._connection[0] == table):
-                self._connection = table, await connect(table, self._equipment.keychain, "rota-daemon")
+                self._connection = table, await connect(table, self._resolver.keychain, "rota-daemon")
             self._connection[1].api_key = api_key(
-                table, self._equipment.keychain
+                table, self._resolver.keychain
             )  # It may have been replaced.
             return self._connection
 

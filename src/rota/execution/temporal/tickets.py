@@ -26,7 +26,7 @@ heartbeat = activity.heartbeat
 
 
 @workflow.defn(name="rota-errand")
-class Errand:
+class TicketWorkflow:
     @workflow.run
     async def run(self, ticket: str) -> None:
         await workflow.execute_activity(
@@ -42,7 +42,7 @@ async def offer(client: Client, queue: str, ticket: str) -> None:
     """Safe to repeat."""
     with suppress(WorkflowAlreadyStartedError):
         await client.start_workflow(
-            Errand.run,
+            TicketWorkflow.run,
             ticket,
             id=ticket,
             task_queue=queue,
@@ -80,14 +80,14 @@ async def pollers(client: Client, queue: str) -> dict[str, Instant]:
 
 def worker(client: Client, queue: str, slots: int, carry_out: Callable[[str], Awaitable[None]]) -> Worker:
     @activity.defn(name=_ACTIVITY)
-    async def errand(ticket: str) -> None:
+    async def job(ticket: str) -> None:
         await carry_out(ticket)
 
     return Worker(
         client,
         task_queue=queue,
-        workflows=[Errand],
-        activities=[errand],
+        workflows=[TicketWorkflow],
+        activities=[job],
         max_concurrent_activities=slots,
         max_heartbeat_throttle_interval=BETWEEN_HEARTBEATS,
         # A cached workflow sticks to its worker, and would wait ten seconds for one that has died.

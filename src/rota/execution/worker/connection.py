@@ -9,32 +9,34 @@ from msgspec import msgpack
 from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 
-from rota.core.cancellation import Halt
+from rota.core.cancellation import CancelToken
 from rota.core.concurrency import Background, first_to_end
-from rota.core.outcomes import Ending, Outcome
+from rota.core.outcomes import Outcome, RunResult
 from rota.execution.messages import Finished, FromWorker, Order, Stop, ToWorker
 
 T = TypeVar("T")
 
 _UNSENT = 16
-_STOPPED = Ending(Outcome.CANCELLED)
+_STOPPED = RunResult(Outcome.CANCELLED)
 _ORDERS = msgpack.Decoder(ToWorker)
 
 
-class Line:
+class JobConnection:
     def __init__(self, socket: ClientConnection) -> None:
         self._socket = socket
         self._reports: asyncio.Queue[FromWorker] = asyncio.Queue()
         self._answers: asyncio.Queue[ToWorker] = asyncio.Queue()
         self._drained: Callable[[], object] | None = None
-        self._halt, self._work, self._is_open = Halt(), Background(), True
+        self._cancel, self._work, self._is_open = CancelToken(), Background(), True
 
-    async def serve(self, carry_out: Callable[[Order, "Line", Halt], Coroutine[Any, Any, Finished]]) -> None:
+    async def serve(
+        self, carry_out: Callable[[Order, "JobConnection", CancelToken], Coroutine[Any, Any, Finished]]
+    ) -> None:
         """Until the socket closes or this is cancelled, and then until the work in hand has stopped."""
 
-        async def obey(order: Order, halt: Halt) -> None:
+        async def obey(order: Order, cancel: CancelToken) -> None:
             try:
-                self.send(await carry_out(order, self, halt))
+                self.send(await carry_out(order, self, cancel))
             except Exception as error:
                 self.send(
                     Finished(
@@ -47,10 +49,10 @@ class Line:
             async for data in self._socket:
                 match _ORDERS.decode(data):  # type: ignore[arg-type]
                     case Order() as order:
-                        self._halt = Halt()
-                        self._work.start(obey(order, self._halt))
+                        self._cancel = CancelToken()
+                        self._work.start(obey(order, self._cancel))
                     case Stop():
-                        self._halt(_STOPPED)
+                        self._cancel(_STOPPED)
                     case answer:
                         self._answers.put_nowait(answer)
 
@@ -59,7 +61,7 @@ class Line:
                 await first_to_end(listen(), self._report())
         finally:
             self._is_open = False
-            self._halt(_STOPPED)
+            self._cancel(_STOPPED)
             self._note_drained()
             await self._work.finish()
 

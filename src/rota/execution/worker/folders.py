@@ -16,7 +16,7 @@ from rota.core.durations import DAY
 from rota.core.paths import Paths
 from rota.core.protocol.entries import Entry
 from rota.execution.worker.reaper import end_marked, engage_undertaker
-from rota.sandbox.quarantine import AsideStore
+from rota.sandbox.quarantine import Quarantine
 from rota.sandbox.upgrading import adopt
 from rota.system.disk import SAVED_OUTPUT, delete, remove_if_empty, saved_output, undo_copies
 from rota.system.git.mirror import Mirror
@@ -24,7 +24,7 @@ from rota.system.git.mirror import Mirror
 KEPT_FOR = 30 * DAY
 
 
-class Premises:
+class WorkerDirs:
     """The first folder for this daemon that no other worker holds. It is held until the process ends."""
 
     def __init__(self, home: Paths, daemon: str) -> None:
@@ -48,7 +48,7 @@ class Premises:
         self._marks.mkdir()
         await asyncio.to_thread(self.prune, clock.now())
         await asyncio.to_thread(self._remove_visits)
-        adopt(AsideStore(self.paths.aside), self.paths.task_folder(0).parent)
+        adopt(Quarantine(self.paths.aside), self.paths.task_folder(0).parent)
         with engage_undertaker(self._marks, self._lock):
             yield
 
@@ -67,7 +67,7 @@ class Premises:
 
     def prune(self, now: Instant) -> None:
         """Nobody tells a worker that a task was deleted. What its agent made in its private folder stays."""
-        store = AsideStore(self.paths.aside)
+        store = Quarantine(self.paths.aside)
         for folder in self.paths.task_folder(0).parent.glob("*/"):
             with suppress(OSError):
                 if now - folder.stat().st_mtime > KEPT_FOR and not store.left_in(folder):
@@ -92,7 +92,7 @@ class Premises:
         """Those of an earlier worker, whose timers went with it."""
         for visit in self.paths.task_folder(0).parent.glob("*/visit"):
             with suppress(OSError):
-                if not AsideStore(self.paths.aside).left_in(visit):
+                if not Quarantine(self.paths.aside).left_in(visit):
                     delete(visit)
 
 

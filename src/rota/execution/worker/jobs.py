@@ -8,9 +8,10 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from msgspec import structs
 
-from rota.config.tables import Config, Workflow
+from rota.config.tables import Config
+from rota.config.workflow import WorkflowConfig
 from rota.core import programs
-from rota.core.cancellation import Halt
+from rota.core.cancellation import CancelToken
 from rota.core.clock import Clock
 from rota.core.errors import RotaError
 from rota.core.outcomes import Outcome
@@ -25,51 +26,53 @@ from rota.execution.checkouts import Checkouts
 from rota.execution.checks import sweep_interrupted
 from rota.execution.environment import mark
 from rota.execution.local import LocalBackend
-from rota.execution.messages import Converse, Finished, LacksHead, Order, Parcel, Printed, Spawn
+from rota.execution.messages import BundleChunk, Converse, Finished, LacksHead, Order, Printed, Spawn
 from rota.execution.output import PRECHECK_VARIABLE, Printout
-from rota.execution.resources import Equipment
+from rota.execution.resources import ModelResolver
 from rota.execution.runners import Runners
-from rota.execution.worker.connection import Line
-from rota.execution.worker.folders import Premises
+from rota.execution.worker.connection import JobConnection
+from rota.execution.worker.folders import WorkerDirs
 from rota.secrets.keychain import Keychain
-from rota.system.git.review_checkout import Visit
+from rota.system.git.review_checkout import ReviewCheckout
 from rota.system.process.spawning import Child, Listener, Spawner
 
 
-class Workshop:
-    def __init__(self, home: Paths, premises: Premises, clock: Clock, keychain: Keychain, slots: int) -> None:
-        self._home, self._premises, self._clock, self._keychain = home, premises, clock, keychain
-        self._paths, self._spawner = premises.paths, Spawner(clock)
+class JobExecutor:
+    def __init__(self, home: Paths, dirs: WorkerDirs, clock: Clock, keychain: Keychain, slots: int) -> None:
+        self._home, self._dirs, self._clock, self._keychain = home, dirs, clock, keychain
+        self._paths, self._spawner = dirs.paths, Spawner(clock)
         programs.clean_own_environment()
         sweep_interrupted(self._paths)
         self._checkouts = Checkouts(self._paths, self._spawner)
         self.runners = Runners(self._paths, clock, self._spawner, lambda: slots, self._tidy)
         self._at_work: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
         # The daemon hears a precheck's output redacted, so the original waits here for the run's command.
-        self._prechecked: WeakKeyDictionary[Line, bytes] = WeakKeyDictionary()
+        self._prechecked: WeakKeyDictionary[JobConnection, bytes] = WeakKeyDictionary()
 
-    async def carry_out(self, order: Order, line: Line, halt: Halt) -> Finished:
+    async def carry_out(self, order: Order, line: JobConnection, cancel: CancelToken) -> Finished:
         tables = order.tables
         config = Config(settings=tables.settings, models=tables.models, mcp=tables.mcp)
-        equipment = Equipment(self._home, self._keychain, config)
-        backend = LocalBackend(self._paths, equipment, self._spawner, self.runners)
+        resolver = ModelResolver(self._home, self._keychain, config)
+        backend = LocalBackend(self._paths, resolver, self._spawner, self.runners)
         try:
             if isinstance(order.work, Spawn):
-                return await self._spawn(order.work, backend, line, halt)
+                return await self._spawn(order.work, backend, line, cancel)
             inputs = self._paths.task_inputs(order.work.assignment.task)
             try:
                 await asyncio.to_thread(environment.fill, inputs, order.work.inputs)
-                return await self._converse(order.work, backend, line, halt)
+                return await self._converse(order.work, backend, line, cancel)
             finally:
                 environment.remove(inputs)
         except (RotaError, OSError) as error:
-            return Finished(Outcome.FAILED, Redactor(equipment.secrets()).text(str(error)))
+            return Finished(Outcome.FAILED, Redactor(resolver.secrets()).text(str(error)))
 
-    async def _spawn(self, spawn: Spawn, backend: Backend, line: Line, halt: Halt) -> Finished:
+    async def _spawn(
+        self, spawn: Spawn, backend: Backend, line: JobConnection, cancel: CancelToken
+    ) -> Finished:
         spawn = structs.replace(
             spawn, workflow=_here(spawn.workflow), named_files=_files_here(spawn.named_files)
         )
-        around = backend.surroundings(spawn.workflow, spawn.task)
+        around = backend.process_env(spawn.workflow, spawn.task)
         started: list[Child] = []
         streams = {is_error: Redactor(around.secrets).stream() for is_error in (False, True)}
 
@@ -87,10 +90,10 @@ class Workshop:
             on_output, on_errors = printout.listening_to(on_output, on_errors)
         if line in self._prechecked:
             spawn.files[PRECHECK_VARIABLE] = self._prechecked.pop(line)
-        with self._premises.marked(mark(self._paths, "run", spawn.run)), ExitStack() as cleanup:
+        with self._dirs.marked(mark(self._paths, "run", spawn.run)), ExitStack() as cleanup:
             context = CommandContext(around, cleanup, started.append)
             code, ended_by_itself = await backend.run_command(
-                spawn, context, on_output, on_errors if spawn.errors_apart else None, halt
+                spawn, context, on_output, on_errors if spawn.errors_apart else None, cancel
             )
         if spawn.is_precheck:
             self._prechecked[line] = printout.for_a_command(code)
@@ -99,38 +102,40 @@ class Workshop:
         outcome = Outcome.FAILED if code else Outcome.SUCCESS
         return Finished(outcome, exit_code=code, ended_by_itself=ended_by_itself)
 
-    async def _converse(self, work: Converse, backend: Backend, line: Line, halt: Halt) -> Finished:
+    async def _converse(
+        self, work: Converse, backend: Backend, line: JobConnection, cancel: CancelToken
+    ) -> Finished:
         assignment = structs.replace(
             work.assignment,
             workflow=_here(work.assignment.workflow),
             named_files=_files_here(work.assignment.named_files),
         )
-        task, host = assignment.task, _Relay(self._premises, self._checkouts, work, line, halt)
+        task, host = assignment.task, _Relay(self._dirs, self._checkouts, work, line, cancel)
         # A turn that was cut off may still be seeing its processes out.
         async with self._at_work.setdefault(task, asyncio.Lock()):
-            with self._premises.marked(mark(self._paths, "task", task)):
-                ending = await backend.run_agent(assignment, host, halt)
+            with self._dirs.marked(mark(self._paths, "task", task)):
+                ending = await backend.run_agent(assignment, host, cancel)
         return Finished(ending.outcome, ending.detail)
 
     async def _tidy(self, task: int) -> None:
         async with self._at_work.setdefault(task, asyncio.Lock()):
-            await asyncio.to_thread(Visit(self._paths.task_folder(task)).remove)
-        await asyncio.to_thread(self._premises.prune, self._clock.now())
+            await asyncio.to_thread(ReviewCheckout(self._paths.task_folder(task)).remove)
+        await asyncio.to_thread(self._dirs.prune, self._clock.now())
 
 
 class _Relay:
     """A worker's `TurnHost`, which passes everything on to the daemon."""
 
     def __init__(
-        self, premises: Premises, checkouts: Checkouts, work: Converse, line: Line, halt: Halt
+        self, dirs: WorkerDirs, checkouts: Checkouts, work: Converse, line: JobConnection, cancel: CancelToken
     ) -> None:
-        self._premises, self._checkouts, self._work = premises, checkouts, work
-        self._line, self._halt = line, halt
+        self._dirs, self._checkouts, self._work = dirs, checkouts, work
+        self._line, self._cancel = line, cancel
 
     async def check_out(self, spec: Spec) -> Spec:
-        paths, task, head = self._premises.paths, self._work.assignment.task, self._work.assignment.head
+        paths, task, head = self._dirs.paths, self._work.assignment.task, self._work.assignment.head
         os.utime(paths.task_folder(task))
-        await asyncio.to_thread(self._premises.prune_leftovers, task, self._work.window)
+        await asyncio.to_thread(self._dirs.prune_leftovers, task, self._work.window)
         if found := await stints.sweep(paths, task, late=True):
             await self.report_set_aside(found)
         spec = structs.replace(spec, on_worker=True)
@@ -148,7 +153,7 @@ class _Relay:
 
     async def note(self, text: str) -> None:
         self._line.send(Record(Note(text)))
-        await self._halt.cancelling(self._line.answer(Ack))
+        await self._cancel.cancelling(self._line.answer(Ack))
 
     async def report_set_aside(self, text: str) -> None:
         await self.note(text)
@@ -158,24 +163,24 @@ class _Relay:
         return None if isinstance(message, Delta) else await self._line.answer(Ack, Grant, Verdict)
 
     async def _visit(self, task: int, head: Head, spec: Spec) -> tuple[Spec, list[str]]:
-        line, halt = self._line, self._halt
-        mirror = self._premises.mirror(head.repository)
+        line, cancel = self._line, self._cancel
+        mirror = self._dirs.mirror(head.repository)
         if await asyncio.to_thread(mirror.lacks, head.commit, head.base):
             line.send(LacksHead(await asyncio.to_thread(mirror.latest_base)))
             bundle = Path(str(spec.keep), "head.bundle")
             try:
-                await halt.cancelling(_receive(line, bundle))
-                if not halt.ending and bundle.stat().st_size:
+                await cancel.cancelling(_receive(line, bundle))
+                if not cancel.ending and bundle.stat().st_size:
                     await asyncio.to_thread(mirror.unpack, bundle, head.commit)
             finally:
                 bundle.unlink(missing_ok=True)
         ours = structs.replace(head, repository=str(mirror.folder))
-        return await self._checkouts.visit(task, ours, (), spec, lambda _: None, halt)
+        return await self._checkouts.visit(task, ours, (), spec, lambda _: None, cancel)
 
 
-async def _receive(line: Line, file: Path) -> None:
+async def _receive(line: JobConnection, file: Path) -> None:
     with file.open("wb") as opened:
-        while data := (await line.answer(Parcel)).data:
+        while data := (await line.answer(BundleChunk)).data:
             opened.write(data)
 
 
@@ -184,7 +189,7 @@ def _files_here(paths: tuple[str, ...]) -> tuple[str, ...]:
     return (*named, *map(os.path.realpath, named))
 
 
-def _here(workflow: Workflow) -> Workflow:
+def _here(workflow: WorkflowConfig) -> WorkflowConfig:
     return structs.replace(
         workflow,
         workdir=workflow.workdir and os.path.expanduser(workflow.workdir),

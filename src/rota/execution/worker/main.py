@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from websockets.frames import CloseCode
 
 from rota.config.tables import TemporalTable
-from rota.core.cancellation import Halt
+from rota.core.cancellation import CancelToken
 from rota.core.clock import Clock, within
 from rota.core.concurrency import Background
 from rota.core.errors import Forbidden, NotFound, RotaError
@@ -21,10 +21,10 @@ from rota.core.outcomes import SHUTDOWN
 from rota.core.paths import Paths
 from rota.core.text import count
 from rota.execution.temporal.connecting import Unreachable, connect
-from rota.execution.worker.connection import Line
+from rota.execution.worker.connection import JobConnection
 from rota.execution.worker.enrolment import Daemon
-from rota.execution.worker.folders import Premises
-from rota.execution.worker.jobs import Workshop
+from rota.execution.worker.folders import WorkerDirs
+from rota.execution.worker.jobs import JobExecutor
 from rota.secrets.keychain import Keychain
 from rota.system.process.spawning import raise_descriptor_limit
 
@@ -43,10 +43,10 @@ class Worker:
         self, home: Paths, daemon: Daemon, keychain: Keychain, queue: str, name: str | None, slots: int
     ) -> None:
         self._daemon, self._keychain, self._queue, self._slots = daemon, keychain, queue, slots
-        self._clock, self._halt, self._background = Clock(), Halt(), Background()
-        self._premises = Premises(home, daemon.address)
-        self._workshop = Workshop(home, self._premises, self._clock, keychain, slots)
-        self._name = name or f"{platform.node()}-{self._premises.number}"
+        self._clock, self._cancel, self._background = Clock(), CancelToken(), Background()
+        self._dirs = WorkerDirs(home, daemon.address)
+        self._executor = JobExecutor(home, self._dirs, self._clock, keychain, slots)
+        self._name = name or f"{platform.node()}-{self._dirs.number}"
         self._refusal: Forbidden | None = None
 
     async def run(self, temporal: TemporalTable) -> None:
@@ -54,15 +54,15 @@ class Worker:
         raise_descriptor_limit()
         os.chdir("/")
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, self._halt, SHUTDOWN)
-        async with self._premises.occupied(self._clock):
+            asyncio.get_running_loop().add_signal_handler(number, self._cancel, SHUTDOWN)
+        async with self._dirs.occupied(self._clock):
             await self._work(temporal)
         if self._refusal:
             raise self._refusal
 
     async def _work(self, temporal: TemporalTable) -> None:
         await self._knock()
-        if client := await self._halt.cancelling(self._reach(temporal)):
+        if client := await self._cancel.cancelling(self._reach(temporal)):
             from rota.execution.temporal import tickets
 
             polling = tickets.worker(
@@ -70,12 +70,12 @@ class Worker:
             )
             log.info("%s takes %s at once from %s.", self._name, count(self._slots, "run"), self._queue)
             running = asyncio.create_task(polling.run())
-            await self._halt.cancelling(asyncio.wait([running]))
+            await self._cancel.cancelling(asyncio.wait([running]))
             if not running.done():
                 with suppress(TimeoutError):
                     async with within(self._clock, LONGEST_GOODBYE):
                         await polling.shutdown()
-            await self._workshop.runners.close()
+            await self._executor.runners.close()
             if running.done() and (error := running.exception()):
                 raise Unreachable(temporal, error.__cause__ or error)
 
@@ -99,7 +99,7 @@ class Worker:
         beating = asyncio.create_task(beat())
         try:
             async with self._daemon.claim(ticket, self._name, self._clock) as socket:
-                await Line(socket).serve(self._workshop.carry_out)
+                await JobConnection(socket).serve(self._executor.carry_out)
             if socket.close_code != CloseCode.NORMAL_CLOSURE:  # Which is how being revoked looks.
                 self._background.start(self._knock())
         except NotFound:
@@ -112,13 +112,13 @@ class Worker:
 
     async def _knock(self) -> None:
         try:
-            await self._halt.cancelling(self._daemon.knock(self._name, self._clock))
+            await self._cancel.cancelling(self._daemon.knock(self._name, self._clock))
         except RotaError as error:
             self._note(error)
 
     def _note(self, error: RotaError) -> None:
         if isinstance(error, Forbidden):
             self._refusal = error
-            self._halt(SHUTDOWN)
+            self._cancel(SHUTDOWN)
         else:
             log.warning("%s", error)

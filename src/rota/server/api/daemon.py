@@ -61,7 +61,7 @@ async def reload(call: Call) -> Reloaded:
 @route("POST", "/environment", Level.OWNER)
 async def take_environment(call: Call) -> Done:
     """Give the daemon model keys from a shell, as `variables`, until it stops."""
-    call.engine.equipment.take_variables(call.body(_Environment).variables)
+    call.engine.resolver.take_variables(call.body(_Environment).variables)
     return Done("The daemon has this shell's model keys, until it stops.")
 
 

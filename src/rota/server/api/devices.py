@@ -12,7 +12,7 @@ from rota.server.auth.passkeys import relying_party
 from rota.server.views import devices
 from rota.server.views.devices import DeviceView, Pairing
 from rota.server.views.shapes import Done, Link
-from rota.store.devices import Kind
+from rota.store.devices import DeviceKind
 
 route = Routes()
 
@@ -33,8 +33,8 @@ async def make_link(call: Call) -> Link:
     asked = call.body(_Link)
     if call.server.local_console is None:
         raise Refused(devices.why_nothing_can_pair(call.views))
-    code = call.server.doorkeeper.invite(
-        LOCAL_NAME, Kind.LOCAL, call.device, this_account_only=asked.this_account_only
+    code = call.server.authenticator.invite(
+        LOCAL_NAME, DeviceKind.LOCAL, call.device, this_account_only=asked.this_account_only
     )
     return Link(f"{call.server.local_console}/sign-in?code={code}")
 
@@ -45,13 +45,13 @@ async def invite(call: Call) -> Pairing:
     asked = call.body(_Invite)
     if asked.passkey and asked.worker:
         raise Invalid("A worker has no passkey. Ask for one or the other.")
-    kind = Kind.WORKER if asked.worker else Kind.PASSKEY if asked.passkey else Kind.INVITED
+    kind = DeviceKind.WORKER if asked.worker else DeviceKind.PASSKEY if asked.passkey else DeviceKind.INVITED
     name = device_name(asked.name, kind)
     if asked.worker and call.engine.console:  # Loopback will do, for another user or through a tunnel.
         return devices.enrolment(call.views, _invitation_link(call, name, kind))
     if why_not := devices.why_nothing_can_pair(call.views):
         raise Refused(why_not)
-    if kind is Kind.PASSKEY:
+    if kind is DeviceKind.PASSKEY:
         relying_party(str(call.engine.console))
     link = _invitation_link(call, name, kind)
     return devices.pairing(
@@ -68,8 +68,8 @@ async def read_all(call: Call) -> list[DeviceView]:
 @route("DELETE", "/devices/{device}", Level.OWNER)
 async def revoke(call: Call, device: str) -> Done:
     """Sign a device out and close its connections, or revoke a passkey with its sign-ins."""
-    holder = call.server.doorkeeper.find(device)
-    call.server.doorkeeper.revoke(holder)
+    holder = call.server.authenticator.find(device)
+    call.server.authenticator.revoke(holder)
     return Done(devices.say_revoked(holder))
 
 
@@ -78,10 +78,10 @@ async def sign_out(call: Call) -> Done:
     """End the credential that asks."""
     if call.device is None:
         raise Refused("This client did not sign in, so it cannot sign out.")
-    call.server.doorkeeper.revoke(call.device)
+    call.server.authenticator.revoke(call.device)
     return Done("Signed out.")
 
 
-def _invitation_link(call: Call, name: str, kind: Kind) -> str:
+def _invitation_link(call: Call, name: str, kind: DeviceKind) -> str:
     """The code is in the fragment, which no server, proxy or link preview is sent."""
-    return f"{call.engine.console}/sign-in#{kind}={call.server.doorkeeper.invite(name, kind, call.device)}"
+    return f"{call.engine.console}/sign-in#{kind}={call.server.authenticator.invite(name, kind, call.device)}"

@@ -45,16 +45,16 @@ async def add(call: Call) -> Done:
     new, catalog = call.body(_NewKey), call.engine.catalog
     check_key_name(new.name)
     await call.engine.reload()  # The table that names it may have been saved a moment ago.
-    uses = uses_of(new.name, catalog.config, catalog.equipment.environment)
-    replaced = catalog.equipment.keychain.has(new.name)
-    binding = catalog.equipment.keychain.bindings().get(new.name)
+    uses = uses_of(new.name, catalog.config, catalog.resolver.environment)
+    replaced = catalog.resolver.keychain.has(new.name)
+    binding = catalog.resolver.keychain.bindings().get(new.name)
     # A token that is renewed keeps its grants.
     if not (binding and binding.hosts) or new.hosts or new.methods or new.path or new.allow_http:
         binding = Binding.from_typed(new.hosts or (), new.methods or (), new.path, new.allow_http, uses=uses)
-    await catalog.equipment.keychain.add(
+    await catalog.resolver.keychain.add(
         new.name, new.secret, binding, replacing=call.may_replace(new.replace)
     )
-    return keys.added(catalog.equipment.keychain, new.name, replaced=replaced)
+    return keys.added(catalog.resolver.keychain, new.name, replaced=replaced)
 
 
 @route("DELETE", "/keys/{name}", Level.OWNER)
@@ -88,7 +88,7 @@ class _Wish(Struct, forbid_unknown_fields=True):
     client_id: str = ""
 
 
-class Begun(Struct):
+class LoginStarted(Struct):
     name: str
     client_id: str
     needs_secret: bool
@@ -108,7 +108,7 @@ class _Answer(Struct, forbid_unknown_fields=True):
 
 
 @route("POST", "/logins", Level.OWNER)
-async def begin(call: Call) -> Begun:
+async def begin(call: Call) -> LoginStarted:
     """Begin a Gmail sign-in that returns to `redirect_uri`; optionally `name`, `scopes`, `client_id`."""
     wish, catalog = call.body(_Wish), call.engine.catalog
     await call.engine.reload()  # The table that names it may have been saved a moment ago.
@@ -122,8 +122,8 @@ async def begin(call: Call) -> Begun:
             f"and create a client of the type Desktop app. Then run `rota key login {name} --client-id ID`."
         )
     consents = [google.consent(api, grant, client_id, wish.redirect_uri) for grant in grants]
-    in_use = [grant.key(name) for grant in grants if catalog.equipment.keychain.has(grant.key(name))]
-    return Begun(name, client_id, bool(wish.client_id), consents, in_use)
+    in_use = [grant.key(name) for grant in grants if catalog.resolver.keychain.has(grant.key(name))]
+    return LoginStarted(name, client_id, bool(wish.client_id), consents, in_use)
 
 
 @route("POST", "/logins/finish", Level.OWNER)
@@ -140,11 +140,11 @@ async def finish(call: Call) -> Done:
             f"Google did not let Rota {grant.purpose}. Run `{login.command}` again, and tick that box."
         )
     login, key = tokens.renewing(login, call.engine.clock.now()), grant.key(name)
-    replaced = catalog.equipment.keychain.has(key)
-    await catalog.equipment.keychain.add(
+    replaced = catalog.resolver.keychain.has(key)
+    await catalog.resolver.keychain.add(
         key, tokens.access_token, grant.binding(api), login, replacing=call.may_replace(answer.replace)
     )
-    return keys.added(catalog.equipment.keychain, key, replaced=replaced)
+    return keys.added(catalog.resolver.keychain, key, replaced=replaced)
 
 
 def _mailboxes(catalog: Catalog) -> list[Gmail]:
@@ -167,6 +167,6 @@ def _api_for(name: str, catalog: Catalog) -> str:
 
 def _earlier_login(name: str, catalog: Catalog) -> oauth.Login | None:
     """Its OAuth client need not be typed again."""
-    logins = (catalog.equipment.keychain.login(grant.key(name)) for grant in google.GRANTS)
+    logins = (catalog.resolver.keychain.login(grant.key(name)) for grant in google.GRANTS)
     token_url = google.token_url(_api_for(name, catalog))
     return next((login for login in logins if login and login.token_url == token_url), None)

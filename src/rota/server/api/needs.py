@@ -48,13 +48,13 @@ async def read_all(call: Call) -> list[Need]:
 async def allow(call: Call, need: str) -> Done:
     """Say yes to a question, a flood, a retry or a path set aside. `always` saves a question's yes."""
     if need.startswith(quarantine.PREFIX):
-        return Done(await call.engine.asides.settle(need, call.actor, keep=True))
+        return Done(await call.engine.quarantine.settle(need, call.actor, keep=True))
     if need.startswith(("f", "r")):
         return Done(f"Handling {_settle(call, need, run_them=True)}.")
     question, saved = find_question(call.views.db, need), ""
     if call.body(_Yes).always:
         key, entry = await allow_from_now_on(
-            call.engine.store, call.engine.briefer, call.server.author(call.actor), question
+            call.engine.store, call.engine.spec_builder, call.server.author(call.actor), question
         )
         saved = f"\nSaved in {key}: {entry}"
     answer(call.views.db, call.engine.waits, question, Answer.ALLOWED, call.actor)
@@ -65,7 +65,7 @@ async def allow(call: Call, need: str) -> Done:
 async def deny(call: Call, need: str) -> Done:
     """Say no to a question, a flood, a retry or a path set aside. The owner may add a `comment`."""
     if need.startswith(quarantine.PREFIX):
-        return Done(await call.engine.asides.settle(need, call.actor, keep=False))
+        return Done(await call.engine.quarantine.settle(need, call.actor, keep=False))
     if need.startswith(("f", "r")):
         return Done(f"Passed over {_settle(call, need, run_them=False)}.")
     question = find_question(call.views.db, need)

@@ -7,9 +7,9 @@ from rota.core.errors import Invalid, Refused
 from rota.core.versions import Current
 from rota.engine.delivery import outbox
 from rota.server.api.routing import Call, Routes
-from rota.server.views.outbox import Card, cards, message_version, unsettled_cards
+from rota.server.views.outbox import OutboxItemView, cards, message_version, unsettled_cards
 from rota.server.views.shapes import Done
-from rota.store.deliveries import Kind
+from rota.store.deliveries import DeliveryKind
 
 route = Routes()
 
@@ -20,8 +20,8 @@ class _Edit(Struct, forbid_unknown_fields=True):
 
 
 async def _current(call: Call, ref: str) -> Current:
-    found = outbox.find(call.engine.store.db, ref, Kind.LETTER, Kind.MESSAGE)
-    if found.kind is Kind.MESSAGE:
+    found = outbox.find(call.engine.store.db, ref, DeliveryKind.OUTBOX, DeliveryKind.MESSAGE)
+    if found.kind is DeliveryKind.MESSAGE:
         return Current(f"o{found.id}", message_version(found), "`rota needs` shows it.")
     (card,) = cards(call.views, [found])
     news = [] if card.state == "held" else [card.words]
@@ -36,19 +36,19 @@ async def _current_text(call: Call, ref: str) -> Current:
 
 
 @route("GET", "/outbox", Level.INVITED)
-async def read_all(call: Call) -> list[Card]:
+async def read_all(call: Call) -> list[OutboxItemView]:
     """Everything in the outbox that is not yet posted or discarded."""
     return unsettled_cards(call.views)
 
 
 @route("GET", "/outbox/{ref}", Level.INVITED)
-async def read(call: Call, ref: str) -> Card:
+async def read(call: Call, ref: str) -> OutboxItemView:
     """One card of the outbox."""
     return cards(call.views, [outbox.find(call.engine.store.db, ref)])[0]
 
 
 @route("PATCH", "/outbox/{ref}", Level.OWNER, approves=_current_text)
-async def edit(call: Call, ref: str) -> Card:
+async def edit(call: Call, ref: str) -> OutboxItemView:
     """Replace its text with `body`, or with the task's newest reply if `latest` is true."""
     asked = call.body(_Edit)
     if asked.latest == (asked.body is not None):
@@ -64,7 +64,7 @@ async def edit(call: Call, ref: str) -> Card:
 
 
 @route("POST", "/outbox/{ref}/post", Level.INVITED, approves=_current)
-async def post(call: Call, ref: str) -> Card:
+async def post(call: Call, ref: str) -> OutboxItemView:
     """Send it, and answer when that has worked or failed."""
     (card,) = cards(call.views, [await outbox.post(call.engine.store, call.engine.clock, ref, call.actor)])
     if card.state not in ("posted", "waiting"):
@@ -77,7 +77,7 @@ async def post(call: Call, ref: str) -> Card:
 async def discard(call: Call, ref: str) -> Done:
     """Drop it without sending it."""
     discarded = outbox.discard(call.engine.store, call.engine.clock, ref, call.actor)
-    in_doubt = discarded.kind is Kind.LETTER and discarded.attempts
+    in_doubt = discarded.kind is DeliveryKind.OUTBOX and discarded.attempts
     return Done(
         f"Discarded o{discarded.id}." + (" Whatever an earlier attempt posted stays." if in_doubt else "")
     )

@@ -29,12 +29,19 @@ T = TypeVar("T")
 LARGEST_REQUEST = 32 * 1024 * 1024  # Room for the largest config file, escaped.
 
 
-class TooLarge(RotaError):
+class RequestTooLarge(RotaError):
     def __init__(self) -> None:
         super().__init__(f"The request is larger than the limit of {LARGEST_REQUEST >> 20} MiB.")
 
 
-_STATUSES = {Invalid: 400, TooManyAttempts: 429, Forbidden: 403, NotFound: 404, Refused: 409, TooLarge: 413}
+_STATUSES = {
+    Invalid: 400,
+    TooManyAttempts: 429,
+    Forbidden: 403,
+    NotFound: 404,
+    Refused: 409,
+    RequestTooLarge: 413,
+}
 
 
 @dataclass
@@ -103,7 +110,7 @@ Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 Approves = Callable[..., Awaitable[Current]]
 
 
-class Declared(NamedTuple):
+class RouteInfo(NamedTuple):
     method: str
     path: str
     level: Level
@@ -116,7 +123,7 @@ class Routes:
 
     def __init__(self) -> None:
         self.all: list[BaseRoute] = []
-        self.declared: list[Declared] = []
+        self.declared: list[RouteInfo] = []
 
     def refusal(self, connection: HTTPConnection, error: RotaError) -> Response:
         more = {"question": error.question} if isinstance(error, WouldReplace) else {}
@@ -135,7 +142,7 @@ class Routes:
             async def endpoint(request: Request) -> Response:
                 try:
                     call = await _admit(request, level)
-                    with call.engine.store.minding_damage():
+                    with call.engine.store.detect_corruption():
                         if approves:
                             _take_version(call)
                             if call.version is not None:
@@ -145,7 +152,7 @@ class Routes:
                     return self.refusal(request, error)
 
             self.all.append(Route(self.prefix + path, endpoint, methods=[method], name=handler.__name__))
-            self.declared.append(Declared(method, self.prefix + path, level, handler, approves))
+            self.declared.append(RouteInfo(method, self.prefix + path, level, handler, approves))
             return handler
 
         return register
@@ -162,7 +169,7 @@ class Routes:
                     await socket.send_denial_response(self.refusal(socket, error))
 
             self.all.append(WebSocketRoute(self.prefix + path, endpoint, name=handler.__name__))
-            self.declared.append(Declared("SOCKET", self.prefix + path, level, handler))
+            self.declared.append(RouteInfo("SOCKET", self.prefix + path, level, handler))
             return handler
 
         return register
@@ -190,7 +197,7 @@ async def _admit(request: Request, level: Level) -> Call:
     if server.engine.stop_asked.is_set() and request.method != "GET":
         raise Refused("The daemon is stopping. Start it again with `rota up`.")
     if (body := await read_body(request, LARGEST_REQUEST)) is None:
-        raise TooLarge
+        raise RequestTooLarge
     check_nesting(body, "The request's body")
     return Call(server, actor, request, body)
 

@@ -53,8 +53,8 @@ async def stop(call: Call, name: str) -> Done:
     """Stop its runs, and any reply that its task is writing."""
     workflow = workflow_id_of(call.views, name)
     stopped = call.engine.dispatcher.stop(workflow, call.actor)
-    task = tasks.of_lane(call.engine.store.db, workflow, "")
-    replying = task is not None and call.server.steward(call.actor).stop(task)
+    task = tasks.of_subject(call.engine.store.db, workflow, "")
+    replying = task is not None and call.server.task_service(call.actor).stop(task)
     return confirmations.ending_runs(
         call.views, f"Stopping {name}." if stopped or replying else f"{name} is not running.", stopped
     )

@@ -34,9 +34,9 @@ async def read(call: Call, name: str) -> ServiceDescription:
 @route("GET", "/services/{name}/output", Level.INVITED)
 async def output(call: Call, name: str) -> AsyncIterator[bytes]:
     """A service's log. `?follow=1` goes on while it is kept running."""
-    resident, follow = call.engine.services.find(name), call.flag("follow")
-    return resident.journal.follow(
-        live=lambda: follow and resident.is_kept, wake=call.engine.services.changed.next
+    managed, follow = call.engine.services.find(name), call.flag("follow")
+    return managed.journal.follow(
+        live=lambda: follow and managed.is_kept, wake=call.engine.services.changed.next
     )
 
 

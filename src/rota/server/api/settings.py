@@ -9,10 +9,10 @@ from rota.core.actors import Level
 from rota.core.errors import Invalid
 from rota.engine.delivery.channels import tell
 from rota.server.api.routing import Call, Routes
-from rota.server.views.settings import Destination, SettingsView, destinations, removed, settings_view, tried
+from rota.server.views.settings import NoticeTarget, SettingsView, destinations, removed, settings_view, tried
 from rota.server.views.shapes import Done
 from rota.server.views.startup import StartupView, startup_view
-from rota.server.views.templates import Prefill, Starter, prefill_of, starters
+from rota.server.views.templates import Prefill, Template, prefill_of, starters
 from rota.system.autostart.login_item import LoginItem
 
 route = Routes()
@@ -116,7 +116,7 @@ async def remove_channel(call: Call, name: str) -> Done:
 
 
 @route("GET", "/templates", Level.OWNER)
-async def read_templates(call: Call) -> list[Starter]:
+async def read_templates(call: Call) -> list[Template]:
     """The templates that a workflow can start from."""
     return starters()
 
@@ -132,7 +132,7 @@ class _Switch(Struct, forbid_unknown_fields=True):
 
 
 @route("GET", "/notices", Level.OWNER)
-async def read_destinations(call: Call) -> list[Destination]:
+async def read_destinations(call: Call) -> list[NoticeTarget]:
     """The desktop and each channel: whether `notify_to` names it, and what keeps notices from it."""
     return destinations(call.views)
 
@@ -156,7 +156,7 @@ async def try_channel(call: Call, name: str) -> Done:
 async def read_startup(call: Call) -> StartupView:
     """Whether the daemon starts at login, and what would be amiss when it did."""
     catalog = call.engine.catalog
-    return startup_view(call.engine.paths, catalog.config, catalog.equipment.environment)
+    return startup_view(call.engine.paths, catalog.config, catalog.resolver.environment)
 
 
 @route("POST", "/startup", Level.OWNER)

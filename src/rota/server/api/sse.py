@@ -15,7 +15,7 @@ from rota.engine.app import Engine
 from rota.server.api.routing import Call, Routes
 from rota.server.views.shapes import Done
 from rota.store import last_seen
-from rota.store.devices import Kind
+from rota.store.devices import DeviceKind
 
 route = Routes()
 
@@ -41,19 +41,19 @@ async def changes(call: Call) -> StreamingResponse:
     engine = call.engine
     signals = [engine.store.changed, engine.services.changed, engine.catalog.reloaded]
     signals += [engine.drafts.changed] if call.flag("drafts") else []
-    watching = engine.herald.watched() if _is_at_this_computer(call) else nullcontext()
+    watching = engine.notifier.watched() if _is_at_this_computer(call) else nullcontext()
     return _Stream(_nudges(engine, signals), watching)
 
 
 @route("POST", "/looked", Level.INVITED)
 async def looked(call: Call) -> Done:
     """Say that the person is looking, which is what Home counts from."""
-    call.engine.store.soon(partial(last_seen.note_look, now=call.engine.clock.now()))
+    call.engine.store.write_batched(partial(last_seen.note_look, now=call.engine.clock.now()))
     return Done("Noted.")
 
 
 def _is_at_this_computer(call: Call) -> bool:
-    return call.device.kind is Kind.LOCAL if call.device else call.actor == TERMINAL
+    return call.device.kind is DeviceKind.LOCAL if call.device else call.actor == TERMINAL
 
 
 async def _nudges(engine: Engine, signals: list[Signal]) -> AsyncIterator[bytes]:

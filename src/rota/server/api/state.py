@@ -2,11 +2,11 @@
 
 from rota.core.actors import Actor
 from rota.engine.app import Engine
-from rota.engine.model_tests import Connector
-from rota.engine.settings import Configurer
-from rota.engine.tasks import Steward
-from rota.engine.workflows import Author
-from rota.server.auth.authenticator import Doorkeeper
+from rota.engine.model_tests import ModelTester
+from rota.engine.settings import SettingsService
+from rota.engine.tasks import TaskService
+from rota.engine.workflows import WorkflowService
+from rota.server.auth.authenticator import Authenticator
 from rota.server.auth.certificate import Certificate
 from rota.server.auth.passkeys import Passkeys
 from rota.server.views.context import ViewContext
@@ -15,8 +15,8 @@ from rota.server.views.context import ViewContext
 class ServerState:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
-        self.doorkeeper = Doorkeeper(engine.store, engine.clock)
-        self.passkeys = Passkeys(engine.store, engine.clock, self.doorkeeper)
+        self.authenticator = Authenticator(engine.store, engine.clock)
+        self.passkeys = Passkeys(engine.store, engine.clock, self.authenticator)
         self.certificate = Certificate()
         self.local_console: str | None = None  # Its base URL on this computer, while it is being served.
         self.console_trouble: str | None = None
@@ -25,29 +25,29 @@ class ServerState:
             now=engine.clock.now,
             store=engine.store,
             catalog=engine.catalog,
-            briefer=engine.briefer,
+            spec_builder=engine.spec_builder,
             scheduler=engine.scheduler,
             sources=engine.sources,
             services=engine.services,
-            fleet=engine.fleet,
-            treasury=engine.treasury,
+            worker_pool=engine.worker_pool,
+            budget=engine.budget,
             logs=engine.logs,
             drafts=engine.drafts,
             daemon=engine,
             port=self,
             terminals=engine.spawner.terminals,
             absent_fields=engine.watcher.absent_fields,
-            quarantined=engine.asides.waiting,
-            devices=self.doorkeeper.holders,
+            quarantined=engine.quarantine.waiting,
+            devices=self.authenticator.holders,
         )
 
     @property
     def certificate_trouble(self) -> str | None:
         return self.certificate.trouble
 
-    def author(self, actor: Actor) -> Author:
+    def author(self, actor: Actor) -> WorkflowService:
         engine = self.engine
-        return Author(
+        return WorkflowService(
             paths=engine.paths,
             store=engine.store,
             catalog=engine.catalog,
@@ -56,19 +56,19 @@ class ServerState:
             actor=actor,
         )
 
-    def configurer(self, actor: Actor) -> Configurer:
-        return Configurer(catalog=self.engine.catalog, author=self.author(actor))
+    def configurer(self, actor: Actor) -> SettingsService:
+        return SettingsService(catalog=self.engine.catalog, author=self.author(actor))
 
-    def steward(self, actor: Actor) -> Steward:
+    def task_service(self, actor: Actor) -> TaskService:
         engine = self.engine
-        return Steward(
+        return TaskService(
             paths=engine.paths,
             store=engine.store,
             clock=engine.clock,
             catalog=engine.catalog,
-            briefer=engine.briefer,
+            spec_builder=engine.spec_builder,
             conversations=engine.conversations,
-            conductor=engine.conductor,
+            turn_executor=engine.turn_executor,
             dispatcher=engine.dispatcher,
             worktrees=engine.worktrees,
             runners=engine.runners,
@@ -76,14 +76,14 @@ class ServerState:
             actor=actor,
         )
 
-    def connector(self, actor: Actor) -> Connector:
+    def connector(self, actor: Actor) -> ModelTester:
         engine = self.engine
-        return Connector(
+        return ModelTester(
             store=engine.store,
             clock=engine.clock,
             catalog=engine.catalog,
-            conductor=engine.conductor,
+            turn_executor=engine.turn_executor,
             author=self.author(actor),
             configurer=self.configurer(actor),
-            steward=self.steward(actor),
+            task_service=self.task_service(actor),
         )

@@ -14,8 +14,8 @@ from rota.engine.tasks import next_undo, refuse_if_on_worker, undo_writes
 from rota.server.api.routing import Call, Routes, whole_number
 from rota.server.views import confirmations, reading
 from rota.server.views.output import turn_output
-from rota.server.views.reading import Place, Reading, Steps
-from rota.server.views.shapes import Done, LimitsView, Said, Saved, TaskView, Transcript, TurnView
+from rota.server.views.reading import Steps, TranscriptPage, TranscriptPosition
+from rota.server.views.shapes import Done, LimitsView, Saved, TaskView, Transcript, TurnStarted, TurnView
 from rota.server.views.tasks import find_task, find_turn, limits_view, task_views, turn_view
 from rota.server.views.transcripts import transcript
 from rota.server.views.worktrees import Diff, diff_view, say_landed
@@ -59,15 +59,17 @@ async def read(call: Call, task: str) -> Transcript:
 
 
 @route("POST", "/tasks", Level.OWNER)
-async def ask(call: Call) -> Said:
+async def ask(call: Call) -> TurnStarted:
     """Start a task with a `message`, and optionally workflow `keys` and `limits`."""
     asked = call.body(_Ask)
-    turn = await call.server.steward(call.actor).ask(asked.message, asked.keys, asked.limits)
-    return Said(turn.task, turn.id, f"Started task {turn.task}. `rota show {turn.task}` shows how it goes.")
+    turn = await call.server.task_service(call.actor).ask(asked.message, asked.keys, asked.limits)
+    return TurnStarted(
+        turn.task, turn.id, f"Started task {turn.task}. `rota show {turn.task}` shows how it goes."
+    )
 
 
 @route("POST", "/tasks/{task}/say", Level.OWNER)
-async def say(call: Call, task: str) -> Said:
+async def say(call: Call, task: str) -> TurnStarted:
     """Reply to a task with a `message`."""
     found = find_task(call.views, task)
     turn = call.engine.conversations.say(found, call.body(_Message).message, call.actor)
@@ -78,7 +80,7 @@ async def say(call: Call, task: str) -> Said:
 async def repeat(call: Call, task: str) -> Saved:
     """Make a task into a workflow, with `keys` such as its schedule, and optionally a `name`."""
     asked, found = call.body(_Repeat), find_task(call.views, task)
-    name = await call.server.steward(call.actor).repeat(found, asked.name, asked.keys)
+    name = await call.server.task_service(call.actor).repeat(found, asked.name, asked.keys)
     return await confirmations.saved(call.views, f"Task {found.id} now repeats as", name)
 
 
@@ -91,7 +93,9 @@ async def read_limits(call: Call, task: str) -> LimitsView:
 @route("PATCH", "/tasks/{task}/limits", Level.INVITED)
 async def set_limits(call: Call, task: str) -> LimitsView:
     """Set any of `time`, `spend`, `tool_calls`, `tokens` and `actions`. Only the owner may raise one."""
-    await call.server.steward(call.actor).set_limits(find_task(call.views, task), call.body(dict[str, Any]))
+    await call.server.task_service(call.actor).set_limits(
+        find_task(call.views, task), call.body(dict[str, Any])
+    )
     return limits_view(call.views, find_task(call.views, task))
 
 
@@ -99,7 +103,7 @@ async def set_limits(call: Call, task: str) -> LimitsView:
 async def stop(call: Call, task: str) -> Done:
     """Stop the turn that a task is working on."""
     found = find_task(call.views, task)
-    stopped = call.server.steward(call.actor).stop(found)
+    stopped = call.server.task_service(call.actor).stop(found)
     return Done(f"Stopping task {found.id}." if stopped else f"Task {found.id} is not at work.")
 
 
@@ -128,7 +132,7 @@ async def undo(call: Call, task: str) -> Done:
 async def archive(call: Call, task: str) -> Done:
     """Archive a task, which pauses its workflow."""
     found = find_task(call.views, task)
-    paused = call.server.steward(call.actor).archive(found)
+    paused = call.server.task_service(call.actor).archive(found)
     return Done(f"Archived task {found.id}{', and paused its workflow' if paused else ''}.")
 
 
@@ -136,7 +140,7 @@ async def archive(call: Call, task: str) -> Done:
 async def unarchive(call: Call, task: str) -> Done:
     """Bring a task back from the archive."""
     found = find_task(call.views, task)
-    call.server.steward(call.actor).unarchive(found)
+    call.server.task_service(call.actor).unarchive(found)
     return Done(confirmations.say_unarchived(found))
 
 
@@ -144,7 +148,7 @@ async def unarchive(call: Call, task: str) -> Done:
 async def delete(call: Call, task: str) -> Done:
     """Delete a task, and its workflow. `?force=1` does so although changes would be lost."""
     found = find_task(call.views, task)
-    workflow = await call.server.steward(call.actor).delete(found, force=call.flag("force"))
+    workflow = await call.server.task_service(call.actor).delete(found, force=call.flag("force"))
     return Done(f"Deleted task {found.id}{f', and removed {workflow}' if workflow else ''}.")
 
 
@@ -167,7 +171,7 @@ async def output(call: Call, turn: str) -> AsyncIterator[bytes]:
 
 class TaskNow(Struct):
     task: TaskView
-    reading: Reading
+    reading: TranscriptPage
     draft: str  # The reply that is being written.
 
 
@@ -181,12 +185,15 @@ async def opened(call: Call, task: str) -> TaskNow:
 @route("GET", "/tasks/{task}/news", Level.INVITED)
 async def news(call: Call, task: str) -> TaskNow:
     """What is new since the `?run=` and `?entry=` that the last reading gave as `resume`."""
-    found, place = find_task(call.views, task), Place(call.number("run", 0), call.number("entry", 0))
+    found, place = (
+        find_task(call.views, task),
+        TranscriptPosition(call.number("run", 0), call.number("entry", 0)),
+    )
     return _now(call, found, reading.since(call.views, found, place))
 
 
 @route("GET", "/tasks/{task}/earlier", Level.INVITED)
-async def earlier(call: Call, task: str) -> Reading:
+async def earlier(call: Call, task: str) -> TranscriptPage:
     """A few runs before `?run=`, without their steps."""
     return reading.before(call.views, find_task(call.views, task), call.number("run", NO_END))
 
@@ -198,7 +205,7 @@ async def steps(call: Call, task: str) -> Steps:
     return reading.steps_until(call.views, found, call.number("run", 0), call.number("entry", NO_END))
 
 
-def _now(call: Call, task: Task, found: Reading) -> TaskNow:
+def _now(call: Call, task: Task, found: TranscriptPage) -> TaskNow:
     draft = reading.draft_of(call.views, task, found)
     return TaskNow(task_views(call.views, [task])[0], found, draft)
 
@@ -213,7 +220,7 @@ async def read_diff(call: Call, task: str) -> Diff:
     engine, found = call.engine, find_task(call.views, task)
     refuse_if_on_worker(found)
     changes, patch, cut = await engine.worktrees.diff(
-        found.id, engine.briefer.redactor(found), named_files(engine.catalog.config)
+        found.id, engine.spec_builder.redactor(found), named_files(engine.catalog.config)
     )
     return diff_view(changes, patch, cut=cut)
 

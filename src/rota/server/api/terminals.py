@@ -15,7 +15,7 @@ from rota.core.actors import Level
 from rota.core.concurrency import first_to_end
 from rota.server.api.routing import Call, Routes, whole_number
 from rota.server.views.output import Attachable, going_run, run_terminal, service_terminal
-from rota.server.views.shapes import Going
+from rota.server.views.shapes import ActiveRuns
 from rota.system.process.pty import Size
 from rota.system.terminal.screen import Viewer
 
@@ -30,7 +30,7 @@ class _Resize(msgspec.Struct):
 
 
 @route("GET", "/workflows/{name}/going", Level.INVITED)
-async def read_going(call: Call, name: str) -> Going:
+async def read_going(call: Call, name: str) -> ActiveRuns:
     """The run of a workflow that is going now, for attaching to it."""
     return await going_run(call.views, name)
 

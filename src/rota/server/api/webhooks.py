@@ -7,7 +7,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from rota.config.tables import Workflow
+from rota.config.workflow import WorkflowConfig
 from rota.connectors.webhook import Webhook, delivered, is_signed
 from rota.core.clock import within
 from rota.core.errors import RotaError
@@ -30,7 +30,7 @@ def application(engine: Engine) -> Starlette:
     return app
 
 
-def webhook_of(workflow: Workflow) -> Webhook | None:
+def webhook_of(workflow: WorkflowConfig) -> Webhook | None:
     return next((source for source in workflow.watch if isinstance(source, Webhook)), None)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rota.config.drafts import SOURCING, Draft, Review, Tables
+from rota.config.drafts import SOURCING, DraftReview, Tables, WorkflowDraft
 from rota.core.actors import Level
 from rota.core.errors import Invalid, Refused
 from rota.core.text import count, listed
@@ -141,14 +141,14 @@ async def resume_all(call: Call) -> Done:
 @route("POST", "/drafts/preview", Level.OWNER)
 async def preview_draft(call: Call) -> Preview:
     """Check a draft's `keys` and `name` as saving would, and say what it would do. Nothing is written."""
-    return await preview(call.views, call.body(Draft))
+    return await preview(call.views, call.body(WorkflowDraft))
 
 
 @route("POST", "/drafts/test", Level.OWNER)
 async def test_draft(call: Call) -> list[TrialView]:
     """List what a draft's sources hold, and what passes its filters. No model is asked, nothing recorded."""
     engine, catalog = call.engine, call.engine.catalog
-    defined = Review(engine.paths, catalog.config, catalog.zone, call.body(Draft)).part(SOURCING)
+    defined = DraftReview(engine.paths, catalog.config, catalog.zone, call.body(WorkflowDraft)).part(SOURCING)
     if not defined.workflow.sources:
         raise Invalid("It has no source to test. Give it watch or gather.")
     return trial_views(call.views.catalog, await try_sources(engine.sources, unsaved(defined)))

@@ -13,10 +13,10 @@ from rota.core.clock import Clock, Instant
 from rota.core.durations import DAY, HOUR, MINUTE
 from rota.core.errors import Forbidden, Invalid, NotFound, Refused
 from rota.core.text import listed
-from rota.server.auth.connections import Lines
+from rota.server.auth.connections import Connections
 from rota.store import devices
 from rota.store.database import Store
-from rota.store.devices import Device, Kind, Passkey
+from rota.store.devices import Device, DeviceKind, Passkey
 
 MOST_FAILURES = 10
 
@@ -79,34 +79,34 @@ class Rights(NamedTuple):
 
 
 RIGHTS = {
-    Kind.LOCAL: Rights(Level.OWNER, has_proof=True),
-    Kind.INVITED: Rights(Level.INVITED),
-    Kind.PASSKEY: Rights(Level.OWNER, has_proof=True),
-    Kind.WORKER: Rights(Level.WORKER),
+    DeviceKind.LOCAL: Rights(Level.OWNER, has_proof=True),
+    DeviceKind.INVITED: Rights(Level.INVITED),
+    DeviceKind.PASSKEY: Rights(Level.OWNER, has_proof=True),
+    DeviceKind.WORKER: Rights(Level.WORKER),
 }
 
 
 class Invitation(NamedTuple):
     name: str
-    kind: Kind
+    kind: DeviceKind
     expires: Instant
     inviter: int | None  # The device that made it.
     this_account_only: bool = False  # For a link on a command line, which other accounts can read.
 
 
-class Credential(NamedTuple):
+class SignIn(NamedTuple):
     secret: str
     proof: str | None
 
 
-class Doorkeeper:
+class Authenticator:
     def __init__(self, store: Store, clock: Clock) -> None:
         self._store, self._clock = store, clock
         self._invitations: dict[str, Invitation] = {}
-        self.attempts, self.lines = Attempts(clock), Lines()
+        self.attempts, self.lines = Attempts(clock), Connections()
 
     def invite(
-        self, name: str, kind: Kind, by: Device | None = None, *, this_account_only: bool = False
+        self, name: str, kind: DeviceKind, by: Device | None = None, *, this_account_only: bool = False
     ) -> str:
         """Return a code that works once."""
         now, code = self._clock.now(), secrets.token_urlsafe(24)
@@ -121,7 +121,7 @@ class Doorkeeper:
         return invitation is not None and invitation.this_account_only
 
     @contextmanager
-    def redeeming(self, code: str, kind: Kind, *, uses_it_up: bool = True) -> Iterator[Invitation]:
+    def redeeming(self, code: str, kind: DeviceKind, *, uses_it_up: bool = True) -> Iterator[Invitation]:
         """The invitation is still good if what happens inside fails. That must not await."""
         key = _digest(code)
         invitation = self._invitations.get(key)
@@ -133,20 +133,20 @@ class Doorkeeper:
             del self._invitations[key]
 
     def admit(
-        self, code: str, kind: Kind, queue: str | None = None, *, to_script: bool = False
-    ) -> Credential:
+        self, code: str, kind: DeviceKind, queue: str | None = None, *, to_script: bool = False
+    ) -> SignIn:
         with self.redeeming(code, kind) as invitation:
             return self.issue(invitation.name, kind, queue=queue, to_script=to_script)
 
     def issue(
         self,
         name: str,
-        kind: Kind,
+        kind: DeviceKind,
         passkey: int | None = None,
         queue: str | None = None,
         *,
         to_script: bool = False,
-    ) -> Credential:
+    ) -> SignIn:
         now, secret = self._clock.now(), (_OF_A_SCRIPT if to_script else "") + secrets.token_urlsafe(32)
         proof = secrets.token_urlsafe(32) if RIGHTS[kind].has_proof else None
         with self._store.transaction() as db:
@@ -161,14 +161,14 @@ class Doorkeeper:
                 passkey=passkey,
                 queue=queue,
             )
-        return Credential(secret, proof)
+        return SignIn(secret, proof)
 
     def recognise(self, secret: str) -> Device | None:
         device, now = devices.holding(self._store.db, _digest(secret)), self._clock.now()
         if device is None or now - device.seen_at > FORGOTTEN_AFTER:
             return None
         if now - device.seen_at > HOUR:
-            self._store.soon(lambda db: devices.note_seen(db, device.id, now))
+            self._store.write_batched(lambda db: devices.note_seen(db, device.id, now))
         return device
 
     def holders(self) -> list[Passkey | Device]:
@@ -210,14 +210,14 @@ class Doorkeeper:
         self.lines.cut_off(ended)
 
 
-def device_name(typed: str, kind: Kind) -> str:
+def device_name(typed: str, kind: DeviceKind) -> str:
     """It is recorded with all that the device does, so it may not pass for another actor's."""
     name = " ".join(typed.split())
     if len(name) > LONGEST_NAME or not name.isprintable():
         raise Invalid(f"A device's name is at most {LONGEST_NAME} visible characters, like 'work phone'.")
     if name.casefold() in (LOCAL_NAME, ROTA.name, FILE.name, TERMINAL.name):
         raise Invalid(f"Rota's records already use {name!r} for something else. Choose another name.")
-    return name or ("worker" if kind is Kind.WORKER else "phone")
+    return name or ("worker" if kind is DeviceKind.WORKER else "phone")
 
 
 def reference_of(holder: Passkey | Device) -> str:

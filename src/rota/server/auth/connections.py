@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 MOST_LINES = 200
 
 
-class Line:
+class ClientConnection:
     def __init__(self, connection: socket.socket) -> None:
         self.connection = connection
         self.requests: dict[asyncio.Task[object] | None, int] = {}  # The device behind each one.
@@ -23,18 +23,18 @@ class Line:
             del self.requests[request]
 
 
-class Lines:
+class Connections:
     def __init__(self) -> None:
-        self._open: list[Line] = []
+        self._open: list[ClientConnection] = []
 
-    def open(self, connection: socket.socket) -> Line | None:
+    def open(self, connection: socket.socket) -> ClientConnection | None:
         """At the limit, the oldest that serves no signed-in device makes room. None if all do."""
         self._open = [line for line in self._open if line.connection.fileno() != -1]
         if len(self._open) >= MOST_LINES:
             if not (oldest := next((line for line in self._open if not line.requests), None)):
                 return None
             self._hang_up(oldest)
-        self._open.append(Line(connection))
+        self._open.append(ClientConnection(connection))
         return self._open[-1]
 
     def cut_off(self, devices: Collection[int]) -> None:
@@ -44,7 +44,7 @@ class Lines:
             if any(device in devices and each is not asking for each, device in line.requests.items()):
                 self._hang_up(line)
 
-    def _hang_up(self, line: Line) -> None:
+    def _hang_up(self, line: ClientConnection) -> None:
         """Whoever is reading it, be that TLS, HTTP or a WebSocket, sees it end and closes it."""
         self._open.remove(line)
         with suppress(OSError):

@@ -15,10 +15,10 @@ from msgspec import Struct
 from rota.core.clock import Clock, Instant
 from rota.core.durations import MINUTE
 from rota.core.errors import Forbidden, Refused
-from rota.server.auth.authenticator import Credential, Doorkeeper
+from rota.server.auth.authenticator import Authenticator, SignIn
 from rota.store import devices
 from rota.store.database import Store
-from rota.store.devices import Kind
+from rota.store.devices import DeviceKind
 
 CHALLENGE_LASTS = 5 * MINUTE
 
@@ -44,13 +44,13 @@ def relying_party(origin: str) -> str:
 class Passkeys:
     """A challenge is signed and not stored, so that strangers who ask for many crowd out nobody's."""
 
-    def __init__(self, store: Store, clock: Clock, doorkeeper: Doorkeeper) -> None:
-        self._store, self._clock, self._doorkeeper = store, clock, doorkeeper
+    def __init__(self, store: Store, clock: Clock, authenticator: Authenticator) -> None:
+        self._store, self._clock, self._authenticator = store, clock, authenticator
         self._key = secrets.token_bytes(32)
         self._answered: dict[str, Instant] = {}
 
     def options_to_make(self, origin: str, code: str) -> dict[str, Any]:
-        with self._doorkeeper.redeeming(code, Kind.PASSKEY, uses_it_up=False) as invitation:
+        with self._authenticator.redeeming(code, DeviceKind.PASSKEY, uses_it_up=False) as invitation:
             return {
                 "challenge": self._challenge(),
                 "rp": {"id": relying_party(origin), "name": "Rota"},
@@ -66,10 +66,10 @@ class Passkeys:
     def options_to_use(self, origin: str) -> dict[str, Any]:
         return {"challenge": self._challenge(), "rpId": relying_party(origin), "userVerification": "required"}
 
-    async def register(self, origin: str, code: str, signed: Signed) -> Credential:
+    async def register(self, origin: str, code: str, signed: Signed) -> SignIn:
         self.options_to_make(origin, code)  # A stranger cannot make us load the library.
         webauthn = await asyncio.to_thread(import_module, "webauthn")
-        with self._doorkeeper.redeeming(code, Kind.PASSKEY) as invitation:
+        with self._authenticator.redeeming(code, DeviceKind.PASSKEY) as invitation:
             with self._verifying(origin, signed) as expected:
                 made = webauthn.verify_registration_response(**expected)
             called = webauthn.helpers.bytes_to_base64url(made.credential_id)
@@ -80,14 +80,14 @@ class Passkeys:
                 passkey = devices.add_passkey(
                     db, invitation.name, relying_party(origin), *key, self._clock.now()
                 )
-                return self._doorkeeper.issue(invitation.name, Kind.PASSKEY, passkey)
+                return self._authenticator.issue(invitation.name, DeviceKind.PASSKEY, passkey)
 
-    async def sign_in(self, origin: str, signed: Signed) -> Credential:
+    async def sign_in(self, origin: str, signed: Signed) -> SignIn:
         called = str(signed.credential.get("id"))
         if devices.passkey_called(self._store.db, called):
             webauthn = await asyncio.to_thread(import_module, "webauthn")
         passkey = devices.passkey_called(self._store.db, called)  # It may have been revoked meanwhile.
-        with self._doorkeeper.attempts.at(called if passkey else None):
+        with self._authenticator.attempts.at(called if passkey else None):
             if passkey is None:
                 raise Forbidden("Rota does not know that passkey. `rota pair --passkey` makes a new one.")
             with self._verifying(origin, signed) as expected:
@@ -98,7 +98,7 @@ class Passkeys:
                 )
         with self._store.transaction() as db:
             devices.note_passkey_used(db, passkey.id, used.new_sign_count, self._clock.now())
-            return self._doorkeeper.issue(passkey.name, Kind.PASSKEY, passkey.id)
+            return self._authenticator.issue(passkey.name, DeviceKind.PASSKEY, passkey.id)
 
     def _challenge(self) -> str:
         return self._sealed(f"{self._clock.now() + CHALLENGE_LASTS:.0f}.{secrets.token_hex(16)}")

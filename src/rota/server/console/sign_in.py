@@ -17,9 +17,9 @@ from rota.core.errors import Forbidden, Invalid, RotaError
 from rota.core.nesting import check_nesting
 from rota.core.values import check_name
 from rota.server.api.routing import decoded, error_response, status_of
-from rota.server.auth.authenticator import Credential, Doorkeeper, is_another_account
+from rota.server.auth.authenticator import Authenticator, SignIn, is_another_account
 from rota.server.auth.passkeys import Passkeys, Signed
-from rota.store.devices import Device, Kind
+from rota.store.devices import Device, DeviceKind
 
 PATH = "/sign-in"
 COOKIE_LASTS = 400 * DAY  # The longest that browsers allow. The daemon forgets an unused one sooner.
@@ -48,13 +48,13 @@ class _Enrol(Struct, tag="enrol"):
 _Step = _Accept | _Challenge | _Answer | _Enrol
 
 
-async def answer(doorkeeper: Doorkeeper, passkeys: Passkeys, request: Request) -> Response:
+async def answer(authenticator: Authenticator, passkeys: Passkeys, request: Request) -> Response:
     if request.method == "GET":
-        return await _open(doorkeeper, request)
+        return await _open(authenticator, request)
     if request.method != "POST":
         return error_response(405, "Open this address in a browser.")
     try:
-        return await _take_step(doorkeeper, passkeys, request)
+        return await _take_step(authenticator, passkeys, request)
     except RotaError as error:
         return error_response(status_of(error), str(error))
     except ClientDisconnect:
@@ -80,19 +80,19 @@ def secret_of(connection: HTTPConnection) -> str:
     return connection.cookies.get(_cookie(connection), "")
 
 
-def device_of(doorkeeper: Doorkeeper, connection: HTTPConnection) -> Device | None:
+def device_of(authenticator: Authenticator, connection: HTTPConnection) -> Device | None:
     secret = secret_of(connection)
-    device = doorkeeper.recognise(secret) if secret else None
-    if device and device.kind is Kind.WORKER:
+    device = authenticator.recognise(secret) if secret else None
+    if device and device.kind is DeviceKind.WORKER:
         return None
     # Another local server can copy a cookie of this computer's, which must not open the door from afar.
-    return device if device and (device.kind is Kind.LOCAL) != is_public(connection) else None
+    return device if device and (device.kind is DeviceKind.LOCAL) != is_public(connection) else None
 
 
-def worker_of(doorkeeper: Doorkeeper, connection: HTTPConnection) -> Device | None:
+def worker_of(authenticator: Authenticator, connection: HTTPConnection) -> Device | None:
     scheme, _, secret = connection.headers.get("authorization", "").partition(" ")
-    device = doorkeeper.recognise(secret) if scheme == "Bearer" else None
-    return device if device and device.kind is Kind.WORKER else None
+    device = authenticator.recognise(secret) if scheme == "Bearer" else None
+    return device if device and device.kind is DeviceKind.WORKER else None
 
 
 def is_public(connection: HTTPConnection) -> bool:
@@ -100,29 +100,29 @@ def is_public(connection: HTTPConnection) -> bool:
     return str(connection.scope["origin"]).startswith("https://")
 
 
-async def _open(doorkeeper: Doorkeeper, request: Request) -> Response:
+async def _open(authenticator: Authenticator, request: Request) -> Response:
     if is_public(request):  # Only the page can see an invitation, and only a press takes it up.
         return _page(200, "public")
     # `again` is from a browser that has the cookie, but has lost the proof.
     code = request.query_params.get("code")
-    known = "again" not in request.query_params and device_of(doorkeeper, request)
+    known = "again" not in request.query_params and device_of(authenticator, request)
     if not code:
         return RedirectResponse("/", 303) if known else _page(200, "local")
     try:
-        if doorkeeper.is_for_this_account_only(code):
+        if authenticator.is_for_this_account_only(code):
             ports = request.scope["client"][1], request.scope["server"][1]
             if await asyncio.to_thread(is_another_account, *ports):
                 raise Forbidden("That link is only for the account that runs Rota.")
         is_browser = "text/html" in request.headers.get("accept", "")
-        credential = doorkeeper.admit(code, Kind.LOCAL, to_script=not is_browser)
+        credential = authenticator.admit(code, DeviceKind.LOCAL, to_script=not is_browser)
         return _signed_in(
-            doorkeeper, request, credential, RedirectResponse(f"/#proof={credential.proof}", 303)
+            authenticator, request, credential, RedirectResponse(f"/#proof={credential.proof}", 303)
         )
     except RotaError as error:
         return RedirectResponse("/", 303) if known else _page(status_of(error), "local", str(error))
 
 
-async def _take_step(doorkeeper: Doorkeeper, passkeys: Passkeys, request: Request) -> Response:
+async def _take_step(authenticator: Authenticator, passkeys: Passkeys, request: Request) -> Response:
     origin = request.scope["origin"]
     if request.headers.get("origin") != origin:
         raise Forbidden("Sign in from Rota's own page.")
@@ -133,7 +133,7 @@ async def _take_step(doorkeeper: Doorkeeper, passkeys: Passkeys, request: Reques
     match step:
         case _Enrol(code, queue):
             check_name(queue)
-            return JSONResponse({"secret": doorkeeper.admit(code, Kind.WORKER, queue).secret})
+            return JSONResponse({"secret": authenticator.admit(code, DeviceKind.WORKER, queue).secret})
         case _ if not is_public(request):
             raise Invalid("On this computer, sign in with the link that `rota up` prints.")
         case _Challenge(""):
@@ -141,19 +141,19 @@ async def _take_step(doorkeeper: Doorkeeper, passkeys: Passkeys, request: Reques
         case _Challenge(code):
             return JSONResponse(passkeys.options_to_make(origin, code))
         case _Accept(code):
-            credential = doorkeeper.admit(code, Kind.INVITED)
+            credential = authenticator.admit(code, DeviceKind.INVITED)
         case _Answer(code=""):
             credential = await passkeys.sign_in(origin, step)
         case _Answer(code=code):
             credential = await passkeys.register(origin, code, step)
-    return _signed_in(doorkeeper, request, credential, JSONResponse({"proof": credential.proof}))
+    return _signed_in(authenticator, request, credential, JSONResponse({"proof": credential.proof}))
 
 
 def _signed_in(
-    doorkeeper: Doorkeeper, request: Request, credential: Credential, response: Response
+    authenticator: Authenticator, request: Request, credential: SignIn, response: Response
 ) -> Response:
-    if replaced := device_of(doorkeeper, request):
-        doorkeeper.revoke(replaced)
+    if replaced := device_of(authenticator, request):
+        authenticator.revoke(replaced)
     name, secure = _cookie(request), is_public(request)
     response.set_cookie(
         name, credential.secret, int(COOKIE_LASTS), secure=secure, httponly=True, samesite="lax"

@@ -12,7 +12,7 @@ from rota.engine.turns.specs import agent_trouble
 from rota.server.views.context import ViewContext
 from rota.server.views.descriptions import file_of
 from rota.server.views.runs import run_views
-from rota.server.views.shapes import Done, Reloaded, Said, Saved
+from rota.server.views.shapes import Done, Reloaded, Saved, TurnStarted
 from rota.server.views.tasks import say_own_limits
 from rota.server.views.workflows import NO_TIME_AHEAD, one_workflow
 from rota.store.runs import Run
@@ -28,7 +28,7 @@ async def saved(context: ViewContext, verb: str, name: str) -> Saved:
         trouble = agent_trouble(context.db, context.catalog, definition)
         if trouble and not any(trouble in warning for warning in warnings):
             warnings.append(trouble)
-        warnings += say_missing_keys(context.catalog.equipment.keychain, definition.workflow)
+        warnings += say_missing_keys(context.catalog.resolver.keychain, definition.workflow)
         if own := say_own_limits(context, definition.id):
             warnings.append(own)
     if view.state == "completed":
@@ -79,10 +79,10 @@ def paused(name: str, cancelled: list[Run], *, already: bool) -> Done:
     return Done(f"{words} Cancelled what was waiting: {waiting}." if cancelled else words)
 
 
-def said(task: Task, turn: Turn) -> Said:
+def said(task: Task, turn: Turn) -> TurnStarted:
     """The task is as it was before the reply."""
     back = "" if task.archived_at is None else f" {say_unarchived(task)}"
-    return Said(task.id, turn.id, f"Sent. `rota show {task.id}` shows the answer.{back}")
+    return TurnStarted(task.id, turn.id, f"Sent. `rota show {task.id}` shows the answer.{back}")
 
 
 def say_unarchived(task: Task) -> str:

@@ -11,11 +11,11 @@ from rota.core.clock import Instant
 from rota.core.outcomes import Reason
 from rota.core.paths import Paths
 from rota.core.signal import Signal
-from rota.engine.catalog import Catalog, Definition
-from rota.engine.services.service import Resident
-from rota.engine.turns.specs import Briefer
-from rota.execution.remote.job import Errand
-from rota.sandbox.quarantine import Item
+from rota.engine.catalog import Catalog, WorkflowRevision
+from rota.engine.services.service import ManagedService
+from rota.engine.turns.specs import SpecBuilder
+from rota.execution.remote.job import RemoteJob
+from rota.sandbox.quarantine import QuarantineItem
 from rota.schedule.timetable import Timetable
 from rota.server.views.formatting import Moment
 from rota.store.devices import Device, Passkey
@@ -33,28 +33,28 @@ class ScheduleReader(Protocol):
     @property
     def earliest(self) -> Instant | None: ...
     def soonest_first(self) -> list[int]: ...
-    def timetable(self, definition: Definition) -> Timetable | None: ...
-    def next_time(self, definition: Definition, now: Instant) -> Instant | None: ...
+    def timetable(self, definition: WorkflowRevision) -> Timetable | None: ...
+    def next_time(self, definition: WorkflowRevision, now: Instant) -> Instant | None: ...
 
 
 class SourceReader(Protocol):
-    def name_of(self, definition: Definition, table: SourceTable, *, gathers: bool = False) -> str: ...
-    def watched_for(self, definition: Definition, subject: str) -> SourceTable | None: ...
+    def name_of(self, definition: WorkflowRevision, table: SourceTable, *, gathers: bool = False) -> str: ...
+    def watched_for(self, definition: WorkflowRevision, subject: str) -> SourceTable | None: ...
 
 
 class ServiceReader(Protocol):
     changed: Signal
 
-    def defined(self) -> dict[str, Resident]: ...
+    def defined(self) -> dict[str, ManagedService]: ...
     def invalid(self) -> dict[str, Problem]: ...
-    def find(self, name: str) -> Resident: ...
+    def find(self, name: str) -> ManagedService: ...
 
 
 class FleetReader(Protocol):
     trouble: str | None
 
     @property
-    def errands(self) -> Mapping[Any, Errand]: ...
+    def jobs(self) -> Mapping[Any, RemoteJob]: ...
     async def pollers(self, queue: str) -> dict[str, Instant]: ...
 
 
@@ -98,19 +98,19 @@ class ViewContext:
     now: Callable[[], Instant]
     store: StoreReader
     catalog: Catalog
-    briefer: Briefer
+    spec_builder: SpecBuilder
     scheduler: ScheduleReader
     sources: SourceReader
     services: ServiceReader
-    fleet: FleetReader
-    treasury: BudgetReader
+    worker_pool: FleetReader
+    budget: BudgetReader
     logs: LogReader
     drafts: DraftReader
     daemon: DaemonStatus
     port: PortStatus
     terminals: Mapping[int, Terminal]  # By process id.
-    absent_fields: Callable[[Definition, SourceTable], list[str]]
-    quarantined: Callable[[], list[Item]]
+    absent_fields: Callable[[WorkflowRevision, SourceTable], list[str]]
+    quarantined: Callable[[], list[QuarantineItem]]
     devices: Callable[[], list[Passkey | Device]]
 
     @property

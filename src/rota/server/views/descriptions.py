@@ -12,7 +12,7 @@ from rota.config import exposure
 from rota.config.advice import READ_ONLY, commands_only_read
 from rota.config.editing import digest
 from rota.config.scripts import command_line
-from rota.config.tables import Workflow
+from rota.config.workflow import WorkflowConfig
 from rota.core.agent_folders import AgentFolders
 from rota.core.clock import Instant
 from rota.core.durations import parse_duration, say_duration
@@ -20,7 +20,7 @@ from rota.core.errors import RotaError
 from rota.core.paths import abbreviated
 from rota.core.text import count, dollars, listed, one_line
 from rota.engine.budget import day_cap
-from rota.engine.catalog import Catalog, Definition
+from rota.engine.catalog import Catalog, WorkflowRevision
 from rota.engine.due_times import GRACE, lateness_allowed
 from rota.engine.turns.specs import agent_trouble
 from rota.sandbox.policy import EDITS
@@ -35,7 +35,7 @@ from rota.server.views.spend import say_days_cost
 from rota.server.views.tasks import say_own_limits, say_turn_limits
 from rota.server.views.workflows import one_workflow
 from rota.store import definitions, deliveries
-from rota.store.deliveries import Kind
+from rota.store.deliveries import DeliveryKind
 from rota.store.tasks import Limits
 from rota.system.disk import USUALLY_KEPT
 
@@ -89,13 +89,13 @@ def file_of(catalog: Catalog, name: str) -> str:
     return definition.defined.table.file if definition else catalog.invalid()[name].file
 
 
-def coming_times(context: ViewContext, definition: Definition, how_many: int) -> list[Instant]:
+def coming_times(context: ViewContext, definition: WorkflowRevision, how_many: int) -> list[Instant]:
     timetable = context.scheduler.timetable(definition)
     due = context.scheduler.next_time(definition, context.now())
     return [due, *timetable.times_after(due, how_many - 1)] if timetable and due else []
 
 
-def say_catch_up(workflow: Workflow, timetable: Timetable) -> str:
+def say_catch_up(workflow: WorkflowConfig, timetable: Timetable) -> str:
     lateness = lateness_allowed(timetable, workflow.catch_up_within)
     if lateness == math.inf:
         return "A missed time runs once, late, standing for all that were missed."
@@ -104,7 +104,7 @@ def say_catch_up(workflow: Workflow, timetable: Timetable) -> str:
     return f"A time up to {say_duration(lateness)} late still runs; a later one is recorded as missed."
 
 
-def _when(definition: Definition, timetable: Timetable | None, times: list[str]) -> Facts:
+def _when(definition: WorkflowRevision, timetable: Timetable | None, times: list[str]) -> Facts:
     yield "When", definition.sentence
     if timetable:
         if times:
@@ -115,7 +115,7 @@ def _when(definition: Definition, timetable: Timetable | None, times: list[str])
         yield "Missed times", say_catch_up(definition.workflow, timetable)
 
 
-def _events(context: ViewContext, definition: Definition, moment: Moment) -> Facts:
+def _events(context: ViewContext, definition: WorkflowRevision, moment: Moment) -> Facts:
     workflow = definition.workflow
     if workflow.watch:
         yield "Watches", " ".join(say_sources(context, definition, moment))
@@ -133,7 +133,7 @@ def _events(context: ViewContext, definition: Definition, moment: Moment) -> Fac
         yield "Sends to", listed(workflow.send_to)
 
 
-def _work(catalog: Catalog, workflow: Workflow) -> Facts:
+def _work(catalog: Catalog, workflow: WorkflowConfig) -> Facts:
     if workflow.precheck:
         yield "Only if", f"`{command_line(workflow.precheck)}` {_RUN_IF[workflow.run_if]}"
     if workflow.command:
@@ -157,13 +157,13 @@ def _work(catalog: Catalog, workflow: Workflow) -> Facts:
     yield from variables(workflow.env, workflow.env_file)
 
 
-def _exposure(catalog: Catalog, workflow: Workflow) -> Facts:
+def _exposure(catalog: Catalog, workflow: WorkflowConfig) -> Facts:
     labels = {"watch": "Source", "gather": "Source", "mcp": "MCP server"}
     for key, words in exposure.findings(catalog.config, workflow, AgentFolders()):
         yield labels.get(key, key.capitalize()), words
 
 
-def _powers(context: ViewContext, definition: Definition) -> Facts:
+def _powers(context: ViewContext, definition: WorkflowRevision) -> Facts:
     workflow = definition.workflow
     if workflow.worktree:
         setup = f", prepared by `{command_line(workflow.setup)}`" if workflow.setup else ""
@@ -206,13 +206,13 @@ def _powers(context: ViewContext, definition: Definition) -> Facts:
 
 def say_model(catalog: Catalog, name: str | None) -> str:
     try:
-        model = catalog.equipment.model(name)
+        model = catalog.resolver.model(name)
     except RotaError as error:
         return str(error)
     return model.label if model.provider else f"{model.label} ({model.name} at {_origin(model.base_url)})"
 
 
-def _rules(workflow: Workflow) -> Facts:
+def _rules(workflow: WorkflowConfig) -> Facts:
     yield "Timeout", say_duration(workflow.timeout_seconds) if workflow.timeout_seconds else "None"
     if workflow.schedule or not workflow.watch:  # An event always waits its turn.
         yield "Overlap", _OVERLAP[workflow.on_overlap]
@@ -227,11 +227,11 @@ def _rules(workflow: Workflow) -> Facts:
     yield "Tells you", _NOTIFY[workflow.notify]
 
 
-def _record(db: Connection, definition: Definition, moment: Moment) -> Facts:
+def _record(db: Connection, definition: WorkflowRevision, moment: Moment) -> Facts:
     if definition.workflow.ping:
         failing = [
             each
-            for each in deliveries.recent(db, definition.id, Kind.PING)
+            for each in deliveries.recent(db, definition.id, DeliveryKind.PING)
             if each.state == "pending" and each.error
         ]
         yield "Pings", _origin(definition.workflow.ping) + (f". {failing[0].error}" if failing else "")

@@ -6,17 +6,17 @@ from rota.core.durations import MINUTE
 from rota.server.auth.authenticator import CODE_LASTS, reference_of
 from rota.server.views.context import ViewContext
 from rota.server.views.formatting import Moment
-from rota.store.devices import Device, Kind, Passkey
+from rota.store.devices import Device, DeviceKind, Passkey
 
 _KINDS = {
-    Kind.LOCAL: "A browser on this computer",
-    Kind.INVITED: "Invited: may look, pause, run and answer",
-    Kind.PASSKEY: "Signed in with the passkey p{passkey}",
-    Kind.WORKER: "A worker: may do the runs of the queue {queue}",
+    DeviceKind.LOCAL: "A browser on this computer",
+    DeviceKind.INVITED: "Invited: may look, pause, run and answer",
+    DeviceKind.PASSKEY: "Signed in with the passkey p{passkey}",
+    DeviceKind.WORKER: "A worker: may do the runs of the queue {queue}",
 }
 _OFFERS = {
-    Kind.INVITED: "It may then look, pause, run now and answer, but not define or change work.",
-    Kind.PASSKEY: "It makes a passkey, with which a device may do all that this computer does.",
+    DeviceKind.INVITED: "It may then look, pause, run now and answer, but not define or change work.",
+    DeviceKind.PASSKEY: "It makes a passkey, with which a device may do all that this computer does.",
 }
 NO_WAY_IN = (
     "The console answers only on this computer, so no other device could open an invitation. "
@@ -51,7 +51,7 @@ def device_views(context: ViewContext, asking: Device | None) -> list[DeviceView
         DeviceView(
             id=reference_of(each),
             name=each.name,
-            kind=Kind.PASSKEY if isinstance(each, Passkey) else each.kind,
+            kind=DeviceKind.PASSKEY if isinstance(each, Passkey) else each.kind,
             is_passkey=isinstance(each, Passkey),
             is_asking=asking is not None and reference_of(each) == reference_of(asking),
             words=_say(each),
@@ -71,7 +71,7 @@ def why_nothing_can_pair(context: ViewContext) -> str | None:
     return context.port.certificate_trouble
 
 
-def pairing(moment: Moment, name: str, kind: Kind, link: str, qr: list[str]) -> Pairing:
+def pairing(moment: Moment, name: str, kind: DeviceKind, link: str, qr: list[str]) -> Pairing:
     return _invitation(
         moment, link, qr, f"Scan the code with {name}, or open the link there. {_OFFERS[kind]}"
     )

@@ -24,7 +24,7 @@ _PARTS_OF_STATE = {
 }
 
 
-class Usage(Struct):
+class DiskUsage(Struct):
     what: str
     bytes: int
     size_words: str
@@ -35,9 +35,9 @@ class Usage(Struct):
 class Pruned(Struct):
     dry_run: bool
     freed_bytes: int
-    freed: list[Usage]
+    freed: list[DiskUsage]
     kept_bytes: int
-    kept: list[Usage]  # The largest first.
+    kept: list[DiskUsage]  # The largest first.
     problems: list[str]
     words: str
 
@@ -47,8 +47,8 @@ async def pruned(context: ViewContext, removal: Removal, problems: list[str]) ->
     kept = [_usage(context, path, size) for size, path in sizes[:MOST_LISTED]]
     if rest := sizes[MOST_LISTED:]:
         size = sum(size for size, _ in rest)
-        kept.append(Usage(count(len(rest), "smaller thing"), size, say_size(size)))
-    freed = [Usage(what, size, say_size(size)) for what, size in removal.freed.most_common() if size]
+        kept.append(DiskUsage(count(len(rest), "smaller thing"), size, say_size(size)))
+    freed = [DiskUsage(what, size, say_size(size)) for what, size in removal.freed.most_common() if size]
     total, left = removal.freed.total(), sum(size for size, _ in sizes)
     did, takes = ("Would free", "would then take") if removal.dry_run else ("Freed", "takes")
     state = abbreviated(context.paths.state)
@@ -73,7 +73,7 @@ def _measure(paths: Paths, meter: Meter) -> list[tuple[int, Path]]:
     return sorted((each for each in sizes if each[0]), reverse=True)
 
 
-def _usage(context: ViewContext, path: Path, size: int) -> Usage:
+def _usage(context: ViewContext, path: Path, size: int) -> DiskUsage:
     if path == context.paths.database:
         what, words = "The database", "Conversations are kept until `rota delete`."
     elif path == context.paths.state:
@@ -82,7 +82,7 @@ def _usage(context: ViewContext, path: Path, size: int) -> Usage:
         what, words = _PARTS_OF_STATE[path.name]
     else:
         what, words = _about_task(context.db, path)
-    return Usage(what, size, say_size(size), words, readable(str(path)))
+    return DiskUsage(what, size, say_size(size), words, readable(str(path)))
 
 
 def _about_task(db: Connection, folder: Path) -> tuple[str, str]:

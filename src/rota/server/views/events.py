@@ -10,8 +10,8 @@ from rota.core.durations import say_duration
 from rota.core.redaction import Redactor
 from rota.core.text import count, listed
 from rota.core.versions import version_of
-from rota.engine.catalog import Catalog, Definition
-from rota.engine.sources.listing import Trial
+from rota.engine.catalog import Catalog, WorkflowRevision
+from rota.engine.sources.listing import TestedItem
 from rota.engine.watcher import Found
 from rota.server.views.context import ViewContext
 from rota.server.views.formatting import Moment, capital
@@ -26,8 +26,8 @@ PATIENT_CHECKS = 3  # A server that is down for a moment is not worth the person
 _TITLES_SHOWN = 20
 
 
-def trial_views(catalog: Catalog, trials: list[Trial]) -> list[TrialView]:
-    hide = Redactor(catalog.equipment.secrets()).text
+def trial_views(catalog: Catalog, trials: list[TestedItem]) -> list[TrialView]:
+    hide = Redactor(catalog.resolver.secrets()).text
     return [
         TrialView(item.id, item.version, hide(item.title), why is None, hide(why or _say_passing(absent)))
         for _, item, why, absent in trials
@@ -42,7 +42,7 @@ def _say_absent(fields: list[str]) -> str:
     return f"No item has {listed(map(repr, fields), 'or')}, so check that only_if names it rightly."
 
 
-def say_poll(db: Connection, definition: Definition, checks: list[Found]) -> str:
+def say_poll(db: Connection, definition: WorkflowRevision, checks: list[Found]) -> str:
     name, workflow = definition.name, definition.workflow
     new, left_out, there_already = (sum(column) for column in zip(Found(), *checks, strict=True))
     held = _count_held(db, definition)  # An earlier check may have found them, as after a restore.
@@ -59,7 +59,7 @@ def say_poll(db: Connection, definition: Definition, checks: list[Found]) -> str
     return " ".join(words)
 
 
-def _count_held(db: Connection, definition: Definition) -> int:
+def _count_held(db: Connection, definition: WorkflowRevision) -> int:
     return sum(each.workflow == definition.id and bool(each.flood) for each in events.unsettled(db))
 
 
@@ -75,7 +75,7 @@ def source_troubles(context: ViewContext) -> dict[int, str]:
     }
 
 
-def _failing(context: ViewContext) -> Iterator[tuple[Watch, Definition, SourceTable]]:
+def _failing(context: ViewContext) -> Iterator[tuple[Watch, WorkflowRevision, SourceTable]]:
     for watch in watches.failing(context.db):
         definition = context.catalog.by_id.get(watch.workflow)
         if definition and (table := context.sources.watched_for(definition, watch.source)):
@@ -136,7 +136,7 @@ def _flood_of(event: Event) -> int:
     return event.flood or 0
 
 
-def say_sources(context: ViewContext, definition: Definition, moment: Moment) -> Iterator[str]:
+def say_sources(context: ViewContext, definition: WorkflowRevision, moment: Moment) -> Iterator[str]:
     """How each source's checks are going."""
     db, name_of = context.db, partial(context.sources.name_of, definition)
     if held := _count_held(context.db, definition):

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from sqlite3 import Connection
 
-from rota.core.outcomes import Ending, Outcome, Trigger
+from rota.core.outcomes import Outcome, RunResult, Trigger
 from rota.core.text import count, listed
 from rota.engine.budget import day_cap
-from rota.engine.catalog import Definition
+from rota.engine.catalog import WorkflowRevision
 from rota.server.views.context import ViewContext
 from rota.server.views.descriptions import coming_times, say_catch_up
 from rota.server.views.events import say_sources, source_troubles
@@ -60,7 +60,9 @@ def cause_of(db: Connection, run: Run, moment: Moment) -> tuple[str, str]:
     return when, "it was due" if run.stands_for else "the clock was put right"
 
 
-def _ahead(context: ViewContext, definition: Definition, view: WorkflowView, moment: Moment) -> Iterator[str]:
+def _ahead(
+    context: ViewContext, definition: WorkflowRevision, view: WorkflowView, moment: Moment
+) -> Iterator[str]:
     standing, workflow = workflows.get(context.db, definition.id), definition.workflow
     timetable = definition.defined.timetable
     only_events = bool(workflow.watch) and timetable is None
@@ -68,14 +70,14 @@ def _ahead(context: ViewContext, definition: Definition, view: WorkflowView, mom
         yield f"Its file has a mistake: {view.error}"
     if context.store.trouble:
         yield context.store.trouble
-    if context.catalog.equipment.is_locked_out(workflow):
+    if context.catalog.resolver.is_locked_out(workflow):
         fate = "events wait, and run" if only_events else "times are held, and run once"
         yield f"The keychain is locked, so its {fate} after `rota unlock`."
-    if workflow.is_agent and (cap := context.treasury.reached(definition.id, day_cap(workflow))):
+    if workflow.is_agent and (cap := context.budget.reached(definition.id, day_cap(workflow))):
         if only_events:
-            yield f"Each event {say_ending(Ending(Outcome.QUEUED, cap)).lower()}."
+            yield f"Each event {say_ending(RunResult(Outcome.QUEUED, cap)).lower()}."
         else:
-            yield f"Until tomorrow its times are {say_ending(Ending(Outcome.SKIPPED, cap)).lower()}."
+            yield f"Until tomorrow its times are {say_ending(RunResult(Outcome.SKIPPED, cap)).lower()}."
     if view.state == "waiting":
         yield "A run waits for your answer; see `rota needs`."
     yield from say_wait_for_worker(context, definition)

@@ -13,7 +13,7 @@ Facts = Iterator[tuple[str, str]]
 
 def without_secrets(catalog: Catalog, facts: list[tuple[str, str]]) -> list[Fact]:
     """An invited device reads these, and a key may have been pasted into a command or a prompt."""
-    redactor = Redactor(catalog.equipment.secrets())
+    redactor = Redactor(catalog.resolver.secrets())
     return [Fact(label, redactor.text(words)) for label, words in facts]
 
 

@@ -8,8 +8,8 @@ from msgspec import Struct, structs
 
 from rota.config.known_agents import ACP_AGENTS
 from rota.config.schema import properties_of
-from rota.config.tables import BUILT_IN, KINDS, Workflow
-from rota.config.workflow import SOURCE_KEYS
+from rota.config.tables import BUILT_IN, KINDS
+from rota.config.workflow import SOURCE_KEYS, WorkflowConfig
 from rota.connectors import registry
 from rota.core.fields import fields_of
 from rota.core.providers import PROVIDERS
@@ -49,7 +49,7 @@ _LABELS = {
     "repo": "Repository",
     "url": "Address",
     "key": "Key's name",
-    "name": "Workflow",
+    "name": "WorkflowConfig",
     "every": "Check every",
     "existing": "Start with what is there",
 }
@@ -74,7 +74,7 @@ _HELP = {
 _NEEDS = {"forge": "then=pull_request"}
 
 
-class Field(Struct):
+class FormField(Struct):
     key: str
     label: str
     shape: str  # How its value is typed.
@@ -84,26 +84,26 @@ class Field(Struct):
     needs: str = ""
     required: bool = False
     choices: dict[str, str] = {}
-    inner: list["Field"] = []
+    inner: list["FormField"] = []
 
 
 class FieldGroup(Struct):
     title: str
-    common: list[Field]
-    folded: list[Field]
+    common: list[FormField]
+    folded: list[FormField]
 
 
 class SourceForm(Struct):
     words: str
     filter_fields: tuple[str, ...]  # Empty when its items decide.
     is_forge: bool
-    common: list[Field]
-    folded: list[Field]
+    common: list[FormField]
+    folded: list[FormField]
 
 
 @cache
 def field_groups() -> list[FieldGroup]:
-    fields = _fields(Workflow)
+    fields = _fields(WorkflowConfig)
     found = {
         title: FieldGroup(title, *([fields.pop(key) for key in keys.split()] for keys in groups))
         for title, groups in _ANSWERS.items()
@@ -133,7 +133,7 @@ def suggestions(context: ViewContext) -> dict[str, list[str]]:
     usual = [f"{name}:{each.usual_model}" for name, each in PROVIDERS.items() if each.usual_model]
     return {key: [*config.models, *usual] for key in ("model", "judge", "helper")} | {
         "agent": list(dict.fromkeys([BUILT_IN, *ACP_AGENTS, *config.agents])),
-        "key": sorted(context.catalog.equipment.keychain.bindings()),
+        "key": sorted(context.catalog.resolver.keychain.bindings()),
         "name": sorted(config.workflows)[:200],
         "send_to": list(config.channels),
         "mcp": list(config.mcp),
@@ -142,15 +142,15 @@ def suggestions(context: ViewContext) -> dict[str, list[str]]:
     }
 
 
-def _fields(struct: type[Struct]) -> dict[str, Field]:
+def _fields(struct: type[Struct]) -> dict[str, FormField]:
     fields, required = {}, {field.name for field in structs.fields(struct) if field.required}
     for name, key in fields_of(struct).items():
         schema = properties_of(struct)[name]
-        is_action = struct is Workflow and name in KINDS["workflow"].exactly_one_of
+        is_action = struct is WorkflowConfig and name in KINDS["workflow"].exactly_one_of
         is_command = key.check is check_command
         shape = "sources" if name in SOURCE_KEYS else "command" if is_command else _shape(name, schema)
         default = schema.get("default")
-        fields[name] = Field(
+        fields[name] = FormField(
             key=name,
             label="Program" if shape == "argv" else _label(name),
             shape=shape,
@@ -162,7 +162,7 @@ def _fields(struct: type[Struct]) -> dict[str, Field]:
             choices={each: _CHOICES.get(each) or _label(each) for each in schema.get("enum", ())},
         )
         if shape == "table":
-            fields[name].inner = [Field(each, _label(each), "number") for each in schema["properties"]]
+            fields[name].inner = [FormField(each, _label(each), "number") for each in schema["properties"]]
     return fields
 
 

@@ -30,13 +30,13 @@ from rota.store.runs import Run
 PLOTTED = 40
 
 
-class Day(Struct):
+class RunsOfDay(Struct):
     words: str
     runs: list[RunView]
 
 
-class History(Struct):
-    days: list[Day]  # Newest first.
+class HistoryView(Struct):
+    days: list[RunsOfDay]  # Newest first.
     older: int | None  # Pass as `before` for the runs that precede these.
 
 
@@ -60,7 +60,7 @@ class Milestone(Struct):
 
 def run_history(
     context: ViewContext, name: str | None, outcome: str | None = None, *, limit: int, before: int
-) -> History:
+) -> HistoryView:
     db, moment = context.db, context.moment()
     workflow = None if name is None else workflow_id_of(context, name)
     if outcome is None:
@@ -72,8 +72,8 @@ def run_history(
     shown = found[:limit]
     views = {view.id: view for view in run_views(context, shown)}
     days = groupby(shown, lambda run: moment.say_day(run.created_at))
-    return History(
-        [Day(capital(day), [views[run.id] for run in its_runs]) for day, its_runs in days],
+    return HistoryView(
+        [RunsOfDay(capital(day), [views[run.id] for run in its_runs]) for day, its_runs in days],
         shown[-1].id if found[limit:] else None,
     )
 
@@ -132,7 +132,7 @@ _WORST_LAST = ("grey", "green", "blue", "yellow", "red")
 _LABELLED_HOURS = (0, 6, 12, 18)
 
 
-class Stretch(Struct):
+class TimelineSlot(Struct):
     """Neighbouring slots that look alike. Places are shares of the whole line, from 0 to 1."""
 
     start: float
@@ -142,9 +142,9 @@ class Stretch(Struct):
     run: int | None  # The latest with that outcome. None for times that are still to come.
 
 
-class Track(Struct):
+class TimelineRow(Struct):
     workflow: WorkflowView
-    stretches: list[Stretch]
+    stretches: list[TimelineSlot]
     words: str
     unread: float  # How much of the line lies before the records that were read.
 
@@ -152,7 +152,7 @@ class Track(Struct):
 class Timeline(Struct):
     hours: list[tuple[float, str]]
     now: float
-    tracks: list[Track]
+    tracks: list[TimelineRow]
 
 
 def timeline(context: ViewContext, shown: Sequence[WorkflowView]) -> Timeline:
@@ -175,10 +175,10 @@ class _Line:
             if local.minute == 0 and local.hour in _LABELLED_HOURS:
                 yield self._place(instant), f"{local:%H:%M}" if local.hour else f"{local:%a}"
 
-    def track(self, view: WorkflowView) -> Track:
+    def track(self, view: WorkflowView) -> TimelineRow:
         definition, now = self._context.catalog.by_name.get(view.name), self._moment.now
         if definition is None:
-            return Track(view, [], f"Next: {view.next_words}", 0)
+            return TimelineRow(view, [], f"Next: {view.next_words}", 0)
         rows = history.tally_by_slot(self._context.db, definition.id, self._begins, SLOT, among=MOST_RECORDS)
         tallies: dict[int, Counter[Outcome]] = defaultdict(Counter)
         worst: dict[int, tuple[int, int, Colour]] = {}
@@ -197,11 +197,11 @@ class _Line:
             words += f"; due {count(due, 'time')}" if due > 1 else f"; next {view.next_words}"
         else:
             words += f"; next {view.next_words}"
-        return Track(view, stretches, words, min(worst) / self._slots if is_cut else 0)
+        return TimelineRow(view, stretches, words, min(worst) / self._slots if is_cut else 0)
 
     def _past(
         self, tallies: dict[int, Counter[Outcome]], worst: dict[int, tuple[int, int, Colour]]
-    ) -> Iterator[Stretch]:
+    ) -> Iterator[TimelineSlot]:
         for slots in _neighbours({slot: colour for slot, (_, _, colour) in worst.items()}):
             tally: Counter[Outcome] = Counter()
             for slot in slots:
@@ -210,7 +210,7 @@ class _Line:
             _, run, colour = worst[slots[-1]]
             yield self._stretch(slots, colour, f"{self._say_span(start, end)}: {say_tally(tally)}", run)
 
-    def _ahead(self, timetable: Timetable) -> Iterator[Stretch]:
+    def _ahead(self, timetable: Timetable) -> Iterator[TimelineSlot]:
         firsts: dict[int, Instant] = {}
         after = now = self._moment.now
         while (due := timetable.next_after(after)) and due <= now + DAY:
@@ -222,8 +222,8 @@ class _Line:
             times = count(timetable.count_between(first - 1, last), "time")
             yield self._stretch(slots, "blue", f"{self._say_span(first, last)}: due {times}", None)
 
-    def _stretch(self, slots: list[int], colour: Colour, words: str, run: int | None) -> Stretch:
-        return Stretch(slots[0] / self._slots, len(slots) / self._slots, colour, words, run)
+    def _stretch(self, slots: list[int], colour: Colour, words: str, run: int | None) -> TimelineSlot:
+        return TimelineSlot(slots[0] / self._slots, len(slots) / self._slots, colour, words, run)
 
     def _say_span(self, start: Instant, end: Instant) -> str:
         return capital(" to ".join(dict.fromkeys(map(self._moment.say, (start, end)))))

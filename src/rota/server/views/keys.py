@@ -24,7 +24,7 @@ def key_views(catalog: Catalog) -> list[KeyView]:
     uses = {name: f"Used by {some(users)}." for name, users in users_of_keys(catalog.config).items()}
     return [
         KeyView(name, each.hosts, each.methods, each.path, each.allow_http, _reach(each), uses.get(name, ""))
-        for name, each in sorted(catalog.equipment.keychain.bindings().items())
+        for name, each in sorted(catalog.resolver.keychain.bindings().items())
     ]
 
 

@@ -1,6 +1,6 @@
 """The label, symbol, colour and words of every state and outcome."""
 
-from rota.core.outcomes import Ending, Outcome, Reason
+from rota.core.outcomes import Outcome, Reason, RunResult
 from rota.core.text import one_line
 from rota.server.views.shapes import Badge, Colour
 
@@ -82,7 +82,7 @@ _QUEUED_FOR = {
 }
 
 
-def say_ending(ending: Ending) -> str:
+def say_ending(ending: RunResult) -> str:
     outcome, reason, detail, exit_code = ending
     head, detail = _OUTCOMES.get(outcome) or outcome.capitalize(), one_line(detail, 600)
     if outcome is Outcome.QUEUED or (outcome is Outcome.WAITING and reason):

@@ -15,7 +15,7 @@ from rota.engine.quarantine import PREFIX
 from rota.engine.turns.specs import working_folder
 from rota.sandbox import files, names
 from rota.sandbox.files import short
-from rota.sandbox.quarantine import Item
+from rota.sandbox.quarantine import QuarantineItem
 from rota.server.views.context import ViewContext
 from rota.server.views.events import event_needs, source_needs
 from rota.server.views.outbox import outbox_needs
@@ -50,7 +50,7 @@ def aside_needs(context: ViewContext) -> Iterator[Need]:
         if not item.path:
             why += " There is no record of where it was, so to have it back, move it yourself."
             hint = f"rota deny {reference} to {no}"
-        detail = Redactor(context.catalog.equipment.secrets()).text(_preview(item))
+        detail = Redactor(context.catalog.resolver.secrets()).text(_preview(item))
         yield Need(
             reference,
             "set_aside",
@@ -69,7 +69,7 @@ def _name(path: str) -> str:
     return printable(os.fsencode(abbreviated(path)).decode(errors="replace"))
 
 
-def _preview(item: Item) -> str:
+def _preview(item: QuarantineItem) -> str:
     path = item.location
     if target := files.link_at(path):
         return f"[A link to {_name(target)}]"
@@ -133,7 +133,7 @@ def question_need(context: ViewContext, question: Question) -> Need:
     verb, preview = _VERBS.get(facts.effect, "Use"), "" if facts.preview == target else facts.preview
     words = call_on_one_line(f"{verb} {target}")
     shown_whole = words.endswith(f" {target}")
-    always = always_entry(context.briefer, task, question)
+    always = always_entry(context.spec_builder, task, question)
     return Need(
         id=reference,
         kind="question",
@@ -150,13 +150,13 @@ def question_need(context: ViewContext, question: Question) -> Need:
 
 
 def _locked(context: ViewContext) -> Iterator[Need]:
-    if context.catalog.equipment.keychain.locked:
-        db, keys = context.db, context.briefer.current_keys
+    if context.catalog.resolver.keychain.locked:
+        db, keys = context.db, context.spec_builder.current_config
         queued = runs.queued(db)
         stuck = {run.workflow for run in queued if run.reason is Reason.LOCKED}
         held = sum(run.workflow in stuck and run.reason in (Reason.LOCKED, Reason.BACKLOG) for run in queued)
         at_work = [tasks.existing(db, turn.task) for turn in turns.still_open(db)]
-        held += sum(context.catalog.equipment.is_locked_out(keys(task)) for task in readable(at_work, keys))
+        held += sum(context.catalog.resolver.is_locked_out(keys(task)) for task in readable(at_work, keys))
         holding = f", which holds {count(held, 'run')}" if held else ""
         yield Need("locked", "locked", None, f"The keychain is locked{holding}.", hint="rota unlock")
 

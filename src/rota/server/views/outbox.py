@@ -10,13 +10,13 @@ from rota.core.actors import ROTA
 from rota.core.text import one_line
 from rota.core.versions import version_of
 from rota.engine.delivery.outbox import later_turn, obstacle, title_of
-from rota.engine.runs.outgoing import Envelope, envelope_of
+from rota.engine.runs.outgoing import OutboxDetails, details_of
 from rota.server.views.context import ViewContext
 from rota.server.views.formatting import Moment
 from rota.server.views.labels import say_actor
 from rota.server.views.shapes import Need
 from rota.store import deliveries, outbox, workflows
-from rota.store.deliveries import Delivery, Kind
+from rota.store.deliveries import Delivery, DeliveryKind
 from rota.store.rows import readable
 
 State = Literal["held", "failed", "posting", "waiting", "posted", "discarded", "superseded"]
@@ -33,7 +33,7 @@ _STATES: dict[str, State] = {
 _TROUBLED: dict[State, State] = {"held": "failed", "posting": "waiting"}
 
 
-class Card(Struct):
+class OutboxItemView(Struct):
     ref: str
     kind: str
     workflow: str
@@ -57,12 +57,12 @@ class Card(Struct):
     version: str  # Sent back to post, edit or discard it.
 
 
-def cards(context: ViewContext, letters: list[Delivery]) -> list[Card]:
-    envelopes = [envelope_of(letter) for letter in letters]
+def cards(context: ViewContext, letters: list[Delivery]) -> list[OutboxItemView]:
+    envelopes = [details_of(letter) for letter in letters]
     oldest = min((each.event for each in envelopes if each.event), default=None)
     newest = outbox.versions_since(context.db, oldest) if oldest else {}
 
-    def has_moved_on(letter: Delivery, envelope: Envelope) -> bool:
+    def has_moved_on(letter: Delivery, envelope: OutboxDetails) -> bool:
         if envelope.item is None:
             return False
         left_out = outbox.version_left_out(context.db, letter.workflow or 0, envelope.subject)
@@ -77,8 +77,8 @@ def cards(context: ViewContext, letters: list[Delivery]) -> list[Card]:
     ]
 
 
-def unsettled_cards(context: ViewContext) -> list[Card]:
-    return cards(context, list(readable(outbox.unsettled(context.db), envelope_of)))
+def unsettled_cards(context: ViewContext) -> list[OutboxItemView]:
+    return cards(context, list(readable(outbox.unsettled(context.db), details_of)))
 
 
 def outbox_needs(context: ViewContext) -> list[Need]:
@@ -101,7 +101,9 @@ def outbox_needs(context: ViewContext) -> list[Need]:
     return [*held, *_stuck_channels(context.db)]
 
 
-def _card(db: Connection, moment: Moment, letter: Delivery, envelope: Envelope, moved_on: bool) -> Card:
+def _card(
+    db: Connection, moment: Moment, letter: Delivery, envelope: OutboxDetails, moved_on: bool
+) -> OutboxItemView:
     item, ref = envelope.item, f"o{letter.id}"
     workflow, state = workflows.get(db, letter.workflow or 0).name, _STATES[letter.state]
     error = obstacle(db, letter) if state == "posting" else letter.error
@@ -124,7 +126,7 @@ def _card(db: Connection, moment: Moment, letter: Delivery, envelope: Envelope, 
     words = _say(state, _name(envelope, subject, title), envelope, letter.decided_by)
     if state == "posted" and error:
         words, error = f"{words} {error}", None
-    return Card(
+    return OutboxItemView(
         ref=ref,
         kind=envelope.kind,
         workflow=workflow,
@@ -149,13 +151,13 @@ def _card(db: Connection, moment: Moment, letter: Delivery, envelope: Envelope, 
     )
 
 
-def _name(envelope: Envelope, subject: str, title: str) -> str:
+def _name(envelope: OutboxDetails, subject: str, title: str) -> str:
     what = envelope.action.describe(envelope.item, subject)
     title = title.removeprefix(f"{subject} ")
     return f"{what} ({title})" if title else what
 
 
-def _say(state: State, what: str, envelope: Envelope, actor: str | None) -> str:
+def _say(state: State, what: str, envelope: OutboxDetails, actor: str | None) -> str:
     done = envelope.action.done
     by = f"by {say_actor(actor or '')}"
     fate = {
@@ -176,7 +178,7 @@ def message_version(message: Delivery) -> str:
 
 def _stuck_channels(db: Connection) -> Iterator[Need]:
     for kind, channel in deliveries.pending_targets(db):
-        first = deliveries.next_for(db, kind, channel) if kind == Kind.MESSAGE else None
+        first = deliveries.next_for(db, kind, channel) if kind == DeliveryKind.MESSAGE else None
         if first and first.attempts >= PATIENT_ATTEMPTS:
             yield Need(
                 f"o{first.id}",

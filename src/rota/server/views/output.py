@@ -14,7 +14,7 @@ from rota.server.views.needs import question_need
 from rota.server.views.reading import say_call
 from rota.server.views.runs import find_run, workflow_id_of
 from rota.server.views.services import one_service
-from rota.server.views.shapes import Going
+from rota.server.views.shapes import ActiveRuns
 from rota.store import entries, questions, runs, turns
 from rota.store.runs import Run
 from rota.store.turns import Turn
@@ -101,13 +101,13 @@ class Attachable(NamedTuple):
     log: Log
 
 
-async def going_run(context: ViewContext, name: str) -> Going:
+async def going_run(context: ViewContext, name: str) -> ActiveRuns:
     """The workflow's newest run that has started, or else the one that is about to."""
     still_open = runs.still_open(context.db, workflow_id_of(context, name))
     if not still_open:
         raise Refused(f"{name} is not running. `rota logs {name}` prints its last run.")
     run = max(still_open, key=lambda run: (run.outcome is not Outcome.QUEUED, run.id))
-    return Going(run.id, terminal=await _once_started(context, run.id) is not None)
+    return ActiveRuns(run.id, terminal=await _once_started(context, run.id) is not None)
 
 
 async def run_terminal(context: ViewContext, run: int) -> Attachable:
@@ -117,12 +117,10 @@ async def run_terminal(context: ViewContext, run: int) -> Attachable:
 
 
 async def service_terminal(context: ViewContext, name: str) -> Attachable:
-    resident = context.services.find(name)
-    await context.services.changed.until(
-        lambda: resident.process or resident.next_start or not resident.is_kept
-    )
-    if resident.process and resident.process.child.terminal:
-        return Attachable(resident.process.child.terminal, resident.process.log)
+    managed = context.services.find(name)
+    await context.services.changed.until(lambda: managed.process or managed.next_start or not managed.is_kept)
+    if managed.process and managed.process.child.terminal:
+        return Attachable(managed.process.child.terminal, managed.process.log)
     raise Refused(f"{name} is not running. {one_service(context, name).words}")
 
 

@@ -26,7 +26,7 @@ _WENT_WRONG = FAILURES | {Outcome.LIMITED, Outcome.BLOCKED, Outcome.MISSED, Outc
 _VERBS = {Outcome.SUCCESS: "succeeded"}
 
 
-class Happened(Struct):
+class RecentRun(Struct):
     workflow: str
     words: str  # How many runs ended in which way, or how the only one did.
     run: RunView  # The latest that went wrong, or else the latest.
@@ -36,7 +36,7 @@ class Happened(Struct):
 class Overview(Struct):
     since_words: str
     words: str
-    happened: list[Happened]  # What went wrong comes first.
+    happened: list[RecentRun]  # What went wrong comes first.
     more: int  # Workflows that `happened` has no room for.
     going: list[RunView]
     asked: list[TaskView]  # Tasks with no workflow that are at work, or were in that time.
@@ -76,12 +76,12 @@ def overview(context: ViewContext) -> Overview:
     )
 
 
-def _happened(db: Connection, tally: dict[Outcome, int], run: RunView) -> Happened:
+def _happened(db: Connection, tally: dict[Outcome, int], run: RunView) -> RecentRun:
     answer = last_reply(db, run.task, run.id) if run.task and run.outcome == Outcome.SUCCESS else ""
     if sum(tally.values()) <= max(run.stands_for, 1) and len(tally) == 1:
-        return Happened(run.workflow, run.words, run, answer)
+        return RecentRun(run.workflow, run.words, run, answer)
     why = f". {run.words}" if run.outcome in _WENT_WRONG else ""
-    return Happened(run.workflow, f"{say_tally(tally)}{why}", run, answer)
+    return RecentRun(run.workflow, f"{say_tally(tally)}{why}", run, answer)
 
 
 def say_tally(tally: dict[Outcome, int]) -> str:

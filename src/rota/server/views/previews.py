@@ -7,15 +7,16 @@ from collections.abc import Iterator
 from msgspec import Struct, structs
 
 from rota.config.advice import findings
-from rota.config.drafts import Draft, Fault, Review, missing_tables, server_as_model
+from rota.config.drafts import DraftProblem, DraftReview, WorkflowDraft, missing_tables, server_as_model
 from rota.config.models import company
-from rota.config.tables import Defined, Workflow
+from rota.config.tables import ParsedWorkflow
+from rota.config.workflow import WorkflowConfig
 from rota.core.errors import RotaError
 from rota.core.paths import abbreviated
 from rota.core.providers import PROVIDERS
 from rota.core.text import count, dollars
 from rota.engine.budget import day_cap
-from rota.engine.catalog import Catalog, Definition, sentence_of
+from rota.engine.catalog import Catalog, WorkflowRevision, sentence_of
 from rota.engine.sources.missing_keys import MissingKey, source_keys
 from rota.engine.turns.specs import agent_trouble
 from rota.engine.workflows import with_usual_model
@@ -37,7 +38,7 @@ class Cap(Struct):
 
 class Preview(Struct):
     name: str
-    faults: list[Fault]  # With none, it can be saved.
+    faults: list[DraftProblem]  # With none, it can be saved.
     file: str
     toml: str
     sentence: str = ""
@@ -49,13 +50,13 @@ class Preview(Struct):
     missing_keys: list[MissingKey] = []
 
 
-async def preview(context: ViewContext, draft: Draft) -> Preview:
+async def preview(context: ViewContext, draft: WorkflowDraft) -> Preview:
     catalog, keys = context.catalog, draft.keys
     if draft.digest is None:
         keys = with_usual_model(catalog, keys)
     if server := server_as_model(keys):  # It is asked on saving, not at every keystroke.
         keys = {name: value for name, value in keys.items() if name != "model"}
-    review = Review(context.paths, catalog.config, catalog.zone, structs.replace(draft, keys=keys))
+    review = DraftReview(context.paths, catalog.config, catalog.zone, structs.replace(draft, keys=keys))
     await asyncio.to_thread(review.check)
     shown = Preview(review.name, review.faults, review.file and abbreviated(review.file), review.toml)
     saved = catalog.by_name.get(review.name) if draft.digest else None
@@ -71,7 +72,7 @@ async def preview(context: ViewContext, draft: Draft) -> Preview:
     if known := review.whole or review.sourcing:
         missing = [*source_keys(known.workflow), *_other_keys(context.catalog, draft, known.workflow)]
         shown.missing_keys = list(
-            {k.name: k for k in missing if not catalog.equipment.keychain.has(k.name)}.values()
+            {k.name: k for k in missing if not catalog.resolver.keychain.has(k.name)}.values()
         )
     if review.whole:
         workflow, times = review.whole.workflow, times_a_day(timetable, context.now())
@@ -89,11 +90,13 @@ async def preview(context: ViewContext, draft: Draft) -> Preview:
     return shown
 
 
-def unsaved(defined: Defined) -> Definition:
-    return Definition(NO_WORKFLOW, 0, defined)
+def unsaved(defined: ParsedWorkflow) -> WorkflowRevision:
+    return WorkflowRevision(NO_WORKFLOW, 0, defined)
 
 
-def _armed(context: ViewContext, timing: Defined | None, saved: Definition | None) -> Timetable | None:
+def _armed(
+    context: ViewContext, timing: ParsedWorkflow | None, saved: WorkflowRevision | None
+) -> Timetable | None:
     """`@every` counts from the save, unless the timing stays as it was."""
     if not (timing and timing.timetable):
         return None
@@ -109,7 +112,7 @@ def _coming(context: ViewContext, timetable: Timetable) -> list[str]:
 
 
 def _say_cost(
-    context: ViewContext, workflow: Workflow, usual: float | None, times: float, *, can_cap: bool
+    context: ViewContext, workflow: WorkflowConfig, usual: float | None, times: float, *, can_cap: bool
 ) -> str:
     if workflow.command:
         return "Nothing: Rota asks no model for a command."
@@ -130,14 +133,14 @@ def _say_cost(
     return " ".join(words)
 
 
-def _proposed_cap(workflow: Workflow, usual: float | None, times: float) -> Cap:
+def _proposed_cap(workflow: WorkflowConfig, usual: float | None, times: float) -> Cap:
     """Room for twice a usual day, and always for one whole run."""
     amount = FIRST_CAP if usual is None else 2 * usual * max(times, 1)
     whole = math.ceil(max(amount, workflow.run_cost or 1))
     return Cap(whole, f"Cap it at {dollars(whole)} a day")
 
 
-def _other_keys(catalog: Catalog, draft: Draft, workflow: Workflow) -> Iterator[MissingKey]:
+def _other_keys(catalog: Catalog, draft: WorkflowDraft, workflow: WorkflowConfig) -> Iterator[MissingKey]:
     config = catalog.config
     for name in workflow.send_to:
         offered = draft.tables.get("channel", {}).get(name, {})
@@ -146,6 +149,6 @@ def _other_keys(catalog: Catalog, draft: Draft, workflow: Workflow) -> Iterator[
     provider = (workflow.model or "").partition(":")[0]
     if provider in PROVIDERS and not config.settings.outside_agent(workflow):
         try:
-            catalog.equipment.model(workflow.model)
+            catalog.resolver.model(workflow.model)
         except RotaError:
             yield MissingKey(company(provider), f"There is no API key for {provider} yet.", posts=True)

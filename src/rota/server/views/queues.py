@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from rota.core.errors import RotaError
 from rota.core.text import count, listed, one_line, some
-from rota.engine.catalog import Definition
+from rota.engine.catalog import WorkflowRevision
 from rota.server.views.context import ViewContext
 from rota.server.views.shapes import QueueView, WorkerView
 from rota.store import runs
@@ -17,7 +17,7 @@ SILENT_AFTER = 75  # A worker's request for work lasts a minute, and it then mak
 def queue_names(context: ViewContext) -> list[str]:
     """A turn that has begun keeps its queue, even if no workflow names it any more."""
     named = {each.workflow.run_on for each in context.catalog.by_id.values()}
-    return sorted(filter(None, named | {each.queue for each in context.fleet.errands.values()}))
+    return sorted(filter(None, named | {each.queue for each in context.worker_pool.jobs.values()}))
 
 
 async def queue_views(context: ViewContext) -> list[QueueView]:
@@ -26,12 +26,14 @@ async def queue_views(context: ViewContext) -> list[QueueView]:
     return await asyncio.gather(*(_queue_view(context, name, waiting[name]) for name in queue_names(context)))
 
 
-def say_wait_for_worker(context: ViewContext, definition: Definition) -> Iterator[str]:
-    fleet, queue = context.fleet, definition.workflow.run_on
+def say_wait_for_worker(context: ViewContext, definition: WorkflowRevision) -> Iterator[str]:
+    worker_pool, queue = context.worker_pool, definition.workflow.run_on
     if queue and runs.waiting_for_a_worker(context.db, definition.id):
-        busy = sorted({each.worker for each in fleet.errands.values() if each.queue == queue and each.worker})
+        busy = sorted(
+            {each.worker for each in worker_pool.jobs.values() if each.queue == queue and each.worker}
+        )
         cause = f"All are busy: {some(busy)}." if busy else f"None has come. {_start_one(queue)}"
-        yield f"A run waits for a worker of the queue {queue}. {fleet.trouble or cause}"
+        yield f"A run waits for a worker of the queue {queue}. {worker_pool.trouble or cause}"
 
 
 def _start_one(queue: str) -> str:
@@ -39,12 +41,12 @@ def _start_one(queue: str) -> str:
 
 
 async def _queue_view(context: ViewContext, queue: str, runs_waiting: int) -> QueueView:
-    fleet, moment, error = context.fleet, context.moment(), None
+    worker_pool, moment, error = context.worker_pool, context.moment(), None
     try:
-        seen = await fleet.pollers(queue)
+        seen = await worker_pool.pollers(queue)
     except RotaError as failure:
         seen, error = {}, str(failure)
-    busy = Counter(errand.worker for errand in fleet.errands.values() if errand.queue == queue)
+    busy = Counter(job.worker for job in worker_pool.jobs.values() if job.queue == queue)
     waiting = max(busy.pop(None, 0), runs_waiting)
     live = {name: at for name, at in seen.items() if moment.now - at < SILENT_AFTER}
     live |= {str(name): moment.now for name in busy}

@@ -10,13 +10,13 @@ from msgspec import Struct, json
 
 from rota.core.errors import NotFound
 from rota.core.outcomes import Outcome
-from rota.core.protocol.entries import Call, Change, Decision, Message, Note, Reply, Result, Summary
+from rota.core.protocol.entries import Change, Decision, Message, Note, Reply, Result, Summary, ToolCall
 from rota.core.text import call_on_one_line, one_line
 from rota.server.views.context import ViewContext
 from rota.server.views.formatting import Moment
 from rota.server.views.labels import say_actor, say_ending
 from rota.server.views.runs import run_views
-from rota.server.views.shapes import CallView, Line, RunView
+from rota.server.views.shapes import CallView, RunView, TranscriptItem
 from rota.server.views.tasks import say_usage
 from rota.store import entries, runs, turns
 from rota.store.entries import Stored
@@ -26,24 +26,26 @@ from rota.store.tasks import Task
 from rota.store.turns import Turn
 
 
-def fold(turn: Turn, stored: Iterable[Stored], moment: Moment) -> list[Line]:
-    lines: list[Line] = []
+def fold(turn: Turn, stored: Iterable[Stored], moment: Moment) -> list[TranscriptItem]:
+    lines: list[TranscriptItem] = []
     calls: dict[str, CallView] = {}
     for number, instant, entry in stored:
         at, first = moment.iso(instant), len(lines)
         match entry:
             case Message():
-                lines.append(Line("message", at, "workflow" if turn.is_run else "you", entry.text))
+                lines.append(TranscriptItem("message", at, "workflow" if turn.is_run else "you", entry.text))
                 lines += (
-                    Line("note", at, "rota", f"Attached: {one_line(each.name)}", attached=each.text)
+                    TranscriptItem("note", at, "rota", f"Attached: {one_line(each.name)}", attached=each.text)
                     for each in entry.attachments
                 )
             case Reply():
                 if entry.text.strip():
-                    lines.append(Line("reply", at, entry.model, entry.text))
+                    lines.append(TranscriptItem("reply", at, entry.model, entry.text))
                 for call in entry.calls:
                     calls[call.id] = CallView(call.tool, call.arguments, say_call(call), None, False, None)
-                    lines.append(Line("call", at, entry.model, calls[call.id].words, calls[call.id]))
+                    lines.append(
+                        TranscriptItem("call", at, entry.model, calls[call.id].words, calls[call.id])
+                    )
             case Decision() if entry.call in calls:
                 calls[entry.call].decider = entry.decider
                 calls[entry.call].decision_words = _say_decision(entry)
@@ -54,9 +56,9 @@ def fold(turn: Turn, stored: Iterable[Stored], moment: Moment) -> list[Line]:
                 calls[entry.call].diff = (calls[entry.call].diff or "") + entry.diff
             case Summary():
                 what = "Handover for the next run" if entry.handover else "Summary of the work so far"
-                lines.append(Line("summary", at, what, entry.text))
+                lines.append(TranscriptItem("summary", at, what, entry.text))
             case Note():
-                lines.append(Line("note", at, "rota", entry.text))
+                lines.append(TranscriptItem("note", at, "rota", entry.text))
         for part, line in enumerate(lines[first:]):
             line.entry, line.part = number, part
     return lines
@@ -67,7 +69,7 @@ def _say_decision(decision: Decision) -> str:
     return f"{'Allowed' if decision.allowed else 'Refused'} by {who}. {one_line(decision.why, 600)}".strip()
 
 
-def say_call(call: Call) -> str:
+def say_call(call: ToolCall) -> str:
     """The tool, and the argument that says most about it."""
     telling = next(
         (
@@ -91,13 +93,13 @@ MOST_CHARACTERS = 400_000
 _AT_WORK = (Outcome.RUNNING, Outcome.WAITING)
 
 
-class Place(NamedTuple):
+class TranscriptPosition(NamedTuple):
     run: int
     entry: int = 0  # 0 when the reader has seen none of the run.
 
 
 class Steps(Struct):
-    lines: list[Line]
+    lines: list[TranscriptItem]
     earlier: int | None = None  # The entry that the steps before these end with.
     resume: int = 0  # The first entry whose lines may still change, or else the last.
     cut: bool = False  # Later steps were left out.
@@ -115,23 +117,25 @@ class Section(Struct):
     steps: Steps | None = None  # None while it is folded.
 
 
-class Reading(Struct):
+class TranscriptPage(Struct):
     sections: list[Section]
     has_earlier: bool = False
-    resume: Place | None = None  # Where to look for news. None when reading an old run.
+    resume: TranscriptPosition | None = None  # Where to look for news. None when reading an old run.
     behind: bool = False  # There is more news already.
     next_run: int | None = None
 
 
-def opened(context: ViewContext, task: Task, run: int | None) -> Reading:
+def opened(context: ViewContext, task: Task, run: int | None) -> TranscriptPage:
     """At that run, or else at the latest."""
     db, latest = context.db, _current_run(context.db, task)
     if run and not ((record := runs.get(db, run)) and record.task == task.id):
         raise NotFound(f"Task {task.id} has no run {run}.")
-    reading = None if run and run < latest else since(context, task, Place(latest))
+    reading = None if run and run < latest else since(context, task, TranscriptPosition(latest))
     if reading is None or (run and all(section.key != run for section in reading.sections)):
         first, *following = runs.of_task_from(db, task.id, run or 0, limit=2)
-        reading = Reading(_sections(context, task, [first]), next_run=following[0].id if following else None)
+        reading = TranscriptPage(
+            _sections(context, task, [first]), next_run=following[0].id if following else None
+        )
         reading.sections[0].steps = steps_until(context, task, first.id)
     start = reading.sections[0].key if reading.sections else BY_HAND
     reading.has_earlier = bool(start) and bool(
@@ -140,11 +144,11 @@ def opened(context: ViewContext, task: Task, run: int | None) -> Reading:
     return reading
 
 
-def since(context: ViewContext, task: Task, place: Place) -> Reading:
+def since(context: ViewContext, task: Task, place: TranscriptPosition) -> TranscriptPage:
     """All that is at or after that place. Runs that came and went in between are folded."""
     current, resume = _current_run(context.db, task), None
     if BY_HAND < current < place.run:  # It was queued, and a later run went first.
-        place = Place(current)
+        place = TranscriptPosition(current)
     records = runs.of_task_from(context.db, task.id, place.run, limit=MOST_RECORDS)
     sections = (_by_hand(context.db, task) if place.run == BY_HAND else []) + _sections(
         context, task, records
@@ -153,25 +157,27 @@ def since(context: ViewContext, task: Task, place: Place) -> Reading:
         if section.key == place.run and place.entry:
             section.steps = steps_from(context, task, place)
             if section.steps.cut:
-                return Reading([section], resume=Place(place.run, section.steps.resume), behind=True)
+                return TranscriptPage(
+                    [section], resume=TranscriptPosition(place.run, section.steps.resume), behind=True
+                )
         elif section.key in (place.run, current):
             section.steps = steps_until(context, task, section.key)
         if not resume and (section.key == current or (section.run and section.run.outcome in _AT_WORK)):
-            resume = Place(section.key, section.steps.resume if section.steps else 0)
+            resume = TranscriptPosition(section.key, section.steps.resume if section.steps else 0)
     if resume is None and current > place.run:
-        return Reading(sections, resume=Place(records[-1].id), behind=True)
-    return Reading(sections, resume=resume or place)
+        return TranscriptPage(sections, resume=TranscriptPosition(records[-1].id), behind=True)
+    return TranscriptPage(sections, resume=resume or place)
 
 
-def draft_of(context: ViewContext, task: Task, shown: Reading) -> str:
+def draft_of(context: ViewContext, task: Task, shown: TranscriptPage) -> str:
     """The reply that is being written, unless the reader is at an old run."""
     turn = turns.open_in(context.db, task.id) if shown.resume else None
     return context.drafts.of(turn.id) if turn else ""
 
 
-def before(context: ViewContext, task: Task, run: int) -> Reading:
+def before(context: ViewContext, task: Task, run: int) -> TranscriptPage:
     sections, more = sections_before(context, task, RUNS_AT_ONCE, run)
-    return Reading(([] if more else _by_hand(context.db, task)) + sections, more)
+    return TranscriptPage(([] if more else _by_hand(context.db, task)) + sections, more)
 
 
 def sections_before(context: ViewContext, task: Task, how_many: int, run: int) -> tuple[list[Section], bool]:
@@ -183,7 +189,7 @@ def sections_before(context: ViewContext, task: Task, how_many: int, run: int) -
     return _sections(context, task, records), start > 0 or len(records) == most
 
 
-def all_lines(context: ViewContext, task: Task, shown: list[Turn]) -> list[Line]:
+def all_lines(context: ViewContext, task: Task, shown: list[Turn]) -> list[TranscriptItem]:
     walk = entries.of_turns(context.db, task.id, (turn.id for turn in shown))
     return _steps(context, [(turn, stored) for turn, stored, _ in walk]).lines
 
@@ -206,13 +212,13 @@ def steps_until(context: ViewContext, task: Task, run: int, entry: int = NO_END)
     return _steps(context, taken[::-1])
 
 
-def steps_from(context: ViewContext, task: Task, place: Place) -> Steps:
+def steps_from(context: ViewContext, task: Task, place: TranscriptPosition) -> Steps:
     walk = entries.of_run(context.db, task.id, place.run or None, place.entry, backwards=False)
     taken = [(turn, stored) for turn, stored, _ in islice(walk, 2 * MOST_ENTRIES)]
     return _steps(context, taken, cut=len(taken) == 2 * MOST_ENTRIES)
 
 
-def find_line(context: ViewContext, task: Task, place: Place, part: int) -> Line:
+def find_line(context: ViewContext, task: Task, place: TranscriptPosition, part: int) -> TranscriptItem:
     for line in steps_from(context, task, place).lines:
         if (line.entry, line.part) == (place.entry, part):
             return line

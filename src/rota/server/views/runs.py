@@ -5,7 +5,7 @@ from sqlite3 import Connection
 
 from rota.core.durations import MINUTE, say_duration
 from rota.core.errors import NotFound
-from rota.core.outcomes import OPEN, Ending, Outcome, Trigger
+from rota.core.outcomes import OPEN, Outcome, RunResult, Trigger
 from rota.server.views.actions import run_actions
 from rota.server.views.context import ViewContext
 from rota.server.views.formatting import Moment, say_cost, say_took
@@ -73,19 +73,19 @@ def run_view(
 
 
 def say_run(run: Run) -> str:
-    words = say_ending(Ending(run.outcome, run.reason, run.detail, run.exit_code))
-    asides = [f"on {run.worker}"] if run.worker else []
+    words = say_ending(RunResult(run.outcome, run.reason, run.detail, run.exit_code))
+    quarantine = [f"on {run.worker}"] if run.worker else []
     if run.trigger is Trigger.RETRY:
-        asides.append(f"retry {run.attempt}")
+        quarantine.append(f"retry {run.attempt}")
     elif (
         run.started_at
         and run.due
         and run.started_at - run.due > MINUTE
         and run.outcome is not Outcome.SKIPPED
     ):
-        asides.append(f"started {say_duration(run.started_at - run.due)} late")
+        quarantine.append(f"started {say_duration(run.started_at - run.due)} late")
     if run.stands_for > 1:
-        asides.append(
+        quarantine.append(
             f"stands for {run.stands_for:,} {'events' if run.trigger is Trigger.EVENT else 'due times'}"
         )
-    return f"{words} ({', '.join(asides)})" if asides else words
+    return f"{words} ({', '.join(quarantine)})" if quarantine else words

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from rota.config.scripts import command_line
-from rota.config.service import Service
+from rota.config.service import ServiceConfig
 from rota.core.durations import parse_duration, say_duration
 from rota.core.errors import Refused
 from rota.core.paths import abbreviated
-from rota.engine.services.service import Exit, Resident
+from rota.engine.services.service import Exit, ManagedService
 from rota.server.views.actions import service_actions
 from rota.server.views.context import ViewContext
 from rota.server.views.facts import Facts, variables, without_secrets
@@ -41,8 +41,8 @@ def one_service(context: ViewContext, name: str) -> ServiceView:
     problem = context.services.invalid().get(name)
     if problem and name not in context.services.defined():
         return ServiceView(name, "invalid", BADGES["invalid"], "Not started until it is valid.", str(problem))
-    resident, moment = context.services.find(name), context.moment()
-    state, process = _state(resident), resident.process
+    managed, moment = context.services.find(name), context.moment()
+    state, process = _state(managed), managed.process
     file = context.catalog.config.tables["service", name].file
     broken_files = (
         each for each in context.catalog.config.problems if each.kind is None and each.file == file
@@ -52,14 +52,14 @@ def one_service(context: ViewContext, name: str) -> ServiceView:
         name=name,
         state=state,
         badge=BADGES[state],
-        words=" ".join(_say(resident, state, moment)),
+        words=" ".join(_say(managed, state, moment)),
         error=f"{problem} It goes on as it last was." if problem else None,
         pid=process.child.pid if process else None,
-        restarts=resident.restarts,
+        restarts=managed.restarts,
         started_at=moment.iso(process.started_at) if process else None,
-        next_start=moment.iso_or_none(resident.next_start),
-        exit_code=resident.last_exit.code if resident.last_exit else None,
-        restart_to_apply=resident.is_outdated,
+        next_start=moment.iso_or_none(managed.next_start),
+        exit_code=managed.last_exit.code if managed.last_exit else None,
+        restart_to_apply=managed.is_outdated,
         actions=service_actions(state, has_process=process is not None),
     )
 
@@ -86,34 +86,34 @@ def stopped(context: ViewContext, name: str, *, was_running: bool) -> ServiceCha
     return ServiceChange(f"{did} {_say_stop(context.services.find(name))}", one_service(context, name))
 
 
-def _state(resident: Resident) -> ServiceState:
-    wish, ended = resident.record.wish, resident.last_exit
-    if not resident.is_wanted:
-        return "stopping" if resident.process else "paused" if wish and wish.what == "pause" else "stopped"
-    if not resident.is_kept and ended:
+def _state(managed: ManagedService) -> ServiceState:
+    wish, ended = managed.record.wish, managed.last_exit
+    if not managed.is_wanted:
+        return "stopping" if managed.process else "paused" if wish and wish.what == "pause" else "stopped"
+    if not managed.is_kept and ended:
         return "exited" if ended.code == 0 else "failed"
-    if resident.is_flapping:
+    if managed.is_flapping:
         return "flapping"
-    return "running" if resident.process else "restarting"
+    return "running" if managed.process else "restarting"
 
 
-def _say(resident: Resident, state: ServiceState, moment: Moment) -> Iterator[str]:
-    if resident.process:
-        yield f"Up since {moment.say(resident.process.started_at)}."
+def _say(managed: ManagedService, state: ServiceState, moment: Moment) -> Iterator[str]:
+    if managed.process:
+        yield f"Up since {moment.say(managed.process.started_at)}."
     if state == "paused":
-        yield f"It arrived paused, so it waits for `rota start {resident.name}`."
+        yield f"It arrived paused, so it waits for `rota start {managed.name}`."
     elif state == "stopped":
-        yield _say_stop(resident)
-    elif state not in ("running", "stopping") and resident.last_exit:
-        yield _say_exit(resident.last_exit, moment)
-    if resident.next_start:
-        yield f"Next start in {say_duration(max(resident.next_start - moment.now, 1))}."
-    if resident.is_outdated:
-        yield f"Its definition has changed: restart to apply, with `rota restart {resident.name}`."
+        yield _say_stop(managed)
+    elif state not in ("running", "stopping") and managed.last_exit:
+        yield _say_exit(managed.last_exit, moment)
+    if managed.next_start:
+        yield f"Next start in {say_duration(max(managed.next_start - moment.now, 1))}."
+    if managed.is_outdated:
+        yield f"Its definition has changed: restart to apply, with `rota restart {managed.name}`."
 
 
-def _say_stop(resident: Resident) -> str:
-    service, start = resident.service, f"`rota start {resident.name}`"
+def _say_stop(managed: ManagedService) -> str:
+    service, start = managed.service, f"`rota start {managed.name}`"
     if service and not service.enabled:
         return f"It is not enabled, so it waits for {start}."
     if service and service.restart == "always":
@@ -128,7 +128,7 @@ def _say_exit(ended: Exit, moment: Moment) -> str:
     return f'{how}, after "{ended.last_words}".' if ended.code and ended.last_words else f"{how}."
 
 
-def _facts(service: Service) -> Facts:
+def _facts(service: ServiceConfig) -> Facts:
     if service.description:
         yield "About", service.description
     yield "Runs", command_line(service.command)

@@ -13,11 +13,11 @@ from rota.core.errors import RotaError
 from rota.core.text import dollars, one_line
 from rota.engine.catalog import Catalog
 from rota.engine.delivery.channels import is_desktop
-from rota.engine.model_tests import Trial
+from rota.engine.model_tests import ModelTestResult
 from rota.server.views.context import ViewContext
 from rota.server.views.shapes import Done
 from rota.store import deliveries
-from rota.store.deliveries import Kind
+from rota.store.deliveries import DeliveryKind
 
 
 class ModelView(Struct):
@@ -63,7 +63,7 @@ def settings_view(catalog: Catalog) -> SettingsView:
     )
 
 
-def tried(trial: Trial, *, is_default: bool = False) -> Done:
+def tried(trial: ModelTestResult, *, is_default: bool = False) -> Done:
     answer = f"answered “{one_line(trial.reply, 80)}”" if trial.reply.strip() else "answered"
     cost = f" The test cost {dollars(trial.cost)}." if trial.cost else ""
     return Done(f"{trial.name} {answer}{', and is now the default' if is_default else ''}.{cost}")
@@ -75,7 +75,7 @@ def removed(kind: str, name: str, *, with_key: bool) -> Done:
 
 def nothing_connected(catalog: Catalog) -> bool:
     settings = catalog.config.settings
-    has_model = settings.model or usual_model(catalog.equipment.environment, catalog.equipment.keychain)
+    has_model = settings.model or usual_model(catalog.resolver.environment, catalog.resolver.keychain)
     return settings.agent == BUILT_IN and not has_model
 
 
@@ -90,7 +90,7 @@ def _default(catalog: Catalog, agents: list[AgentView]) -> tuple[bool, str]:
     if nothing_connected(catalog):
         return False, "No model is connected yet."
     try:
-        return True, f"Prompts go to the model {catalog.equipment.model(None).label}."
+        return True, f"Prompts go to the model {catalog.resolver.model(None).label}."
     except RotaError as error:
         return False, str(error)
 
@@ -116,36 +116,36 @@ def _say_model(table: ModelTable) -> str:
 
 
 def _channel_view(catalog: Catalog, name: str, key: str) -> ChannelView:
-    if catalog.equipment.keychain.has(key):
+    if catalog.resolver.keychain.has(key):
         return ChannelView(name, key, f"Its address is in the key {key}.")
     return ChannelView(name, key, f"It has no address yet. Add one as the key {key}.")
 
 
-class Destination(Struct):
+class NoticeTarget(Struct):
     name: str
     on: bool
     words: str
     trouble: str | None  # Why notices are not arriving there.
 
 
-def destinations(context: ViewContext) -> list[Destination]:
+def destinations(context: ViewContext) -> list[NoticeTarget]:
     names = dict.fromkeys([DESKTOP, *sorted(context.catalog.config.channels)])
     return [_destination(context, name) for name in names]
 
 
-def _destination(context: ViewContext, name: str) -> Destination:
+def _destination(context: ViewContext, name: str) -> NoticeTarget:
     config = context.catalog.config
     if name not in config.settings.notify_to:
-        return Destination(name, False, "Off.", None)
+        return NoticeTarget(name, False, "Off.", None)
     quiet = ", and silent while Rota is on this computer's screen" if is_desktop(config, name) else ""
-    return Destination(name, True, f"On{quiet}.", _trouble(context, name))
+    return NoticeTarget(name, True, f"On{quiet}.", _trouble(context, name))
 
 
 def _trouble(context: ViewContext, name: str) -> str | None:
-    catalog, first = context.catalog, deliveries.next_for(context.db, Kind.ALERT, name)
+    catalog, first = context.catalog, deliveries.next_for(context.db, DeliveryKind.ALERT, name)
     if channel := catalog.config.channels.get(name):
-        if catalog.equipment.keychain.locked:
+        if catalog.resolver.keychain.locked:
             return f"Notices to {name} wait until you unlock the keychain, which holds its address."
-        if not catalog.equipment.keychain.has(channel.key):
+        if not catalog.resolver.keychain.has(channel.key):
             return f"The channel {name} has no address yet. Add one with `rota key add {channel.key}`."
     return f"{first.error} Rota keeps trying." if first and first.error else None

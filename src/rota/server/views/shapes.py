@@ -58,7 +58,7 @@ class TrialView(Struct):
     why: str
 
 
-class Going(Struct):
+class ActiveRuns(Struct):
     run: int
     terminal: bool  # Whether it has one to attach to, or only output to follow.
 
@@ -235,7 +235,7 @@ class Totals(Struct):
     words: str
 
 
-class Said(Struct):
+class TurnStarted(Struct):
     task: int
     turn: int
     words: str
@@ -297,7 +297,7 @@ class CallView(Struct):
     decision_words: str = ""  # Who allowed or refused it, and why.
 
 
-class Line(Struct):
+class TranscriptItem(Struct):
     """One entry of a transcript, with each call folded together with its result."""
 
     kind: Literal["message", "reply", "call", "note", "summary"]
@@ -310,16 +310,16 @@ class Line(Struct):
     part: int = 0
 
 
-class Chapter(Struct):
+class TranscriptRun(Struct):
     """A run with its replies, a due time that started nothing, or a conversation before any run."""
 
     run: RunView | None
     heading: str
-    lines: list[Line]
+    lines: list[TranscriptItem]
     closing_words: str  # How it ended, how long it took, its tokens and its cost.
 
 
 class Transcript(Struct):
     task: TaskView
-    chapters: list[Chapter]  # Oldest first.
+    chapters: list[TranscriptRun]  # Oldest first.
     earlier: str | None  # Pass as `before` for the chapters that precede these.

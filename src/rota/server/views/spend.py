@@ -5,11 +5,11 @@ from math import inf
 from sqlite3 import Connection
 
 from rota.config.models import usual_model
-from rota.config.tables import Workflow
+from rota.config.workflow import WorkflowConfig
 from rota.core.clock import Instant
 from rota.core.durations import DAY
 from rota.core.text import count, dollars
-from rota.engine.catalog import Definition
+from rota.engine.catalog import WorkflowRevision
 from rota.schedule.timetable import Timetable
 from rota.server.views.context import ViewContext
 from rota.server.views.formatting import say_cost
@@ -48,17 +48,17 @@ def spend(context: ViewContext, how_many_days: int) -> Spend:
 
 
 def spent_today(context: ViewContext, workflow: int = ledger.EVERYTHING) -> float | None:
-    return ledger.day_of(context.db, context.treasury.today(), workflow).cost
+    return ledger.day_of(context.db, context.budget.today(), workflow).cost
 
 
-def say_days_cost(context: ViewContext, definition: Definition) -> str:
+def say_days_cost(context: ViewContext, definition: WorkflowRevision) -> str:
     times = times_a_day(context.scheduler.timetable(definition), context.now())
     usual = usual_cost(context.db, definition)
     words = say_estimate(context, definition.workflow, usual, times, definition.workflow.day_cost)
     return words if usual is None else f"{words} Today: {dollars(spent_today(context, definition.id) or 0)}."
 
 
-def usual_cost(db: Connection, definition: Definition) -> float | None:
+def usual_cost(db: Connection, definition: WorkflowRevision) -> float | None:
     return runs.usual_cost(db, definition.id, among=_RECENT_RUNS)
 
 
@@ -67,7 +67,7 @@ def times_a_day(timetable: Timetable | None, now: Instant) -> float:
 
 
 def say_estimate(
-    context: ViewContext, workflow: Workflow, usual: float | None, times: float, cap: float | None
+    context: ViewContext, workflow: WorkflowConfig, usual: float | None, times: float, cap: float | None
 ) -> str:
     """From its own runs; failing that, from others on its model; failing that, from its cap."""
 
@@ -88,12 +88,12 @@ def say_estimate(
     return f"{words}, so {daily} a day." if times and not workflow.watch else f"{words}."
 
 
-def _costs_on_its_model(context: ViewContext, workflow: Workflow) -> list[float]:
+def _costs_on_its_model(context: ViewContext, workflow: WorkflowConfig) -> list[float]:
     catalog, settings = context.catalog, context.catalog.config.settings
     model = (
         workflow.model
         or settings.model
-        or usual_model(catalog.equipment.environment, catalog.equipment.keychain)
+        or usual_model(catalog.resolver.environment, catalog.resolver.keychain)
     )
     if model is None or settings.outside_agent(workflow):
         return []

@@ -27,7 +27,7 @@ async def status(context: ViewContext) -> Status:
     started = moment.say(context.daemon.started_at)
     running = [run for run in runs.still_open(context.db) if run.outcome is Outcome.RUNNING]
     with suppress(RotaError):
-        model = context.catalog.equipment.model(None).label
+        model = context.catalog.resolver.model(None).label
     facts = {
         "Daemon": f"Rota {__version__}, process {os.getpid()}, started {started}",
         "Workflows": f"{len(context.catalog.by_name):,}, with {count(len(running), 'run')} going",
@@ -52,7 +52,7 @@ async def status(context: ViewContext) -> Status:
         needs=waiting_on_you,
         running=run_views(context, running),
         troubles=list(troubles(context)),
-        locked=context.catalog.equipment.keychain.locked,
+        locked=context.catalog.resolver.keychain.locked,
         model_troubles=sorted(set(_model_troubles(context))),
         source_troubles=list(source_troubles(context).values()),
         facts=[Fact(*fact) for fact in facts.items()],

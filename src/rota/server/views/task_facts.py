@@ -10,7 +10,7 @@ from rota.core.durations import write_duration
 from rota.core.errors import Invalid
 from rota.core.text import count, dollars
 from rota.engine.tasks import write_version
-from rota.engine.turns.specs import pinned_keys, working_folder
+from rota.engine.turns.specs import pinned_config, working_folder
 from rota.sandbox.files import short
 from rota.server.views.context import ViewContext
 from rota.server.views.runs import workflow_id_of
@@ -97,7 +97,7 @@ def undo_version(db: Connection, task: Task) -> str | None:
 def writes(context: ViewContext, task: Task, before: int) -> tuple[list[Write], bool]:
     """Its latest writes that stand, and whether there are earlier ones."""
     db, moment = context.db, context.moment()
-    if pinned_keys(task).worktree and not task.head:  # They went with the worktree.
+    if pinned_config(task).worktree and not task.head:  # They went with the worktree.
         return [], False
     found = entries.standing_writes(db, task.id, before=before, limit=WRITES_AT_ONCE + 1)
     folder, limit = working_folder(context.paths, db, task), undo.limit(db, task.id)

@@ -32,7 +32,7 @@ def find_task(context: ViewContext, reference: str) -> Task:
         if reference not in context.catalog.by_name:
             raise NotFound(f"There is no task {reference}. `rota tasks` lists them.")
     definition = context.catalog.find(reference)
-    if task := tasks.of_lane(db, definition.id, ""):
+    if task := tasks.of_subject(db, definition.id, ""):
         return task
     if definition.workflow.is_agent and definition.workflow.runs_go_to == "subject":
         raise NotFound(f"{reference} has a task for each subject. Give one's number, from `rota tasks`.")
@@ -101,7 +101,7 @@ def turn_view(turn: Turn) -> TurnView:
 
 
 def limits_view(context: ViewContext, task: Task) -> LimitsView:
-    own, keys = task.own_limits, context.briefer.current_keys(task)
+    own, keys = task.own_limits, context.spec_builder.current_config(task)
     each_turn = say_turn_limits(limits_of(own, keys))
     words = [f"Each turn stops at {each_turn}." if each_turn else ""]
     if keys.run_cost and task.workflow:
@@ -113,7 +113,7 @@ def limits_view(context: ViewContext, task: Task) -> LimitsView:
 
 def say_own_limits(context: ViewContext, workflow: int) -> str:
     """What its task stops at besides, which the workflow's file does not show."""
-    task = tasks.of_lane(context.db, workflow, "")
+    task = tasks.of_subject(context.db, workflow, "")
     if task is None or task.own_limits == Limits():
         return ""
     words = limits_view(context, task).words

@@ -9,7 +9,8 @@ from msgspec import Struct
 
 from rota.config.caps import PriceNotLookedUp, check_caps
 from rota.config.checking import BadTable
-from rota.config.tables import Config, Table, Workflow
+from rota.config.tables import Config, RawTable
+from rota.config.workflow import WorkflowConfig
 from rota.core.errors import NotFound
 from rota.core.text import listed
 
@@ -27,7 +28,7 @@ TITLES = {
 }
 
 
-class Starter(Struct):
+class Template(Struct):
     id: str
     title: str
     description: str
@@ -41,10 +42,10 @@ class Prefill(Struct):
     toml: str  # The example as it is written, with its comments.
 
 
-def starters() -> list[Starter]:
+def starters() -> list[Template]:
     written = {each: _example(each).keys for each in TITLES}
     return [
-        Starter(each, TITLES[each], keys["description"], "prompt" in keys) for each, keys in written.items()
+        Template(each, TITLES[each], keys["description"], "prompt" in keys) for each, keys in written.items()
     ]
 
 
@@ -70,16 +71,16 @@ def _text(starter: str) -> str:
     return (files("rota") / "examples" / f"{starter}.toml").read_text(encoding="utf-8")
 
 
-def _example(starter: str) -> Table:
+def _example(starter: str) -> RawTable:
     ((name, keys),) = tomllib.loads(_text(starter))["workflow"].items()
-    return Table("workflow", name, f"{starter}.toml", keys)
+    return RawTable("workflow", name, f"{starter}.toml", keys)
 
 
-def _caps_hold(table: Table, config: Config) -> bool:
+def _caps_hold(table: RawTable, config: Config) -> bool:
     try:
-        check_caps(table, Workflow(), config.settings, config.models)
+        check_caps(table, WorkflowConfig(), config.settings, config.models)
     except BadTable:
         return False
     except PriceNotLookedUp:
         pass  # The preview looks it up, and says so if a cap cannot hold.
-    return config.settings.outside_agent(Workflow()) is None
+    return config.settings.outside_agent(WorkflowConfig()) is None

@@ -6,7 +6,7 @@ from rota.core.errors import Invalid
 from rota.server.views.context import ViewContext
 from rota.server.views.labels import say_ending
 from rota.server.views.reading import BY_HAND_HEADING, Section, all_lines, sections_before
-from rota.server.views.shapes import Chapter, Transcript
+from rota.server.views.shapes import Transcript, TranscriptRun
 from rota.server.views.tasks import say_usage, task_views
 from rota.store import turns
 from rota.store.rows import NO_END
@@ -37,11 +37,11 @@ def transcript(
     return Transcript(task_views(context, [task])[0], chapters, earlier)
 
 
-def _chapter(context: ViewContext, task: Task, section: Section) -> Chapter:
+def _chapter(context: ViewContext, task: Task, section: Section) -> TranscriptRun:
     lines = all_lines(context, task, turns.of_run(context.db, task.id, section.key))
-    return Chapter(section.run, section.heading, lines, section.closing_words)
+    return TranscriptRun(section.run, section.heading, lines, section.closing_words)
 
 
-def _by_hand(context: ViewContext, task: Task, shown: list[Turn]) -> Chapter:
+def _by_hand(context: ViewContext, task: Task, shown: list[Turn]) -> TranscriptRun:
     closing = f"{say_ending(shown[-1].ending).rstrip('.')} · {say_usage(shown)}"
-    return Chapter(None, BY_HAND_HEADING, all_lines(context, task, shown), closing)
+    return TranscriptRun(None, BY_HAND_HEADING, all_lines(context, task, shown), closing)

@@ -12,7 +12,7 @@ from rota.core.clock import Instant
 from rota.core.errors import Invalid
 from rota.core.outcomes import Outcome, Reason
 from rota.core.text import listed
-from rota.engine.catalog import Catalog, Definition
+from rota.engine.catalog import Catalog, WorkflowRevision
 from rota.server.views.actions import workflow_actions
 from rota.server.views.context import ViewContext
 from rota.server.views.events import source_troubles
@@ -23,7 +23,7 @@ from rota.server.views.shapes import Badge, State, WorkflowView
 from rota.server.views.spend import spent_today
 from rota.store import events, history, runs, workflows
 from rota.store.runs import Run
-from rota.store.workflows import Standing
+from rota.store.workflows import WorkflowRow
 
 NO_TIME_AHEAD = "Its schedule names no time after now, so it will not run."
 
@@ -46,7 +46,7 @@ def one_workflow(context: ViewContext, name: str) -> WorkflowView:
 class WorkflowTable:
     """Reads the store once for any number of rows."""
 
-    def __init__(self, context: ViewContext, standings: Collection[Standing]) -> None:
+    def __init__(self, context: ViewContext, standings: Collection[WorkflowRow]) -> None:
         db = context.db
         self._context, self._moment = context, context.moment()
         self._standings = {standing.id: standing for standing in standings}
@@ -110,20 +110,20 @@ class WorkflowTable:
             ),
         )
 
-    def _problem(self, definition: Definition) -> Problem | None:
+    def _problem(self, definition: WorkflowRevision) -> Problem | None:
         return self._invalid.get(definition.name) or self._broken_files.get(definition.defined.table.file)
 
-    def _due(self, definition: Definition) -> Instant | None:
+    def _due(self, definition: WorkflowRevision) -> Instant | None:
         is_paused = self._standings[definition.id].paused_by
         return None if is_paused else self._context.scheduler.next_time(definition, self._moment.now)
 
-    def _state(self, definition: Definition, due: Instant | None) -> State:
+    def _state(self, definition: WorkflowRevision, due: Instant | None) -> State:
         going, timetable = self._open.get(definition.id), definition.defined.timetable
         if going and going.outcome is not Outcome.QUEUED:
             return "running" if going.outcome is Outcome.RUNNING else "waiting"
         if self._standings[definition.id].paused_by:
             return "paused"
-        if (going and going.reason is Reason.LOCKED) or self._context.catalog.equipment.is_locked_out(
+        if (going and going.reason is Reason.LOCKED) or self._context.catalog.resolver.is_locked_out(
             definition.workflow
         ):
             return "held"
@@ -136,7 +136,7 @@ class WorkflowTable:
         return "scheduled" if due or going or timetable.at_reboot else "completed"
 
 
-def _say_no_next(definition: Definition, standing: Standing) -> str:
+def _say_no_next(definition: WorkflowRevision, standing: WorkflowRow) -> str:
     timetable = definition.defined.timetable
     if standing.paused_by and (timetable or definition.workflow.watch):
         return "when resumed"
@@ -150,7 +150,7 @@ def _say_no_next(definition: Definition, standing: Standing) -> str:
 RECENT = 10
 
 
-class Roster(Struct):
+class WorkflowPage(Struct):
     shown: list[WorkflowView]
     counts: dict[str, int]  # Of what the search finds, by state.
     page: int
@@ -158,13 +158,13 @@ class Roster(Struct):
     is_empty: bool  # There is no workflow at all.
 
 
-class Lately(Struct):
+class RecentOutcomes(Struct):
     outcomes: list[Badge]  # Oldest first.
     outcomes_words: str
     cost_words: str  # Today's.
 
 
-def roster(context: ViewContext, search: str, state: str | None, *, page: int, size: int) -> Roster:
+def roster(context: ViewContext, search: str, state: str | None, *, page: int, size: int) -> WorkflowPage:
     if state and state not in get_args(State):
         raise Invalid(f"A workflow's state is {listed(get_args(State), 'or')}.")
     table, every = WorkflowTable(context, workflows.every(context.db)), workflow_names(context.catalog)
@@ -176,7 +176,7 @@ def roster(context: ViewContext, search: str, state: str | None, *, page: int, s
     found = [name for name in found if state in (None, states[name])]
     pages = max(ceil(len(found) / size), 1)
     page = min(page, pages)
-    return Roster(
+    return WorkflowPage(
         shown=table.rows(found[(page - 1) * size : page * size]),
         counts={each: counts[each] for each in get_args(State) if counts[each] or each == state},
         page=page,
@@ -185,13 +185,13 @@ def roster(context: ViewContext, search: str, state: str | None, *, page: int, s
     )
 
 
-def lately(context: ViewContext, name: str) -> Lately:
+def lately(context: ViewContext, name: str) -> RecentOutcomes:
     db = context.db
     if (standing := workflows.named(db, name)) is None:
-        return Lately([], "No runs yet", "")
+        return RecentOutcomes([], "No runs yet", "")
     outcomes = [BADGES[each] for each in history.latest_outcomes(db, standing.id, RECENT)]
     words = ", ".join(each.label for each in reversed(outcomes))
-    return Lately(
+    return RecentOutcomes(
         outcomes=outcomes,
         outcomes_words=f"Latest first: {words}" if words else "No runs yet",
         cost_words=say_cost(spent_today(context, standing.id)),

@@ -10,7 +10,7 @@ class LaunchAgent:
     def __init__(self, name: str) -> None:
         self.file = Path.home() / "Library" / "LaunchAgents" / f"{name}.daemon.plist"
 
-    def compose(self, mark: str, argv: Sequence[str], variables: Mapping[str, str], patience: int) -> bytes:
+    def compose(self, mark: str, argv: Sequence[str], variables: Mapping[str, str], timeout: int) -> bytes:
         import plistlib
 
         keys = {
@@ -19,7 +19,7 @@ class LaunchAgent:
             "EnvironmentVariables": dict(variables),
             "RunAtLoad": True,
             "KeepAlive": {"SuccessfulExit": False},
-            "ExitTimeOut": patience,
+            "ExitTimeOut": timeout,
         }
         return plistlib.dumps(keys).replace(b"<plist", f"<!-- {mark} -->\n<plist".encode(), 1)
 

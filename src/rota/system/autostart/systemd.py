@@ -54,14 +54,14 @@ class Unit:
         self.file = Path(xdg_config_home(), "systemd", "user", f"{name}.service")
         self._link = self.file.parent / "default.target.wants" / self.file.name
 
-    def compose(self, mark: str, argv: Sequence[str], variables: Mapping[str, str], patience: int) -> bytes:
+    def compose(self, mark: str, argv: Sequence[str], variables: Mapping[str, str], timeout: int) -> bytes:
         # However it is escaped, systemd takes a quote or a backslash only in an argument.
         launcher = f"{_LAUNCHER} " if re.search(r"""["'\\]""", argv[0]) else ""
         return _UNIT.format(
             mark=mark,
             command=launcher + " ".join(map(_quote, argv)),
             environment="\n".join(f"Environment={_quote('='.join(each))}" for each in variables.items()),
-            patience=patience,
+            timeout=timeout,
         ).encode()
 
     def parse(self, written: bytes) -> tuple[list[str], dict[str, str]]:

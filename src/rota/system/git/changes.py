@@ -9,12 +9,12 @@ from rota.core.errors import Refused
 from rota.core.redaction import Redactor
 from rota.core.text import count, listed, one_line
 from rota.core.versions import Current, version_of
-from rota.sandbox.scanning import Ground, survey
+from rota.sandbox.scanning import ScanRoot, survey
 from rota.system.git.commands import GitError, readable
 from rota.system.git.filters import unfiltered, written
 from rota.system.git.repository import Base
 from rota.system.git.untracked import in_the_way
-from rota.system.git.worktree import Work, Worktree
+from rota.system.git.worktree import Worktree, WorktreeChanges
 
 LARGEST_EXACT_PATCH = 64 * 1024 * 1024
 LARGEST_PATCH = 1024 * 1024
@@ -29,7 +29,7 @@ class ChangedFile(NamedTuple):
 
 class Changes(NamedTuple):
     base: Base
-    work: Work
+    work: WorktreeChanges
     files: list[ChangedFile]
     protected: list[str]
     unfiltered: dict[str, str]  # The files that keep it from being landed, each with its git filter.
@@ -37,10 +37,10 @@ class Changes(NamedTuple):
     version: str
 
 
-def describe(worktree: Worktree, work: Work, base: Base, named_files: tuple[str, ...]) -> Changes:
+def describe(worktree: Worktree, work: WorktreeChanges, base: Base, named_files: tuple[str, ...]) -> Changes:
     """What is protected is judged in the person's checkout, where the changes would take effect."""
     files, top = changed_files(worktree, work), worktree.repository.top
-    surveyed = survey(Ground(top, named_files))
+    surveyed = survey(ScanRoot(top, named_files))
     protected = [file.path for file in files if surveyed.protects(os.path.join(top, file.path))]
     committed = {readable(path) for path, _ in written(worktree.git, work.commit, [work.base])}
     only_in_history = sorted(committed - {file.path for file in files})
@@ -48,7 +48,7 @@ def describe(worktree: Worktree, work: Work, base: Base, named_files: tuple[str,
     return Changes(base, work, files, protected, refused, only_in_history, _version(worktree, work))
 
 
-def current(worktree: Worktree, work: Work, seen: str | None) -> Current:
+def current(worktree: Worktree, work: WorktreeChanges, seen: str | None) -> Current:
     """What Land or Discard would apply to, and how that differs from the version that was `seen`."""
     task, version = worktree.folder.name, _version(worktree, work)
     advice = f"Read it again with `rota diff {task}`."
@@ -60,14 +60,14 @@ def current(worktree: Worktree, work: Work, seen: str | None) -> Current:
     return Current(f"The work of task {task}", version, advice)
 
 
-def _version(worktree: Worktree, work: Work) -> str:
+def _version(worktree: Worktree, work: WorktreeChanges) -> str:
     """Not the commit's id, which for uncommitted work is new each time."""
     tree, *parents = worktree.git("rev-parse", f"{work.commit}^{{tree}}", f"{work.commit}^@").split()
     others = [readable(name) for name in (*work.aside, *work.left_out)]
     return f"files-{tree}.{version_of(base=work.base, commits=parents, other_work=others)}"
 
 
-def changed_files(worktree: Worktree, work: Work) -> list[ChangedFile]:
+def changed_files(worktree: Worktree, work: WorktreeChanges) -> list[ChangedFile]:
     rows = worktree.git.fields("diff-tree", "-r", "--numstat", work.base, work.commit)
     return [
         ChangedFile(readable(path), *((None, None) if added == "-" else (int(added), int(removed))))
@@ -75,7 +75,7 @@ def changed_files(worktree: Worktree, work: Work) -> list[ChangedFile]:
     ]
 
 
-def patch(worktree: Worktree, work: Work, redactor: Redactor) -> tuple[str, bool]:
+def patch(worktree: Worktree, work: WorktreeChanges, redactor: Redactor) -> tuple[str, bool]:
     """The text, and whether it was cut short."""
     text, cut = worktree.git.first(
         LARGEST_PATCH, "diff-tree", "--patch", "--find-renames", work.base, work.commit
@@ -85,7 +85,7 @@ def patch(worktree: Worktree, work: Work, redactor: Redactor) -> tuple[str, bool
     return (stream.feed(text) if cut else stream.finish(text)).decode(errors="replace"), cut
 
 
-def exact_patch(worktree: Worktree, work: Work) -> bytes:
+def exact_patch(worktree: Worktree, work: WorktreeChanges) -> bytes:
     """All of it, with binary files and nothing hidden."""
     arguments = "diff-tree", "--patch", "--binary", "--find-renames", work.base, work.commit
     data, cut = worktree.git.first(LARGEST_EXACT_PATCH, *arguments)
@@ -94,7 +94,7 @@ def exact_patch(worktree: Worktree, work: Work) -> bytes:
     return data
 
 
-def summary(work: Work, files: list[ChangedFile]) -> str | None:
+def summary(work: WorktreeChanges, files: list[ChangedFile]) -> str | None:
     """In a few words, or None when there is no work."""
     parts = []
     if files:
@@ -107,7 +107,7 @@ def summary(work: Work, files: list[ChangedFile]) -> str | None:
     return listed(parts) or None
 
 
-def offer(worktree: Worktree, work: Work, base: Base, message: str) -> tuple[str, str]:
+def offer(worktree: Worktree, work: WorktreeChanges, base: Base, message: str) -> tuple[str, str]:
     """The work as one commit, and the repository that keeps it whatever becomes of the worktree."""
     kept, tree = worktree.annex("offered.git"), worktree.git("rev-parse", f"{work.commit}^{{tree}}")
     squashed = worktree.git("commit-tree", tree, "-p", work.base, "-m", message)
@@ -120,18 +120,18 @@ def offer(worktree: Worktree, work: Work, base: Base, message: str) -> tuple[str
     return str(kept.folder), commit
 
 
-def was_offered(worktree: Worktree, work: Work) -> bool:
+def was_offered(worktree: Worktree, work: WorktreeChanges) -> bool:
     if work.aside or not (worktree.folder / "offered.git").exists():
         return False
     ref = _offered_ref(work, worktree.git("rev-parse", f"{work.commit}^{{tree}}"))
     return worktree.annex("offered.git").find("show-ref", "--verify", ref) is not None
 
 
-def _offered_ref(work: Work, tree: str) -> str:
+def _offered_ref(work: WorktreeChanges, tree: str) -> str:
     return f"refs/offered/{work.base}-{tree}"
 
 
-def refuse_to_overwrite(worktree: Worktree, work: Work, commit: str) -> None:
+def refuse_to_overwrite(worktree: Worktree, work: WorktreeChanges, commit: str) -> None:
     """Before the worktree moves to `commit`."""
     if paths := in_the_way(worktree, work.commit, commit):
         raise Refused(
@@ -140,7 +140,7 @@ def refuse_to_overwrite(worktree: Worktree, work: Work, commit: str) -> None:
         )
 
 
-def land(worktree: Worktree, work: Work, base: Base, message: str) -> str:
+def land(worktree: Worktree, work: WorktreeChanges, base: Base, message: str) -> str:
     """Return the local branch's new head. The merge is made apart, so a conflict touches nothing."""
     repository = worktree.repository
     onto = repository.head(Base(base.branch)) or repository.head(base)
@@ -159,7 +159,7 @@ def land(worktree: Worktree, work: Work, base: Base, message: str) -> str:
     return landed
 
 
-def is_in(worktree: Worktree, work: Work, head: str | None) -> bool:
+def is_in(worktree: Worktree, work: WorktreeChanges, head: str | None) -> bool:
     """Whether the branch with that head already has all of the work."""
     git = worktree.git
     if work.aside or head is None:
@@ -192,7 +192,7 @@ def _merge(worktree: Worktree, onto: str, commit: str, branch: str, message: str
     return git("commit-tree", tree, "-p", onto, "-p", commit, "-m", message)
 
 
-def _unfiltered(worktree: Worktree, work: Work, base: Base) -> dict[str, str]:
+def _unfiltered(worktree: Worktree, work: WorktreeChanges, base: Base) -> dict[str, str]:
     if work.commit == work.base:
         return {}
     repository = worktree.repository

@@ -46,7 +46,7 @@ class GitError(RotaError):
         super().__init__(f"git {command} failed: {self.said}")
 
 
-class Answer(NamedTuple):
+class GitResult(NamedTuple):
     code: int
     output: str
     errors: str
@@ -56,7 +56,7 @@ class Git(NamedTuple):
     folder: str | os.PathLike[str]
     variables: Mapping[str, str] = {}
     settings: tuple[str, ...] = ()
-    patience: float = PATIENCE
+    timeout: float = PATIENCE
     sandboxed: bool = False  # Even if the folder is not known as an agent's.
 
     def __call__(self, *arguments: str, feed: Iterable[str] = ()) -> str:
@@ -76,18 +76,18 @@ class Git(NamedTuple):
     def reaches(self, commit: str, ancestor: str) -> bool:
         return commit == ancestor or self.find("merge-base", "--is-ancestor", ancestor, commit) is not None
 
-    def attempt(self, *arguments: str, feed: Iterable[str] = ()) -> Answer:
+    def attempt(self, *arguments: str, feed: Iterable[str] = ()) -> GitResult:
         """`feed` goes to standard input, each item ended as `-z` expects."""
         process = self._start(arguments, errors=subprocess.PIPE)
         with process:
             try:
                 output, errors = process.communicate(
-                    b"".join(os.fsencode(item) + b"\0" for item in feed), self.patience
+                    b"".join(os.fsencode(item) + b"\0" for item in feed), self.timeout
                 )
             except subprocess.TimeoutExpired:
                 os.killpg(process.pid, signal.SIGTERM)  # Unlike SIGKILL, it lets git remove its locks.
-                raise GitError(arguments[0], f"it gave no answer in {self.patience:g} seconds") from None
-        return Answer(
+                raise GitError(arguments[0], f"it gave no answer in {self.timeout:g} seconds") from None
+        return GitResult(
             process.returncode, os.fsdecode(output).removesuffix("\n"), errors.decode(errors="replace")
         )
 

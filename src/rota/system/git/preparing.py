@@ -8,7 +8,7 @@ from rota.core.errors import Invalid, Refused
 from rota.core.protocol.spec import WorktreeRecord
 from rota.system.git.changes import is_in, refuse_to_overwrite
 from rota.system.git.repository import Base, Repository
-from rota.system.git.worktree import Work, Worktree
+from rota.system.git.worktree import Worktree, WorktreeChanges
 
 
 class Start(NamedTuple):
@@ -59,7 +59,7 @@ def start(
     return Start(worktree, WorktreeRecord(repository.top, asked, *base, commit), notes, untouched=True)
 
 
-def _is_landed(worktree: Worktree, work: Work, base: Base) -> bool:
+def _is_landed(worktree: Worktree, work: WorktreeChanges, base: Base) -> bool:
     """As when the person merged it by hand, or the daemon died between landing it and recording that."""
     if work.aside or worktree.repository.head(base) is None:
         return False

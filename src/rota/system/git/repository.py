@@ -72,7 +72,7 @@ class Repository:
 
     def _fetch(self, base: Base) -> str | None:
         if base.remote:
-            git, refspec = Git(self.top, patience=FETCH_PATIENCE), f"+refs/heads/{base.branch}:{base.ref}"
+            git, refspec = Git(self.top, timeout=FETCH_PATIENCE), f"+refs/heads/{base.branch}:{base.ref}"
             try:
                 if AgentFolders().around(self.top):
                     self._fetch_apart(base.remote, base)

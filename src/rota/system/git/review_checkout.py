@@ -10,7 +10,7 @@ from rota.system.git.repository import Repository
 from rota.system.git.worktree import LINK, Worktree
 
 
-class Visit:
+class ReviewCheckout:
     def __init__(self, task_folder: Path) -> None:
         self.folder = task_folder.resolve() / "visit"
         self._copy, self._arrived = self.folder / "copy.git", self.folder / "commit"

@@ -28,7 +28,7 @@ _SERVE_ONLY = "--upload-pack=GIT_ALLOW_PROTOCOL=none git upload-pack --strict"
 _READING_PATIENCE = 60
 
 
-class Work(NamedTuple):
+class WorktreeChanges(NamedTuple):
     """What a worktree holds."""
 
     base: str
@@ -88,7 +88,7 @@ class Worktree:
         delete(self._theirs)
         fresh.rename(self._theirs)
 
-    def gather(self, base: str, message: str = "Uncommitted work") -> Work:
+    def gather(self, base: str, message: str = "Uncommitted work") -> WorktreeChanges:
         """Changes nothing that the agent can see."""
         head, aside = self._history(base)
         tree, left_out = self._snapshot(head)
@@ -99,7 +99,7 @@ class Worktree:
             tree = self.git("write-tree")
         if tree != self.git("rev-parse", f"{head}^{{tree}}"):
             head = self.git("commit-tree", tree, "-p", head, "-m", message)
-        return Work(base, head, aside, sorted({*left_out, *self.filled_submodules()}))
+        return WorktreeChanges(base, head, aside, sorted({*left_out, *self.filled_submodules()}))
 
     def note_residue(self, base: str) -> None:
         """What differs now is the doing of `setup`, and is not work for as long as it stays the same."""
@@ -172,7 +172,7 @@ class Worktree:
     def _fetch_tips(self, base: str) -> dict[str, str]:
         if self._theirs.is_symlink() or not self._theirs.is_dir():
             raise GitError("fetch", "the git directory was replaced")
-        git = self.git._replace(settings=("fetch.fsckObjects=true",), patience=_READING_PATIENCE)
+        git = self.git._replace(settings=("fetch.fsckObjects=true",), timeout=_READING_PATIENCE)
         lines = git("ls-remote", _SERVE_ONLY, str(self._theirs)).splitlines()
         tips = {name: tip for tip, _, name in (line.partition("\t") for line in lines)}
         if new := {tip for tip in tips.values() if tip != base}:

@@ -3,7 +3,7 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rota.agent.headless.dialects import Events, dialect_of
+from rota.agent.headless.dialects import EventParser, dialect_of
 from rota.agent.headless.report import Report
 from rota.core.redaction import Redactor
 
@@ -21,7 +21,7 @@ PRINTED = (
 def test_output_reads_the_same_however_it_is_split(cuts):
     log = bytearray()
     report = Report(log.extend, Redactor())
-    events = Events(dialect_of("gemini"), report, log.extend)
+    events = EventParser(dialect_of("gemini"), report, log.extend)
     bounds = [0, *sorted(cuts), len(PRINTED)]
     for start, end in pairwise(bounds):
         events.feed(PRINTED[start:end])

@@ -8,15 +8,15 @@ from starlette.responses import Response
 
 from rota.core.actors import Level
 from rota.core.errors import RotaError
-from rota.engine.turns.specs import pinned_keys
+from rota.engine.turns.specs import pinned_config
 from rota.engine.turns.worktrees import NO_DIFF
 from rota.server.api.routing import Call, whole_number
 from rota.server.api.tasks import read_diff
 from rota.server.console.markdown import Markdown
 from rota.server.console.rendering import Pages, render
 from rota.server.views import reading, task_facts
-from rota.server.views.reading import Place
-from rota.server.views.shapes import Line
+from rota.server.views.reading import TranscriptPosition
+from rota.server.views.shapes import TranscriptItem
 from rota.server.views.tasks import find_task, limits_view, task_views
 from rota.store import worktrees
 from rota.store.rows import NO_END
@@ -51,7 +51,9 @@ async def conversation(call: Call, task: str) -> Response:
     """`since` and `entry` are how an open page asks for its news."""
     found = find_task(call.views, task)
     if call.text("since"):
-        shown = reading.since(call.views, found, Place(_number(call, "since"), _number(call, "entry")))
+        shown = reading.since(
+            call.views, found, TranscriptPosition(_number(call, "since"), _number(call, "entry"))
+        )
     else:
         shown = reading.opened(call.views, found, _number(call, "run"))
     draft = reading.draft_of(call.views, found, shown)
@@ -86,7 +88,7 @@ async def steps(call: Call, task: str, run: str) -> Response:
 
 @page("GET", "/tasks/{task}/runs/{run}/{entry}", Level.INVITED)
 async def whole_step(call: Call, task: str, run: str, entry: str) -> Response:
-    found, place = find_task(call.views, task), Place(_run(run), whole_number("A step", entry))
+    found, place = find_task(call.views, task), TranscriptPosition(_run(run), whole_number("A step", entry))
     line = reading.find_line(call.views, found, place, _number(call, "part"))
     typeset = await _typeset([line], whole=True)
     return render(call, "task_piece.html", task=found, key=place.run, line=line, **typeset)
@@ -118,7 +120,7 @@ async def changes(call: Call, task: str) -> Response:
         before = call.number("before", NO_END)
         writes, has_more = task_facts.writes(call.views, found, before)
         values |= {"writes": writes, "has_more": has_more, "are_latest": before == NO_END, "most": PROSE}
-        values["can_undo"] = not pinned_keys(found).run_on
+        values["can_undo"] = not pinned_config(found).run_on
     return render(call, "task_changes.html", **values)
 
 
@@ -130,7 +132,9 @@ def _frame(call: Call, task: Task) -> dict[str, Any]:
     }
 
 
-async def _typeset(lines: Iterable[Line], draft: str = "", *, whole: bool = False) -> dict[str, Any]:
+async def _typeset(
+    lines: Iterable[TranscriptItem], draft: str = "", *, whole: bool = False
+) -> dict[str, Any]:
     prose, output = (WHOLE, WHOLE) if whole else (PROSE, OUTPUT)
     texts = [line.text[:prose] for line in lines if line.kind in ("reply", "summary")]
     html = await _markdown.render([*filter(None, [draft]), *reversed(texts)])

@@ -17,7 +17,7 @@ from rota.server.views.explanations import explain
 from rota.server.views.history import timeline
 from rota.server.views.queues import queue_names, queue_views
 from rota.server.views.task_facts import tasks_page
-from rota.server.views.workflows import Roster, lately, roster
+from rota.server.views.workflows import WorkflowPage, lately, roster
 from rota.store.rows import NO_END
 
 page = Pages()
@@ -68,7 +68,7 @@ async def one_workflow(call: Call, name: str) -> Response:
     )
 
 
-def _roster(call: Call, size: int) -> Roster:
+def _roster(call: Call, size: int) -> WorkflowPage:
     search, state = call.text("search") or "", call.text("state")
     return roster(call.views, search, state, page=call.number("page", 1), size=size)
 
