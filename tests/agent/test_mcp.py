@@ -8,7 +8,7 @@ import sys
 import pytest
 from msgspec.structs import replace
 
-from rota.agent.mcp.connection import LONGEST_CALL, LONGEST_START, Connection
+from rota.agent.mcp.connection import CALL_TIMEOUT, START_TIMEOUT, Connection
 from rota.agent.secrets import Secrets
 from rota.core.clock import Clock
 from rota.core.errors import Refused
@@ -95,10 +95,10 @@ def test_a_server_that_hangs_is_given_up_on(model, folder):
 
     async def hang():
         secrets = Secrets(spec_for(model, folder))
-        silent = Connection(McpSpec("silent", ("sh", "-c", "cat >/dev/null")), Impatient(LONGEST_START))
+        silent = Connection(McpSpec("silent", ("sh", "-c", "cat >/dev/null")), Impatient(START_TIMEOUT))
         with pytest.raises(Refused, match="'silent' did not answer within 1 minute"):
             await silent.tools(secrets)
-        slow = Connection(TRACKER, Impatient(LONGEST_CALL))
+        slow = Connection(TRACKER, Impatient(CALL_TIMEOUT))
         await slow.tools(secrets)
         with pytest.raises(Refused, match=r"within 5 minutes.*may or may not"):
             await slow.call("hang", {}, secrets)

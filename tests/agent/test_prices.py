@@ -1,7 +1,7 @@
 import pytest
 from pydantic_ai.usage import RequestUsage
 
-from rota.agent.models.prices import bill, dearest_rates
+from rota.agent.models.prices import bill, highest_rates
 from rota.core.protocol.messages import Grant, MayCall, Reserve, Settle
 from rota.core.protocol.spec import ModelSpec, Price
 from rota.core.providers import PROVIDERS
@@ -27,7 +27,7 @@ def named(name="any", **details):
 )
 def test_cached_tokens_are_charged_at_their_own_rates(model, cost, dearest_input):
     assert bill(model, USED).cost == pytest.approx(cost)
-    rates = dearest_rates(model, 10_000, 500)
+    rates = highest_rates(model, 10_000, 500)
     assert (rates.input, rates.output) == pytest.approx((dearest_input / 1e6, 15 / 1e6))
 
 
@@ -36,7 +36,7 @@ def test_cached_tokens_are_charged_at_their_own_rates(model, cost, dearest_input
 )
 def test_an_unknown_price_is_not_called_free(model):
     assert bill(model, USED).cost is None
-    assert dearest_rates(model, 10_000, 500) is None
+    assert highest_rates(model, 10_000, 500) is None
 
 
 def test_every_providers_usual_model_has_a_price():

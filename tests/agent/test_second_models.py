@@ -40,8 +40,8 @@ def judged(runner, model, spec):
 
 @pytest.mark.parametrize("outside_text", [False, True])
 def test_the_judge_sees_the_request_and_the_call_and_nothing_else(judged, model, outside_text):
-    opinion = judged(says("**Yes.**\nIt was asked for, the-second-key."), outside_text=outside_text)
-    assert (opinion.allows, opinion.why) == (True, "It was asked for, [redacted].")
+    judge_result = judged(says("**Yes.**\nIt was asked for, the-second-key."), outside_text=outside_text)
+    assert (judge_result.allows, judge_result.why) == (True, "It was asked for, [redacted].")
     case = model.requests[1]
     assert "Check the site." in case.text
     assert '"tool": "fetch"' in case.text
@@ -69,9 +69,9 @@ def test_anything_but_a_clear_yes_does_not_allow(judged, step):
 
 
 def test_a_judge_that_cannot_be_paid_for_does_not_allow(judged):
-    opinion = judged(says("yes"), grant=Grant(0, 0, "The cap is reached."))
-    assert not opinion.allows
-    assert "The cap is reached." in opinion.why
+    judge_result = judged(says("yes"), grant=Grant(0, 0, "The cap is reached."))
+    assert not judge_result.allows
+    assert "The cap is reached." in judge_result.why
 
 
 def test_a_call_too_long_for_the_judge_is_not_shown_in_part(judged, model):

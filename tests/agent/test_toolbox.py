@@ -23,8 +23,8 @@ class Delete(Tool, frozen=True):
     name = "delete"
     path: str
 
-    def facts(self, bench):
-        return bench.reach.facts_for_writing(self.path)
+    def facts(self, context):
+        return context.resolver.facts_for_writing(self.path)
 
     async def perform(self, invocation, facts):
         Path(facts.target).unlink()
@@ -49,12 +49,12 @@ class Daemon(Exchange):
 
     def send(self, message):
         self.heard.append(message)
-        self._turn.hear(self.answer(message))
+        self._turn.receive(self.answer(message))
 
     async def call(self, tool, **arguments):
         turn = self._turn
-        bench = ToolContext(turn, PathResolver(turn.spec), turn.secrets, clock=None, room=1000)
-        return await Toolbox(bench, [offer(tool)]).run(ToolCall("1", tool.name, arguments))
+        context = ToolContext(turn, PathResolver(turn.spec), turn.secrets, clock=None, max_chars=1000)
+        return await Toolbox(context, [offer(tool)]).run(ToolCall("1", tool.name, arguments))
 
 
 async def test_a_new_tool_that_never_asks_runs_once_the_daemon_allows_it(folder):

@@ -9,23 +9,23 @@ from tests.support.daemon import until
 REFUSAL = 'Status { code: Unauthenticated, message: "Request unauthorized.", metadata: MetadataMap { } }'
 
 
-def trouble(team):
+def error(team):
     return team.rota.client.get("status")["queues"][0]["error"] or ""
 
 
 def test_tls_to_a_server_without_it_is_explained(team):
     team.configure(f"{team.tables}tls = true")
     team.add("far", command="true")
-    until(lambda: trouble(team).endswith("set tls = false in [temporal]."))
+    until(lambda: error(team).endswith("set tls = false in [temporal]."))
 
 
 def test_the_daemon_stops_using_a_key_that_it_no_longer_has(team):
     team.configure(f'{team.tables}key = "temporal"')
     team.rota("key", "add", "temporal", input="made-up-key")
     team.add("far", command="true")
-    until(lambda: not trouble(team))
+    until(lambda: not error(team))
     team.rota("key", "remove", "temporal")
-    until(lambda: "no key called 'temporal'" in trouble(team))
+    until(lambda: "no key called 'temporal'" in error(team))
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ def test_each_push_is_reviewed_in_one_task_on_whichever_worker_is_there(team, tm
     def review_of(words):
         def found():
             rota.client.post("workflows", "reviews", "poll")
-            return [card for card in rota.client.get("outbox") if words in card["body"]]
+            return [item for item in rota.client.get("outbox") if words in item["body"]]
 
         return eventually(found)[0]
 

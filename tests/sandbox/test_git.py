@@ -1,4 +1,4 @@
-"""Git on a folder that an agent can write. Each planted program would leave a file outside that folder."""
+"""Git on a folder that an agent can write. Each configured program would leave a file outside it."""
 
 import pytest
 
@@ -41,7 +41,7 @@ def test_asking_whether_a_file_is_tracked_runs_nothing_that_a_partial_clone_name
     )
     canary.unlink()  # So plain git does run it.
     if not has_sandbox:
-        monkeypatch.setattr(isolation, "trouble", lambda: "There is none.")
+        monkeypatch.setattr(isolation, "why_unavailable", lambda: "There is none.")
     assert names.is_credential(str(clone / ".env"))
     assert not canary.exists()
 

@@ -1,4 +1,4 @@
-"""The runner's half of one stint's exchange with the daemon, whichever agent is at work."""
+"""The runner's client for the daemon during one segment of a turn, for any kind of agent."""
 
 import asyncio
 from typing import TypeVar
@@ -34,7 +34,7 @@ class TurnOver(Exception):
         self.ended = ended
 
 
-def end_turn_if_told(verdict: Verdict) -> None:
+def raise_if_turn_over(verdict: Verdict) -> None:
     if verdict.action == "wait":
         raise TurnOver(Ended(Outcome.WAITING))
     if verdict.action == "stop":
@@ -48,7 +48,7 @@ class DaemonClient:
         self._channel = channel
         self._answers: asyncio.Queue[ToRunner] = asyncio.Queue()
 
-    def hear(self, answer: ToRunner) -> None:
+    def receive(self, answer: ToRunner) -> None:
         self._answers.put_nowait(answer)
 
     async def record(self, entry: Entry) -> Entry:
@@ -57,14 +57,16 @@ class DaemonClient:
         await self.ask(Record(entry), Ack)
         return entry
 
-    async def may_call(self, call: ToolCall, facts: Facts, opinion: JudgeResult | None = None) -> Verdict:
+    async def may_call(
+        self, call: ToolCall, facts: Facts, judge_result: JudgeResult | None = None
+    ) -> Verdict:
         """The call is as it was stored, and the facts are unredacted."""
         target, hide = encodable(facts.target), self.secrets.for_approval
         shown = replace(facts, target=hide(target), preview=hide(facts.preview))
-        asked = MayCall(call, shown, opinion, target if target != shown.target else None)
+        asked = MayCall(call, shown, judge_result, target if target != shown.target else None)
         return await self.ask(asked, Verdict)
 
-    def draft(self, *, shown: bool) -> PartialReply:
+    def partial_reply(self, *, shown: bool) -> PartialReply:
         return PartialReply(self.secrets, self._channel.send if shown else lambda _: None)
 
     def end(self, ended: Ended) -> None:

@@ -67,7 +67,7 @@ class PartialReply:
     def finish(self) -> None:
         self._show(self._stream.finish())
 
-    def void(self) -> None:
+    def discard(self) -> None:
         if self._shown:
             self._send(Delta("", restart=True))
 

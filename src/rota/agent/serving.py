@@ -1,4 +1,4 @@
-"""Serves one stint after another until the daemon goes away."""
+"""The runner's main loop. It runs segments: a turn up to its end, or up to a question for the person."""
 
 import asyncio
 import traceback
@@ -17,7 +17,7 @@ from rota.core.protocol.messages import Begin, Ended, ToDaemon, ToRunner
 
 class Agent(Protocol):
     def begin(self, begin: Begin) -> tuple[DaemonClient, Coroutine[Any, Any, Ended]]:
-        """The stint's link, and its work."""
+        """The segment's client for the daemon, and the coroutine that runs it."""
 
     async def close(self) -> None: ...
 
@@ -28,11 +28,11 @@ async def serve(channel: Channel[ToRunner, ToDaemon], clock: Clock) -> None:
     while isinstance(message, Begin):
         if (outside := message.spec.agent is not None) not in agents:
             agents[outside] = _agent(channel, clock, outside=outside)
-        link, stint = agents[outside].begin(message)
-        work = asyncio.create_task(stint)
-        work.add_done_callback(partial(_report, link))
+        daemon, segment = agents[outside].begin(message)
+        work = asyncio.create_task(segment)
+        work.add_done_callback(partial(_report, daemon))
         while (message := await channel.receive()) and not isinstance(message, Begin):
-            link.hear(message)
+            daemon.receive(message)
         work.cancel()
     for agent in agents.values():
         await agent.close()
@@ -49,15 +49,15 @@ def _agent(channel: Channel[ToRunner, ToDaemon], clock: Clock, *, outside: bool)
     return BuiltInAgent(channel, clock)
 
 
-def _report(link: DaemonClient, work: asyncio.Task[Ended]) -> None:
+def _report(daemon: DaemonClient, work: asyncio.Task[Ended]) -> None:
     if work.cancelled():
-        link.end(Ended(Outcome.CANCELLED))
+        daemon.end(Ended(Outcome.CANCELLED))
     elif isinstance(over := work.exception(), TurnOver):
-        link.end(over.ended)
+        daemon.end(over.ended)
     elif isinstance(problem := work.exception(), RotaError):
-        link.end(Ended(Outcome.FAILED, str(problem)))
+        daemon.end(Ended(Outcome.FAILED, str(problem)))
     elif error := work.exception():
-        stderr.write(link.secrets.hide("".join(traceback.format_exception(error))))
-        link.end(Ended(Outcome.FAILED, f"The agent met an unexpected error: {error!r}"))
+        stderr.write(daemon.secrets.hide("".join(traceback.format_exception(error))))
+        daemon.end(Ended(Outcome.FAILED, f"The agent met an unexpected error: {error!r}"))
     else:
-        link.end(work.result())
+        daemon.end(work.result())

@@ -26,7 +26,7 @@ class WorkId(NamedTuple):
 
 class CommandResult(NamedTuple):
     exit_code: int
-    ended_by_itself: bool  # Whether or not a halt came afterwards.
+    ended_by_itself: bool  # Whether or not it was cancelled afterwards.
 
 
 @dataclass(slots=True)
@@ -61,7 +61,7 @@ class Backend(Protocol):
     wait_reason: Reason | None  # What a run shows while `connect` waits.
 
     async def connect(self, cancel: CancelToken) -> str | None:
-        """Return once work can start, or on a halt. The result is the worker's name, if there is one."""
+        """Return once work can start, or when cancelled. The result is the worker's name, if there is one."""
 
     def process_env(self, workflow: WorkflowConfig, task: int | None) -> ProcessEnv:
         """The folder, variables and secrets of a run's commands, as far as this computer knows them."""

@@ -34,13 +34,13 @@ class Checkouts:
         cancel: CancelToken,
     ) -> tuple[Spec, list[str]]:
         """Whatever fails costs a note, since the diff alone can still be reviewed."""
-        visit, notes = ReviewCheckout(self._paths.task_folder(task)), []
-        checkout = str(visit.worktree.checkout)
-        inside = replace(spec, folder=checkout, checkout=checkout, borrowed=(str(visit.objects),))
-        if visit.commit == head.commit:
+        review, notes = ReviewCheckout(self._paths.task_folder(task)), []
+        checkout = str(review.worktree.checkout)
+        inside = replace(spec, folder=checkout, checkout=checkout, borrowed=(str(review.objects),))
+        if review.commit == head.commit:
             return inside, []
         try:
-            await asyncio.to_thread(visit.begin, head.repository, head.base if command else head.commit)
+            await asyncio.to_thread(review.begin, head.repository, head.base if command else head.commit)
             if command:
                 # `setup` has the network, so it must find nothing that an earlier head left behind.
                 if spec.scratch:
@@ -50,13 +50,13 @@ class Checkouts:
                 except RotaError as error:
                     notes.append(str(error))
             if not cancel.ending:
-                await asyncio.to_thread(visit.arrive, head.commit, head.base)
+                await asyncio.to_thread(review.arrive, head.commit, head.base)
                 notes.append(f"Checked out {head.commit[:7]}. What it would merge into is the branch `base`.")
         except RotaError as error:
-            await asyncio.to_thread(empty, visit.folder)
+            await asyncio.to_thread(empty, review.folder)
             notes.append(f"Could not check out {head.commit[:7]}, so the folder is empty. {error}")
             # Not the folder above, whose contents say what is checked out and what is mounted.
-            visit.worktree.checkout.mkdir()
+            review.worktree.checkout.mkdir()
             return replace(spec, folder=checkout), notes
         return inside, notes
 
@@ -74,9 +74,9 @@ class Checkouts:
             log(chunk)
             tail.add(chunk)
 
-        enclosed, variables = await asyncio.to_thread(wrap, command, replace(spec, network=True))
+        wrapped, variables = await asyncio.to_thread(wrap, command, replace(spec, network=True))
         variables[MARK_VARIABLE] = mark(self._paths, "task", task)
-        child = self._spawner.start(Launch(enclosed, spec.folder, variables), on_output)
+        child = self._spawner.start(Launch(wrapped, spec.folder, variables), on_output)
         with cancel.through(child.stop):
             code = await child.wait()
         if code and not cancel.ending:

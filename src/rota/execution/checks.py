@@ -22,7 +22,7 @@ from rota.core.text import some
 from rota.sandbox import files, sweeping
 from rota.sandbox.isolation import why_unavailable
 from rota.sandbox.quarantine import Quarantine
-from rota.sandbox.scanning import ground_of, survey
+from rota.sandbox.scanning import scan_root, survey
 from rota.sandbox.wrapping import wrap_scanned
 from rota.system.disk import delete
 from rota.system.process.spawning import Launch, Listener
@@ -43,8 +43,8 @@ class Check(NamedTuple):
     files: tuple[str, ...] = ()  # Those that the run was given.
 
 
-class Errors:
-    """A precheck's standard error. That it is sandboxed is said only when that may explain a complaint."""
+class PrecheckStderr:
+    """A precheck's standard error. That it is sandboxed is said only when that may explain an error."""
 
     def __init__(self, listener: Listener) -> None:
         self._listener, self._explanation = listener, b""
@@ -52,18 +52,18 @@ class Errors:
     def explain(self, line: bytes) -> None:
         self._explanation = line
 
-    def hear(self, chunk: bytes) -> None:
+    def write(self, chunk: bytes) -> None:
         chunk, self._explanation = self._explanation + chunk, b""
         self._listener(chunk)
 
 
 @asynccontextmanager
 async def launching(
-    paths: Paths, check: Check, tell: Listener, explain: Listener | None = None
+    paths: Paths, check: Check, notify: Listener, explain: Listener | None = None
 ) -> AsyncIterator[Launch]:
     """Leave this only once its processes have gone.
 
-    `tell` gets lines for the person, and `explain`, if given, the one that says why it is sandboxed.
+    `notify` gets lines for the person, and `explain`, if given, the one that says why it is sandboxed.
     """
     workflow, command = check.workflow, check.command
     variables = programs.environment({**check.inherited, **check.variables})
@@ -87,15 +87,17 @@ async def launching(
             return
         if problem := await asyncio.to_thread(why_unavailable):
             raise Refused(f"{exposure.needs_sandbox(agents, check.entry)} {problem}")
-        (explain or tell)(os.fsencode(f"rota: {exposure.in_sandbox(workflow, agents, check.entry)}\n"))
+        (explain or notify)(os.fsencode(f"rota: {exposure.in_sandbox(workflow, agents, check.entry)}\n"))
         # Its own watch, under a number that no task has.
         store, watch = Quarantine(paths.aside), -1 - secrets.randbelow(2**48)
         try:
-            yield await asyncio.to_thread(_enclose, paths, check, agents, own, folders, watch)
+            yield await asyncio.to_thread(_sandboxed_launch, paths, check, agents, own, folders, watch)
         finally:
             if found := await asyncio.to_thread(sweeping.sweep, store, watch):
                 paths_found = some([item.path for item in found])
-                tell(os.fsencode(f"rota: {paths_found} appeared meanwhile, and other programs obey that.\n"))
+                notify(
+                    os.fsencode(f"rota: {paths_found} appeared meanwhile, and other programs obey that.\n")
+                )
     finally:
         await asyncio.to_thread(delete, own)
 
@@ -108,7 +110,9 @@ def sweep_interrupted(paths: Paths, but_for: Container[int] = ()) -> None:
             sweeping.sweep(store, task, late=True)
 
 
-def _enclose(paths: Paths, check: Check, agents: str, own: Path, folders: AgentFolders, watch: int) -> Launch:
+def _sandboxed_launch(
+    paths: Paths, check: Check, agents: str, own: Path, folders: AgentFolders, watch: int
+) -> Launch:
     """The agent's whole folder is mounted, since it could swap any folder within that for a link."""
     scripts = scripts_of([(check.command, check.folder)])
     spec = Spec(
@@ -130,12 +134,12 @@ def _enclose(paths: Paths, check: Check, agents: str, own: Path, folders: AgentF
     )
     is_there = folders.around(check.folder) == agents or within(agents, os.path.realpath(check.folder))
     start = check.folder if is_there else agents
-    surveyed = survey(ground_of(spec))
+    scanned = survey(scan_root(spec))
     words = [*_IN_FOLDER, os.path.realpath(start), *argv(check.command)]
-    enclosed, variables = wrap_scanned(words, spec, surveyed, new_session=False)
+    wrapped, variables = wrap_scanned(words, spec, scanned, new_session=False)
     _link_from_home(variables["HOME"], [agents, *spec.borrowed])
-    sweeping.watch(Quarantine(paths.aside), watch, surveyed, private=False, written=())
-    return Launch(enclosed, os.sep, variables)
+    sweeping.watch(Quarantine(paths.aside), watch, scanned, private=False, written=())
+    return Launch(wrapped, os.sep, variables)
 
 
 def _link_from_home(new_home: str, paths: Iterable[str]) -> None:

@@ -24,6 +24,10 @@ from rota.sandbox.sweeping import refuse_if_in_doubt
 Given: TypeAlias = bytes | dict[str, bytes]
 """A file for a command, or a folder of them by name."""
 
+PATIENCE = 60  # Seconds for a disk to answer.
+
+VARIABLE = "ROTA_IN"  # Holds the path of a task's input folder.
+
 
 class ProcessEnv(NamedTuple):
     folder: str
@@ -80,9 +84,6 @@ def file_for_run(paths: Paths, run: int, variable: str, data: Given, afterwards:
     return str(path)
 
 
-PATIENCE = 60
-
-
 async def wait_for_disks(workflow: WorkflowConfig) -> None:
     """A path that is missing passes, for its reader to name."""
     paths = (
@@ -94,9 +95,6 @@ async def wait_for_disks(workflow: WorkflowConfig) -> None:
         too_slow = RotaError(f"The disk of {path} gave no answer in {PATIENCE} seconds. Check its mount.")
         async with within(Clock(), PATIENCE, too_slow):
             await asyncio.to_thread(exists, path)
-
-
-VARIABLE = "ROTA_IN"
 
 
 def fill(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -11,7 +11,7 @@ from rota.core.paths import Paths
 from rota.core.protocol.messages import Begin
 from rota.execution import stints
 from rota.execution.backend import CommandContext, CommandResult, TurnHost
-from rota.execution.checks import Check, Errors, launching
+from rota.execution.checks import Check, PrecheckStderr, launching
 from rota.execution.environment import ProcessEnv, file_for_run, mark, process_env
 from rota.execution.messages import Spawn
 from rota.execution.resources import ModelResolver
@@ -57,8 +57,8 @@ class LocalBackend:
         for name, data in spawn.files.items():
             if name not in files:
                 files[name] = file_for_run(self._paths, spawn.run, name, data, context.cleanup)
-        its_mark = {MARK_VARIABLE: mark(self._paths, "run", spawn.run)}
-        variables = context.around.variables | spawn.variables | files | its_mark
+        run_mark = {MARK_VARIABLE: mark(self._paths, "run", spawn.run)}
+        variables = context.around.variables | spawn.variables | files | run_mark
         inherited = self._inherited(spawn.workflow)
         if not spawn.is_precheck:
             variables = inherited | variables
@@ -77,10 +77,10 @@ class LocalBackend:
             spawn.outside_text,
             tuple(files.values()),
         )
-        tell = on_errors or on_output
-        errors = Errors(tell)
-        async with launching(self._paths, check, tell, errors.explain) as launch:
-            return await run(launch, errors.hear)
+        notify = on_errors or on_output
+        errors = PrecheckStderr(notify)
+        async with launching(self._paths, check, notify, errors.explain) as launch:
+            return await run(launch, errors.write)
 
     async def run_agent(self, assignment: Assignment, host: TurnHost, cancel: CancelToken) -> RunResult:
         spec = await host.check_out(spec_for(self._paths, self._resolver, assignment))

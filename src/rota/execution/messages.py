@@ -1,4 +1,4 @@
-"""What the daemon and a worker say to each other about one errand, as MessagePack over a WebSocket.
+"""What the daemon and a worker say to each other about one job, as MessagePack over a WebSocket.
 
 The daemon gives one order at a time, and the worker reports until it sends `Finished`, which it does only
 once the order's processes are gone. During a `Converse` it relays the runner's exchange. The daemon closes
@@ -72,9 +72,9 @@ class Printed(_Message, frozen=True):
 
 
 class LacksHead(_Message, frozen=True):
-    """Asks for the parcels of the assignment's head."""
+    """Asks for a bundle of the assignment's head."""
 
-    known: str | None  # A commit that they may leave out.
+    known: str | None  # A commit that it may leave out.
 
 
 class Finished(_Message, frozen=True):

@@ -1,4 +1,4 @@
-"""This computer's keys, and the models that they open."""
+"""Resolving a model's name to its address and key, from this computer's config, variables and keychain."""
 
 import os
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""The runner children: one for each task at work, kept for a while in case there is more to do."""
+"""The runner processes: one for each active task, kept for a while in case there is more to do."""
 
 import asyncio
 import os
@@ -28,11 +28,11 @@ IDLE_LIFE = 15 * MINUTE
 class Runner:
     child: Child
     channel: Channel[ToDaemon, ToRunner]
-    complaints: Tail
+    stderr: Tail
     hosts_agent: bool = False  # An outside one is alive, and it starts processes in groups of their own.
 
-    def last_words(self, secrets: tuple[str, ...]) -> str:
-        return one_line(self.complaints.last_line(Redactor(secrets).text))
+    def last_error_line(self, secrets: tuple[str, ...]) -> str:
+        return one_line(self.stderr.last_line(Redactor(secrets).text))
 
     def stop(self) -> None:
         self.channel.close()
@@ -45,12 +45,12 @@ class Runners:
         paths: Paths,
         clock: Clock,
         spawner: Spawner,
-        most_idle: Callable[[], int],
+        max_idle: Callable[[], int],
         on_close: Callable[[int], Coroutine[Any, Any, object]],
     ) -> None:
         self._on_close = on_close
         self._closers: dict[int, Timer] = {}
-        self._paths, self._clock, self._spawner, self._most_idle = paths, clock, spawner, most_idle
+        self._paths, self._clock, self._spawner, self._max_idle = paths, clock, spawner, max_idle
         self._idle: dict[int, Runner] = {}  # By task, longest idle first.
         self._background = Background()
         self._alive: dict[int, asyncio.Event] = {}  # By task. Set once its runner has left nothing behind.
@@ -64,7 +64,7 @@ class Runners:
     def put_back(self, task: int, runner: Runner) -> None:
         self._idle[task] = runner
         self._close_later(task)
-        if len(self._idle) > self._most_idle():
+        if len(self._idle) > self._max_idle():
             self.retire(next(iter(self._idle)))
 
     async def end(self, task: int, runner: Runner) -> int:
@@ -105,19 +105,19 @@ class Runners:
 
     async def _start(self, task: int, withheld: Collection[str]) -> Runner:
         await self._until_gone(task)  # The sweep after the last one would take this one too.
-        complaints = Tail()
+        stderr = Tail()
         variables = {name: value for name, value in os.environ.items() if name not in withheld}
         variables[MARK_VARIABLE] = mark(self._paths, "task", task)
         ours, theirs = socket.socketpair()
         with theirs:
             launch = Launch([sys.executable, "-P", "-m", "rota.agent"], "/", variables, stdin=theirs.fileno())
-            child = self._spawner.start(launch, complaints.add)
-        runner = Runner(child, to_runner(*await asyncio.open_unix_connection(sock=ours)), complaints)
+            child = self._spawner.start(launch, stderr.add)
+        runner = Runner(child, to_runner(*await asyncio.open_unix_connection(sock=ours)), stderr)
         self._alive[task] = asyncio.Event()
-        self._background.start(self._see_off(task, runner))
+        self._background.start(self._clean_up_after(task, runner))
         return runner
 
-    async def _see_off(self, task: int, runner: Runner) -> None:
+    async def _clean_up_after(self, task: int, runner: Runner) -> None:
         try:
             await runner.child.exited()
             runner.child.stop()  # Whatever it had started.

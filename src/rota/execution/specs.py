@@ -1,4 +1,4 @@
-"""What an agent's keys come to on this computer, as of now."""
+"""Building an agent's `Spec` from its workflow's config, with this computer's folders and keys."""
 
 import os
 
@@ -37,22 +37,22 @@ def spec_for(paths: Paths, resolver: ModelResolver, assignment: Assignment) -> S
     folders = AgentFolders()
     for path in filter(None, (workflow.workdir, *workflow.read_paths)):
         folders.refuse_redirected(path)
-    around = process_env(paths, resolver, workflow, task)
+    env = process_env(paths, resolver, workflow, task)
     inputs = os.path.realpath(paths.task_inputs(task)) if paths.task_inputs(task).is_dir() else None
     if inputs:
-        around = around._replace(variables=around.variables | {environment.VARIABLE: inputs})
+        env = env._replace(variables=env.variables | {environment.VARIABLE: inputs})
     hidden = tuple(map(os.path.realpath, resolver.paths))
     outside, judge = config.settings.outside_agent(workflow), config.settings.judge_of(workflow)
     its_own = own_variables(outside, config.agents) if outside else {}
     servers = tuple(_server(resolver, name) for name in workflow.mcp)
     spec = Spec(
         model=None if outside else resolver.model(workflow.model),
-        agent=_agent(resolver, outside, assignment, its_own | around.variables) if outside else None,
-        folder=_narrow_enough(around.folder, hidden),
+        agent=_agent(resolver, outside, assignment, its_own | env.variables) if outside else None,
+        folder=_narrow_enough(env.folder, hidden),
         read_paths=workflow.read_paths,
         hidden_paths=hidden,
         secrets=(
-            *around.secrets,
+            *env.secrets,
             *secret_values(its_own),
             *(value for each in servers for value in secret_values(each.variables)),
         ),
@@ -64,8 +64,8 @@ def spec_for(paths: Paths, resolver: ModelResolver, assignment: Assignment) -> S
         env_files=tuple(filter(None, [*assignment.env_files, *config.env_files, workflow.env_file])),
         read_only=assignment.outside_text and not assignment.head and workflow.guards_its_workdir,
         # AGENTS.md may be a link, and then what it leads to is the instructions.
-        named_files=(*assignment.named_files, os.path.realpath(f"{around.folder}/AGENTS.md")),
-        variables=around.variables,
+        named_files=(*assignment.named_files, os.path.realpath(f"{env.folder}/AGENTS.md")),
+        variables=env.variables,
         network=workflow.network and not assignment.outside_text,
         judge=resolver.model(judge) if judge else None,
         helper=resolver.model(workflow.helper) if workflow.helper else None,

@@ -40,7 +40,7 @@ async def lead(
     if cancel.ending:
         return cancel.ending
     listening.result()
-    died = f"The agent's process ended with exit code {code}. {runner.last_words(begin.spec.secrets)}"
+    died = f"The agent's process ended with exit code {code}. {runner.last_error_line(begin.spec.secrets)}"
     return RunResult(Outcome.FAILED, detail=died.strip())
 
 

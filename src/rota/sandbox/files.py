@@ -1,4 +1,4 @@
-"""Handling files in folders where a command may have planted links."""
+"""Handling files in folders where a command may have left symlinks."""
 
 import errno
 import os
@@ -43,7 +43,7 @@ def digest(contents: Contents | None) -> str | None:
 
 @contextmanager
 def parent_of(path: str, *, create: bool = False) -> Iterator[int]:
-    """The open folder that holds a resolved path. A link on the way was planted since, and is refused."""
+    """The open folder that holds a resolved path. A link on the way was made since, and is refused."""
     folder = os.open(os.sep, _FOLDER)
     try:
         for name in Path(path).parent.parts[1:]:
@@ -78,12 +78,12 @@ def read(path: str) -> Contents | None:
 
 def write(path: str, contents: Contents, *, durable: bool = True) -> None:
     """All or nothing. The file is a new one, so nothing changes under another hard link to the old."""
-    draft = f".rota-{os.urandom(6).hex()}"
+    temporary = f".rota-{os.urandom(6).hex()}"
     with parent_of(path, create=True) as folder:
         mode = 0o666 if contents.mode is None else 0o600
         try:
             with open(
-                os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder), "wb"
+                os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder), "wb"
             ) as file:
                 file.write(contents.data)
                 file.flush()
@@ -91,10 +91,10 @@ def write(path: str, contents: Contents, *, durable: bool = True) -> None:
                     os.fchmod(file.fileno(), contents.mode)
                 if durable:
                     os.fsync(file.fileno())
-            os.replace(draft, os.path.basename(path), src_dir_fd=folder, dst_dir_fd=folder)
+            os.replace(temporary, os.path.basename(path), src_dir_fd=folder, dst_dir_fd=folder)
         except BaseException:
             with suppress(OSError):
-                os.unlink(draft, dir_fd=folder)
+                os.unlink(temporary, dir_fd=folder)
             raise
 
 

@@ -36,7 +36,7 @@ _SETTINGS = (
 )
 _TRANSFERS = ("fetch", "ls-remote", "clone")
 _PASSED_ON = r"PATH|HOME|XDG_CONFIG_HOME|LC_ALL|TZ|EMAIL|GIT_\w+"
-_QUESTION_TIMEOUT = 10
+_QUERY_TIMEOUT = 10
 
 _started: WeakSet[programs.Process] = WeakSet()
 
@@ -100,7 +100,7 @@ def ask_git(folder: str | Path, *arguments: str) -> list[str]:
         ) as git,
     ):
         try:
-            return os.fsdecode(git.communicate(timeout=_QUESTION_TIMEOUT)[0]).split("\0")[:-1]
+            return os.fsdecode(git.communicate(timeout=_QUERY_TIMEOUT)[0]).split("\0")[:-1]
         except subprocess.TimeoutExpired:
             os.killpg(git.pid, signal.SIGKILL)
     return []
@@ -109,7 +109,7 @@ def ask_git(folder: str | Path, *arguments: str) -> list[str]:
 def _sandbox(
     folder: str, sources: Sequence[str], variables: Mapping[str, str], *, read_only: bool
 ) -> list[str]:
-    """The words that go before git's own. Where there is no sandbox, no command of an agent ran unasked."""
+    """The arguments that go before git's own. With no sandbox, no command of an agent ran unasked."""
     if isolation.why_unavailable():
         return []
     top = folder if "GIT_DIR" in variables else _top_of(folder)

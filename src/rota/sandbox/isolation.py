@@ -1,4 +1,4 @@
-"""Whether there is a sandbox here, and the words that put a program in it."""
+"""Whether there is a sandbox here, and the command prefix that runs a program in it."""
 
 import subprocess
 import sys
@@ -28,18 +28,18 @@ _NAMESPACES_FIX = (
 )
 
 
-class _Finding(NamedTuple):
+class _Probe(NamedTuple):
     program: tuple[str, ...] = ()
-    trouble: str | None = None
+    error: str | None = None
 
 
 def why_unavailable() -> str | None:
     """Why the sandbox does not work on this computer, and the fix."""
-    return _find().trouble
+    return _find().error
 
 
 def command(layout: Layout, *, new_session: bool = False) -> list[str]:
-    """What goes before a program's own words."""
+    """The arguments that go before a program's own."""
     program, problem = _find()
     if problem:
         raise Refused(problem)
@@ -48,29 +48,29 @@ def command(layout: Layout, *, new_session: bool = False) -> list[str]:
     return [*program, *(["--new-session"] if new_session else []), *bubblewrap.arguments(layout), "--"]
 
 
-def _find() -> _Finding:
+def _find() -> _Probe:
     """Looked for each time, since the folder that held it may have been given to an agent."""
     return _try(None if _MACOS else programs.find("bwrap"))
 
 
 @cache
-def _try(program: str | None) -> _Finding:
+def _try(program: str | None) -> _Probe:
     if _MACOS:
-        complaint = _complaint("/usr/bin/sandbox-exec", "-p", "(version 1)(allow default)")
-        problem = f"sandbox-exec does not work here ({complaint}). Start Rota outside any other sandbox."
-        return _Finding(("/usr/bin/sandbox-exec",), complaint and problem)
+        failure = _run_probe("/usr/bin/sandbox-exec", "-p", "(version 1)(allow default)")
+        problem = f"sandbox-exec does not work here ({failure}). Start Rota outside any other sandbox."
+        return _Probe(("/usr/bin/sandbox-exec",), failure and problem)
     if not program:
-        return _Finding(trouble=_NOT_INSTALLED)
+        return _Probe(error=_NOT_INSTALLED)
     for words in ((program, *bubblewrap.NO_NESTING), (program,)):
-        complaint = _complaint(*words, *bubblewrap.ISOLATION, "--ro-bind", "/", "/", "--proc", "/proc")
-        if not complaint:
-            return _Finding(words)
+        failure = _run_probe(*words, *bubblewrap.ISOLATION, "--ro-bind", "/", "/", "--proc", "/proc")
+        if not failure:
+            return _Probe(words)
     restricted = _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1"
     fix = _APPARMOR_FIX.format(program=program) if restricted else _NAMESPACES_FIX
-    return _Finding(trouble=f"There is no sandbox, because bubblewrap fails ({complaint}). {fix}")
+    return _Probe(error=f"There is no sandbox, because bubblewrap fails ({failure}). {fix}")
 
 
-def _complaint(*sandbox: str) -> str | None:
+def _run_probe(*sandbox: str) -> str | None:
     try:
         trial = programs.run(
             [*sandbox, "/bin/sh", "-c", ":"],
@@ -80,5 +80,5 @@ def _complaint(*sandbox: str) -> str | None:
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return one_line(str(error))
-    said = one_line(trial.stderr.decode(errors="replace"))
-    return (said or f"exit code {trial.returncode}") if trial.returncode else None
+    stderr = one_line(trial.stderr.decode(errors="replace"))
+    return (stderr or f"exit code {trial.returncode}") if trial.returncode else None

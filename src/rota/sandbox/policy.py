@@ -114,9 +114,7 @@ class Policy(NamedTuple):
     allow: tuple[str, ...] = ()
     allow_hosts: tuple[str, ...] = ()
     has_judge: bool = False
-    untrusted: bool = (
-        False  # The task has read a stranger's words, and the person has not said to trust them.
-    )
+    untrusted: bool = False  # The task has read outside text, and the person has not said to trust it.
 
 
 class PolicyDecision(NamedTuple):
@@ -133,7 +131,7 @@ _RISKS = {
 }
 
 
-def decide(facts: Facts, policy: Policy, opinion: JudgeResult | None = None) -> PolicyDecision:
+def decide(facts: Facts, policy: Policy, judge_result: JudgeResult | None = None) -> PolicyDecision:
     if facts.effect in ("read", "write"):
         return _about_a_file(facts)
     if facts.effect == "own":
@@ -144,7 +142,7 @@ def decide(facts: Facts, policy: Policy, opinion: JudgeResult | None = None) -> 
         return PolicyDecision("wait", "The agent asks, and Rota cannot tell what the call would do.")
     if facts.sandboxed:
         return PolicyDecision("allow", "It runs in the sandbox.")
-    return _about_reaching_out(facts, policy, opinion)
+    return _about_reaching_out(facts, policy, judge_result)
 
 
 def _about_a_file(facts: Facts) -> PolicyDecision:
@@ -186,20 +184,22 @@ def _about_an_edit(facts: Facts, policy: Policy) -> PolicyDecision:
     return _about_reaching_out(facts, policy, None)
 
 
-def _about_reaching_out(facts: Facts, policy: Policy, opinion: JudgeResult | None) -> PolicyDecision:
+def _about_reaching_out(facts: Facts, policy: Policy, judge_result: JudgeResult | None) -> PolicyDecision:
     if not policy.untrusted and (entry := covers(facts, policy.allow, policy.allow_hosts)):
         return PolicyDecision("allow", f"The workflow allows {entry!r}.", "allow")
     if facts.private:
         return PolicyDecision(
             "wait", "It would reach a private or loopback address, on your own computer or network."
         )
-    if policy.has_judge and opinion is None:
+    if policy.has_judge and judge_result is None:
         return PolicyDecision("judge", "")
-    if opinion and opinion.allows and not policy.untrusted:
-        return PolicyDecision("allow", opinion.why, "judge")
+    if judge_result and judge_result.allows and not policy.untrusted:
+        return PolicyDecision("allow", judge_result.why, "judge")
     why = _RISKS[facts.effect]
     if policy.untrusted:
         why += " This task has read a stranger's words, so only you can allow it."
-    if opinion:
-        why += f" The judge {'sees no harm' if opinion.allows else 'did not allow it'}: {opinion.why}"
+    if judge_result:
+        why += (
+            f" The judge {'sees no harm' if judge_result.allows else 'did not allow it'}: {judge_result.why}"
+        )
     return PolicyDecision("wait", why)

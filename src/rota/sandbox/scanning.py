@@ -19,7 +19,7 @@ _FIXED_IN_A_WORKTREE = (*OBEYED_BY_GIT, "info/attributes", "objects/info/alterna
 
 
 class ScanRoot(NamedTuple):
-    """The places of a spec, with links resolved."""
+    """The folder to scan and its special paths, with links resolved."""
 
     top: str
     named: tuple[str, ...] = ()  # Protected whatever they are called.
@@ -35,19 +35,19 @@ class ScanMatches(NamedTuple):
 
 
 class Scan(NamedTuple):
-    ground: ScanRoot
-    seen: ScanMatches
+    root: ScanRoot
+    matches: ScanMatches
     fixed: list[str]  # The protected files and folders that exist, under every name that they have.
     links: dict[str, str]  # Those that are protected, or that lead to what is.
     awaited: list[str]  # Protected by more than their names, and not there yet.
 
     def protects(self, path: str) -> bool:
-        parts = Path(path).relative_to(self.ground.top).parts if within(path, self.ground.top) else ()
+        parts = Path(path).relative_to(self.root.top).parts if within(path, self.root.top) else ()
         guarded = map(str.casefold, [*self.fixed, *self.links, *self.awaited])
         return any(map(names.is_protected, parts)) or within(path.casefold(), *guarded)
 
 
-def ground_of(spec: Spec) -> ScanRoot:
+def scan_root(spec: Spec) -> ScanRoot:
     top = os.path.realpath(spec.checkout or spec.folder)
     hidden = [*spec.hidden_paths, places.config_folder(), places.state_folder(), spec.keep]
     return ScanRoot(
@@ -59,39 +59,39 @@ def ground_of(spec: Spec) -> ScanRoot:
     )
 
 
-def survey(ground: ScanRoot) -> Scan:
-    seen = look(ground)
-    ahead = [*seen.protected, *ground.named, *git_settings.obeyed(ground.top, repositories(ground, seen))]
-    if ground.own_git:
-        ahead += [os.path.join(ground.own_git, name) for name in _FIXED_IN_A_WORKTREE]
+def survey(root: ScanRoot) -> Scan:
+    matches = find_matches(root)
+    pending = [*matches.protected, *root.named, *git_settings.obeyed(root.top, repositories(root, matches))]
+    if root.own_git:
+        pending += [os.path.join(root.own_git, name) for name in _FIXED_IN_A_WORKTREE]
     links: dict[str, str] = {}
     reached: set[str] = set()
     shared: set[int] = set()
-    while ahead:
-        *hops, end = route(ahead.pop())
-        links |= {hop: link_at(hop) or "" for hop in hops if within(hop, ground.top)}
+    while pending:
+        *hops, end = route(pending.pop())
+        links |= {hop: link_at(hop) or "" for hop in hops if within(hop, root.top)}
         if end in reached or end in links:
             continue
-        if within(end, ground.top):
+        if within(end, root.top):
             reached.add(end)
-            ahead += _obeyed_with(end)
+            pending += _obeyed_with(end)
             for path, status in _statuses(end):
                 if stat.S_ISLNK(status.st_mode):
-                    ahead.append(path)
+                    pending.append(path)
                 elif _has_other_names(status):
                     shared.add(status.st_ino)
         else:
             shared |= _shared_inodes([end])
     fixed = {path for path in reached if os.path.lexists(path)}
     awaited = sorted(reached - fixed)
-    return Scan(ground, seen, outermost([*fixed, *_named_by(shared, ground)]), links, awaited)
+    return Scan(root, matches, outermost([*fixed, *_named_by(shared, root)]), links, awaited)
 
 
-def look(ground: ScanRoot) -> ScanMatches:
+def find_matches(root: ScanRoot) -> ScanMatches:
     """This runs twice for every command, so an ordinary file must cost next to nothing."""
-    seen = ScanMatches([], [], [])
+    matches = ScanMatches([], [], [])
     maybe_secret = re.compile(names.CREDENTIAL_NAME).match
-    folders = [(ground.top, False)]
+    folders = [(root.top, False)]
     while folders:
         folder, holds_keys = folders.pop()
         try:
@@ -99,65 +99,65 @@ def look(ground: ScanRoot) -> ScanMatches:
         except (FileNotFoundError, NotADirectoryError):
             continue
         except OSError:
-            seen.protected.append(folder)
+            matches.protected.append(folder)
             continue
         for entry in entries:
             name = entry.name
-            if names.is_protected(name) and entry.path != ground.own_git:
-                seen.protected.append(entry.path)
+            if names.is_protected(name) and entry.path != root.own_git:
+                matches.protected.append(entry.path)
             if entry.is_file(follow_symlinks=False):
                 if (holds_keys or maybe_secret(name)) and names.looks_secret(entry.path):
-                    seen.secret.append(entry.path)
+                    matches.secret.append(entry.path)
             elif entry.is_dir(follow_symlinks=False):
-                if name not in names.BULK and name != ".git" and entry.path not in ground.hidden:
+                if name not in names.BULK and name != ".git" and entry.path not in root.hidden:
                     folders.append((entry.path, holds_keys or name.casefold() in names.KEY_FOLDERS))
                 elif name == ".venv" and os.path.isfile(pip := f"{entry.path}/pip.conf") and not link_at(pip):
-                    seen.secret.append(pip)  # Where an index's token goes, for one project.
+                    matches.secret.append(pip)  # Where an index's token goes, for one project.
             elif not entry.is_symlink():
-                seen.sockets.append(entry.path)
-    return seen
+                matches.sockets.append(entry.path)
+    return matches
 
 
-def repositories(ground: ScanRoot, seen: ScanMatches) -> list[str]:
-    marks = [*seen.protected, *filter(None, [ground.own_git])]
+def repositories(root: ScanRoot, matches: ScanMatches) -> list[str]:
+    marks = [*matches.protected, *filter(None, [root.own_git])]
     return [folder for folder, name in map(os.path.split, marks) if name in (".git", names.GIT_HEAD)]
 
 
-def secrets(ground: ScanRoot, seen: ScanMatches, in_doubt: names.InDoubt) -> list[str]:
+def secrets(root: ScanRoot, matches: ScanMatches, in_doubt: names.InDoubt) -> list[str]:
     """The env files, and the untracked files that look as if they hold keys, under all their names."""
-    found = [*names.untracked(seen.secret, in_doubt), *_env_files(ground)]
-    for repository in repositories(ground, seen):
+    found = [*names.untracked(matches.secret, in_doubt), *_env_files(root)]
+    for repository in repositories(root, matches):
         found += glob(f"{escape(repository)}/.git/git-crypt/keys/*")
-    return sorted({*found, *_named_by(_shared_inodes(found), ground)})
+    return sorted({*found, *_named_by(_shared_inodes(found), root)})
 
 
-def is_env_file(path: str, ground: ScanRoot) -> bool:
+def is_env_file(path: str, root: ScanRoot) -> bool:
     """One that a definition names, by any name, or an editor's copy of it."""
-    if not ground.env_files:
+    if not root.env_files:
         return False
-    if any(names.is_copy_of(path, file) for file in ground.env_files):
+    if any(names.is_copy_of(path, file) for file in root.env_files):
         return not os.path.isdir(path)
-    return bool((inodes := _shared_inodes([path])) and inodes & _shared_inodes(ground.env_files))
+    return bool((inodes := _shared_inodes([path])) and inodes & _shared_inodes(root.env_files))
 
 
-def _env_files(ground: ScanRoot) -> Iterator[str]:
-    for file in ground.env_files:
+def _env_files(root: ScanRoot) -> Iterator[str]:
+    for file in root.env_files:
         for path in [file, *glob(f"{escape(os.path.dirname(file))}/*", include_hidden=True)]:
             if names.is_copy_of(path, file) and os.path.isfile(path) and not os.path.islink(path):
                 yield path
 
 
-def git_configs(ground: ScanRoot, seen: ScanMatches) -> list[str]:
+def git_configs(root: ScanRoot, matches: ScanMatches) -> list[str]:
     """Those of the folder's repositories and their submodules, and the untracked files that they include."""
     found = []
-    for repository in repositories(ground, seen):
+    for repository in repositories(root, matches):
         found += git_settings.configs_of(repository)
         for folder, inner, files in os.walk(os.path.join(repository, ".git", "modules")):
             if "config" in files:
                 found.append(os.path.join(folder, "config"))
                 inner[:] = {"modules"} & set(inner)
     every = map(os.path.realpath, git_settings.with_includes(found))
-    inside = {path for path in every if os.path.isfile(path) and within(path, ground.top)}
+    inside = {path for path in every if os.path.isfile(path) and within(path, root.top)}
     own = {path for path in inside if "/.git/" in path}
     return [*own, *names.untracked(inside - own)]  # A test fixture may be a bare repository.
 
@@ -173,14 +173,14 @@ def _obeyed_with(path: str) -> list[str]:
 
 
 def _statuses(top: str) -> Iterator[tuple[str, os.stat_result]]:
-    ahead = [top]
-    while ahead:
-        path = ahead.pop()
+    pending = [top]
+    while pending:
+        path = pending.pop()
         with suppress(OSError):
             status = os.lstat(path)
             yield path, status
             if stat.S_ISDIR(status.st_mode) and os.path.basename(path) not in (".git", *names.BULK):
-                ahead += [os.path.join(path, name) for name in os.listdir(path)]
+                pending += [os.path.join(path, name) for name in os.listdir(path)]
 
 
 def _has_other_names(status: os.stat_result) -> bool:
@@ -192,8 +192,8 @@ def _shared_inodes(files: Sequence[str]) -> set[int]:
     return {status.st_ino for status in statuses if _has_other_names(status)}
 
 
-def _named_by(inodes: set[int], ground: ScanRoot) -> Iterable[str]:
+def _named_by(inodes: set[int], root: ScanRoot) -> Iterable[str]:
     """Hard links are rare, so only they cost a second walk."""
     if not inodes:
         return []
-    return [path for path, status in _statuses(ground.top) if status.st_ino in inodes]
+    return [path for path, status in _statuses(root.top) if status.st_ino in inodes]

@@ -62,7 +62,7 @@ def files_named_by(variables: Mapping[str, str], settings: Iterable[Rebuilt]) ->
         yield from each.files
 
 
-def furnish(new_home: str, home: str, settings: Mapping[str, Rebuilt]) -> None:
+def populate_home(new_home: str, home: str, settings: Mapping[str, Rebuilt]) -> None:
     """Commands write here too. What one has spoiled, it goes without."""
     for name, (text, _) in {**settings, ".gitconfig": Rebuilt(_git_identity())}.items():
         with suppress(OSError, RotaError):

@@ -17,12 +17,12 @@ from rota.core.errors import Refused
 from rota.core.protocol.spec import Spec
 from rota.sandbox import files, names
 from rota.sandbox.quarantine import Quarantine, QuarantineItem, load_json, save_json
-from rota.sandbox.scanning import OBEYED_BY_GIT, Scan, ScanRoot, look
+from rota.sandbox.scanning import OBEYED_BY_GIT, Scan, ScanRoot, find_matches
 
 _WRITES = r">\s*|(?:^|[;&|(])\s*(?:touch|tee|(?:cp|mv|ln)(?: +-\S+)* +[^-\s]\S*)(?: +-\S+)* +"
 
 
-class _Before(NamedTuple):
+class _Snapshot(NamedTuple):
     """On disk while a command runs."""
 
     top: str
@@ -39,11 +39,11 @@ class _Before(NamedTuple):
         return not files.within(path, *self.present)
 
 
-def watch(store: Quarantine, task: int, survey: Scan, *, private: bool, written: Iterable[str]) -> None:
+def watch(store: Quarantine, task: int, scanned: Scan, *, private: bool, written: Iterable[str]) -> None:
     """Call this before a command starts, and `sweep` once all its processes are gone."""
-    ground, present = survey.ground, [*survey.seen.protected, *survey.fixed]
-    seen = ground.top, list(ground.hidden), ground.own_git, present, survey.awaited, survey.links
-    save_json(watch_file(store, task), _Before(*seen, private, tuple(written)))
+    root, present = scanned.root, [*scanned.matches.protected, *scanned.fixed]
+    fields = root.top, list(root.hidden), root.own_git, present, scanned.awaited, scanned.links
+    save_json(watch_file(store, task), _Snapshot(*fields, private, tuple(written)))
 
 
 def watch_file(store: Quarantine, task: int) -> Path:
@@ -62,7 +62,7 @@ def sweep(
     """`late` is for a command that ended some time ago, as in a crash. `call` asks about what is moved."""
     if not (saved := load_json(watch_file(store, task))):
         return []
-    before, found = _Before(*saved), []
+    before, found = _Snapshot(*saved), []
     store.forget_vanished()
     for path in files.outermost(_appeared(before)) if os.path.isdir(before.top) else []:
         item = store.leave(task, path, before.links.get(path))
@@ -85,9 +85,9 @@ def refuse_if_in_doubt(store: Quarantine, obeyed: Callable[[], Iterable[str]]) -
 
 
 def in_doubt(store: Quarantine, paths: Iterable[str]) -> str | None:
-    """A path that an agent may have planted, at, under or on the way to one of these."""
+    """A path that an agent may have created, at, under or on the way to one of these."""
     # The watches are read first, because a sweep records its items before it drops its watch.
-    watches = [_Before(*saved) for saved in map(load_json, store.folder.glob("watch-*.json")) if saved]
+    watches = [_Snapshot(*saved) for saved in map(load_json, store.folder.glob("watch-*.json")) if saved]
     left = [item.path for item in store.unsettled() if not item.stored]
     if not (watches or left):
         return None
@@ -100,11 +100,11 @@ def in_doubt(store: Quarantine, paths: Iterable[str]) -> str | None:
     return None
 
 
-def doubts_of(spec: Spec) -> names.InDoubt:
+def doubt_checker(spec: Spec) -> names.InDoubt:
     return partial(in_doubt, Quarantine(spec.aside)) if spec.aside else lambda _: None
 
 
-def _is_the_commands(path: str, before: _Before, *, late: bool) -> bool:
+def _is_the_commands(path: str, before: _Snapshot, *, late: bool) -> bool:
     if before.own_git and files.within(path, before.own_git):  # Rota's own repository.
         return True
     return not late and (before.private or _contents(path) <= set(before.written))
@@ -116,7 +116,7 @@ def _contents(path: str) -> set[str]:
     return {os.path.join(folder, name) for folder, _, found in walked for name in found} or {path}
 
 
-def _is_appearing(path: str, before: _Before) -> bool:
+def _is_appearing(path: str, before: _Snapshot) -> bool:
     """As `_appeared` would find of one path, while the command still runs."""
     if path in before.links:
         return files.link_at(path) != before.links[path]
@@ -126,16 +126,16 @@ def _is_appearing(path: str, before: _Before) -> bool:
     return awaited or (names.is_protected(os.path.basename(path)) and path != before.own_git)
 
 
-def _appeared(before: _Before) -> list[str]:
-    ground, present = ScanRoot(before.top, (), tuple(before.hidden), before.own_git), set(before.present)
+def _appeared(before: _Snapshot) -> list[str]:
+    root, present = ScanRoot(before.top, (), tuple(before.hidden), before.own_git), set(before.present)
 
-    def new_sightings() -> list[str]:
-        return [path for path in look(ground).protected if path not in present and before.is_new(path)]
+    def new_matches() -> list[str]:
+        return [path for path in find_matches(root).protected if path not in present and before.is_new(path)]
 
-    awaited, new = [*filter(before.is_new, before.awaited)], new_sightings()
+    awaited, new = [*filter(before.is_new, before.awaited)], new_matches()
     while _unlock([*new, *awaited, *before.links], before.top, stat.S_IRUSR | stat.S_IXUSR):
-        new = new_sightings()
-    arrived = (files.route(path)[0] for path in awaited)  # A link planted on the way counts as the file.
+        new = new_matches()
+    arrived = (files.route(path)[0] for path in awaited)  # A new link on the way counts as the file.
     changed = (path for path, target in before.links.items() if files.link_at(path) != target)
     new = [path for path in new if not _is_only_a_ref(path, new)]
     return [*new, *filter(os.path.lexists, arrived), *changed]
@@ -153,7 +153,7 @@ def _is_only_a_ref(path: str, new: list[str]) -> bool:
 
 
 def _unlock(paths: list[str], top: str, needed: int) -> bool:
-    """A command can take away the permissions that looking and moving need. Say whether any came back."""
+    """A command can take away the permissions that listing and moving need. Say whether any came back."""
     steps = {str(step) for path in paths for step in [Path(path), *Path(path).parents]}
     opened = False
     for step in sorted(step for step in steps if files.within(step, top)):

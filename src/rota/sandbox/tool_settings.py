@@ -1,6 +1,6 @@
-"""The settings of package and version managers, rebuilt for the sandbox from the keys that installing needs.
+"""Package and version managers' settings, rebuilt for the sandbox from the fields that installing needs.
 
-The person's own files never go in. A secret can be under any key, so only those listed here are kept.
+The person's own files never go in. A secret can be in any field, so only those listed here are kept.
 """
 
 import configparser
@@ -26,7 +26,7 @@ class Rebuilt(NamedTuple):
 class Format(NamedTuple):
     load: Callable[[str], Any]
     dump: Callable[[Any], str]
-    keys: str  # A pattern for those that are kept. Nested keys are joined with dots.
+    fields: str  # A pattern for those that are kept. Nested names are joined with dots.
 
 
 def without_credentials(value: str) -> str:
@@ -50,7 +50,7 @@ def rebuild(path: str, format: Format) -> Rebuilt | None:
 @lru_cache(maxsize=64)
 def _rebuild(text: str, format: Format) -> Rebuilt:
     try:
-        kept = _pick(format.load(text), "", format.keys)
+        kept = _pick(format.load(text), "", format.fields)
     except (ValueError, configparser.Error):  # Its own program cannot use it either.
         return Rebuilt()
     return Rebuilt(format.dump(kept), tuple(_files(kept, ""))) if kept else Rebuilt()
@@ -89,15 +89,15 @@ def _load_ini(text: str) -> dict[str, dict[str, str]]:
 
 
 def _dump_ini(sections: dict[str, dict[str, str]]) -> str:
-    return "".join(f"[{name}]\n{_dump_lines(keys)}" for name, keys in sections.items())
+    return "".join(f"[{name}]\n{_dump_lines(fields)}" for name, fields in sections.items())
 
 
 def _load_lines(text: str) -> dict[str, str]:
     return dict(re.findall(r'(?m)^[ \t]*("[^"\n]+"|[^\s=#;]+)[ \t=]+("[^"\n]*"|\S+)', text))
 
 
-def _dump_lines(keys: dict[str, str], between: str = "=") -> str:
-    return "".join(f"{key}{between}{value}".replace("\n", "\n  ") + "\n" for key, value in keys.items())
+def _dump_lines(fields: dict[str, str], between: str = "=") -> str:
+    return "".join(f"{key}{between}{value}".replace("\n", "\n  ") + "\n" for key, value in fields.items())
 
 
 def _dump_toml(document: dict[str, Any]) -> str:
@@ -139,7 +139,7 @@ _NODE_KEYS = r""""?((@[\w.-]+:)?registry|cafile|strict-ssl|(https-|no)?proxy|ign
     |fetch-[\w-]+|audit|fund|legacy-peer-deps
     |save-exact|engine-strict|before|min(imum)?-release-age|update-notifier)"?"""
 NPM = Format(_load_lines, _dump_lines, _NODE_KEYS)
-YARN_CLASSIC = Format(_load_lines, lambda keys: _dump_lines(keys, " "), _NODE_KEYS)
+YARN_CLASSIC = Format(_load_lines, lambda fields: _dump_lines(fields, " "), _NODE_KEYS)
 YARN = Format(
     _load_yaml,
     _dump_yaml,

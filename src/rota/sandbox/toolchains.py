@@ -53,9 +53,9 @@ def program_folders(variables: Mapping[str, str]) -> list[str]:
 def needed_by(folder: str, home: str, known: list[str]) -> Iterator[str]:
     """A folder on PATH, its libraries, and the same for wherever its links lead."""
     yield folder
-    ahead, done = [os.path.realpath(folder)], set(known)
-    while ahead:
-        programs = ahead.pop()
+    pending, done = [os.path.realpath(folder)], set(known)
+    while pending:
+        programs = pending.pop()
         if within(programs, *done):
             continue
         done.add(programs)
@@ -65,7 +65,7 @@ def needed_by(folder: str, home: str, known: list[str]) -> Iterator[str]:
                 if entry.is_symlink() and entry.is_file() and os.access(entry, os.X_OK):
                     yield entry.path
                     targets = map(os.path.dirname, route(entry.path)[1:])
-                    ahead += [target for target in targets if os.path.basename(target) == "bin"]
+                    pending += [target for target in targets if os.path.basename(target) == "bin"]
 
 
 def _installation(programs: str, home: str) -> list[str]:

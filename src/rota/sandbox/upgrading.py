@@ -35,10 +35,10 @@ def adopt(store: Quarantine, tasks: Path, origins: Callable[[int], list[Origin]]
             os.rename(keep / "aside" / item.id, store.folder / item.id)
 
 
-def _items(store: Quarantine, task: int, shelf: Path, origins: list[Origin]) -> Iterator[QuarantineItem]:
+def _items(store: Quarantine, task: int, old_folder: Path, origins: list[Origin]) -> Iterator[QuarantineItem]:
     """Each keeps its folder's name as its id, by which a question that is waiting finds it."""
     exact = {Path(origin.stored).parent.name: origin for origin in origins if origin.stored}
-    for folder in shelf.glob("*/"):
+    for folder in old_folder.glob("*/"):
         if origin := exact.get(folder.name):
             if origin.link or os.listdir(folder):
                 stored = store.folder / folder.name / os.path.basename(origin.path)

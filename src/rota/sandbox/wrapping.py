@@ -10,16 +10,16 @@ from rota.core.protocol.spec import Spec
 from rota.sandbox import files, git_settings, isolation, names, settings, toolchains
 from rota.sandbox.files import link_at, outermost, route, within
 from rota.sandbox.layout import Layout
-from rota.sandbox.scanning import Scan, ScanRoot, git_configs, ground_of, look, secrets, survey
-from rota.sandbox.sweeping import doubts_of
+from rota.sandbox.scanning import Scan, ScanRoot, find_matches, git_configs, scan_root, secrets, survey
+from rota.sandbox.sweeping import doubt_checker
 from rota.sandbox.tool_settings import MISE, Rebuilt, rebuild
 
 
-def lay_out(spec: Spec, survey: Scan) -> Layout:
-    ground, home = survey.ground, os.path.realpath(os.path.expanduser("~"))
+def build_layout(spec: Spec, scanned: Scan) -> Layout:
+    root, home = scanned.root, os.path.realpath(os.path.expanduser("~"))
     variables, index_settings = settings.variables_inside(spec), settings.home_settings(home)
     scratch = os.path.realpath(spec.scratch) if spec.scratch else None
-    writable = [ground.top, scratch] if scratch else [ground.top]
+    writable = [root.top, scratch] if scratch else [root.top]
 
     def is_safe(path: str) -> bool:
         """Not the agent's to redirect, and neither home nor Rota's own."""
@@ -29,7 +29,7 @@ def lay_out(spec: Spec, survey: Scan) -> Layout:
             and os.path.exists(end)
             and not any(within(step, *writable) for step in steps)
             and not within(home, end)
-            and not within(end, *ground.hidden)
+            and not within(end, *root.hidden)
         )
 
     known = [*toolchains.system(), *toolchains.managed(home)]
@@ -39,7 +39,7 @@ def lay_out(spec: Spec, survey: Scan) -> Layout:
     system_settings = {file: each for file, each in settings.system_settings().items() if is_safe(file)}
     wanted += settings.files_named_by(variables, [*index_settings.values(), *system_settings.values()])
     wanted += git_settings.system_config()
-    shared = [*filter(is_safe, git_settings.shared_with(ground.top))]
+    shared = [*filter(is_safe, git_settings.shared_with(root.top))]
     wanted += shared
     given = [*spec.borrowed, *filter(None, [spec.inputs])]
     routes = [*map(route, {*known, *system_settings, *filter(is_safe, wanted), *given})]
@@ -49,25 +49,23 @@ def lay_out(spec: Spec, survey: Scan) -> Layout:
     own_programs = {real for real in map(os.path.realpath, programs) if not within(real, *known)}
     masked = {
         path: _stand_in(text, spec.keep)
-        for path, text in _masks(spec, survey, own_programs, system_settings, shared).items()
+        for path, text in _masks(spec, scanned, own_programs, system_settings, shared).items()
         if within(path, *writable, *readable)
     }
     hidden = outermost(
         path
-        for path in ground.hidden
+        for path in root.hidden
         if os.path.exists(path) and within(path, *readable, *writable) and path not in writable
     )
-    guarded = [*survey.fixed, *survey.links, *masked, *hidden]
-    above = {str(folder) for path in guarded for folder in Path(path).parents} | {
-        ground.own_git or ground.top
-    }
+    guarded = [*scanned.fixed, *scanned.links, *masked, *hidden]
+    above = {str(folder) for path in guarded for folder in Path(path).parents} | {root.own_git or root.top}
 
-    inner = [path for path in hidden if within(path, ground.top)]
+    inner = [path for path in hidden if within(path, root.top)]
 
-    variables |= _own_places(spec, scratch, variables)
+    variables |= _sandbox_variables(spec, scratch, variables)
     if scratch:
         Path(scratch).mkdir(mode=0o700, parents=True, exist_ok=True)
-        settings.furnish(variables["HOME"], home, index_settings)
+        settings.populate_home(variables["HOME"], home, index_settings)
     return Layout(
         start=os.path.realpath(spec.folder),
         network=spec.network,
@@ -75,36 +73,35 @@ def lay_out(spec: Spec, survey: Scan) -> Layout:
         readable=readable,
         links={hop: link_at(hop) or "" for hop in hops if not within(hop, *readable, *writable)},
         writable=writable,
-        fixed=[ground.top] if spec.read_only else [path for path in survey.fixed if not within(path, *inner)],
+        fixed=[root.top] if spec.read_only else [path for path in scanned.fixed if not within(path, *inner)],
         hidden=hidden,
         masked=masked,
-        pinned=sorted(folder for folder in above if within(folder, ground.top) and folder != ground.top),
+        pinned=sorted(folder for folder in above if within(folder, root.top) and folder != root.top),
     )
 
 
-def _own_places(spec: Spec, scratch: str | None, variables: Mapping[str, str]) -> dict[str, str]:
+def _sandbox_variables(spec: Spec, scratch: str | None, variables: Mapping[str, str]) -> dict[str, str]:
     own = {"HOME": os.path.join(scratch, "home") if scratch else "/tmp", "TMPDIR": scratch or "/tmp"}
     for folder in (spec.folder, spec.checkout or spec.folder):
         virtualenv = os.path.join(os.path.realpath(folder), ".venv")
-        if os.path.isdir(
-            virtualenv
-        ):  # Ahead of any other on PATH, which would import another checkout's code.
+        if os.path.isdir(virtualenv):
+            # Ahead of any other on PATH, which would import another checkout's code.
             return own | {"VIRTUAL_ENV": virtualenv, "PATH": f"{virtualenv}/bin:{variables['PATH']}"}
     return own
 
 
 def _masks(
-    spec: Spec, survey: Scan, programs: Iterable[str], system: Mapping[str, Rebuilt], shared: Iterable[str]
+    spec: Spec, scanned: Scan, programs: Iterable[str], system: Mapping[str, Rebuilt], shared: Iterable[str]
 ) -> dict[str, str]:
     """The text that a command finds in place of each file."""
-    closed = [*secrets(survey.ground, survey.seen, doubts_of(spec)), *survey.seen.sockets]
+    closed = [*secrets(scanned.root, scanned.matches, doubt_checker(spec)), *scanned.matches.sockets]
     for folder in programs:
-        seen = look(ScanRoot(folder, hidden=survey.ground.hidden))
-        closed += [*seen.sockets, *(path for path in seen.secret if not os.access(path, os.X_OK))]
+        matches = find_matches(ScanRoot(folder, hidden=scanned.root.hidden))
+        closed += [*matches.sockets, *(path for path in matches.secret if not os.access(path, os.X_OK))]
     rebuilt = {path: rebuild(path, MISE) for path in closed if _is_for_mise(path)}
     rebuilt |= {os.path.realpath(path): each for path, each in system.items()}
     system_git = filter(os.path.isfile, map(os.path.realpath, git_settings.system_config()))
-    own_git = [*git_configs(survey.ground, survey.seen), *git_settings.configs_in(shared)]
+    own_git = [*git_configs(scanned.root, scanned.matches), *git_settings.configs_in(shared)]
     configs = filter(git_settings.can_be_replaced, [*system_git, *own_git])
     return (
         dict.fromkeys(closed, "")
@@ -129,12 +126,12 @@ def _stand_in(text: str, keep: str | None) -> str:
 
 def wrap(argv: Sequence[str], spec: Spec) -> tuple[list[str], dict[str, str]]:
     """The argv and the whole environment that run `argv` in the sandbox. Start it in `spec.folder`."""
-    return wrap_scanned(argv, spec, survey(ground_of(spec)), new_session=True)
+    return wrap_scanned(argv, spec, survey(scan_root(spec)), new_session=True)
 
 
 def wrap_scanned(
-    argv: Sequence[str], spec: Spec, surveyed: Scan, *, new_session: bool
+    argv: Sequence[str], spec: Spec, scanned: Scan, *, new_session: bool
 ) -> tuple[list[str], dict[str, str]]:
     """A caller that gives it a session needs no other, and can tell by its process group when all is gone."""
-    layout = lay_out(spec, surveyed)
+    layout = build_layout(spec, scanned)
     return [*isolation.command(layout, new_session=new_session), *argv], layout.variables

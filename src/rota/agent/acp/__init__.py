@@ -1,1 +1,1 @@
-"""Leads an outside agent through a turn, over the Agent Client Protocol."""
+"""Runs an outside agent through a turn, over the Agent Client Protocol."""

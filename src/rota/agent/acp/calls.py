@@ -30,7 +30,7 @@ class OutsideCall:
         self._diffs: list[Json] = []
         self._printed, self._via_mcp = "", False
 
-    def take(self, update: Json) -> None:
+    def apply(self, update: Json) -> None:
         self._fields |= {key: value for key, value in update.items() if value is not None}
         self._diffs = [
             each for each in update.get("content") or () if each.get("type") == "diff"
@@ -104,8 +104,8 @@ class OutsideCall:
 
     def _edit(self, spec: Spec, preview: str) -> Facts:
         """One patch may touch several files, and is judged by the worst."""
-        reach = PathResolver(spec)
-        files = [reach.facts_for_writing(path) for path in self._paths]
+        resolver = PathResolver(spec)
+        files = [resolver.facts_for_writing(path) for path in self._paths]
         return Facts(
             "edit",
             ", ".join(dict.fromkeys(file.target for file in files)),

@@ -29,8 +29,8 @@ from rota.system.process.ending import (
 AUTH_REQUIRED = -32000
 
 _PROTOCOL = 1
-_TO_ANSWER = 120  # Seconds for anything but a prompt.
-_TO_LEAVE = 3
+_REQUEST_TIMEOUT = 120  # Seconds for anything but a prompt.
+_EXIT_TIMEOUT = 3
 
 
 class AgentProcess:
@@ -40,8 +40,8 @@ class AgentProcess:
         assert process.stdin
         self._agent, self._process, self._clock = agent, process, clock
         self._connection = Connection(self._handle, process.stdin, process.stdout)
-        self._complaints = Tail()
-        self._listening = asyncio.create_task(self._keep_complaints())
+        self._stderr = Tail()
+        self._listening = asyncio.create_task(self._read_stderr())
         self._prompted = False
         self.events: asyncio.Queue[Event] = asyncio.Queue()
         self.session = ""
@@ -70,12 +70,18 @@ class AgentProcess:
             clientCapabilities={},
             clientInfo={"name": "rota", "version": __version__},
         )
-        able = hello.get("agentCapabilities", {})
+        capabilities = hello.get("agentCapabilities", {})
         place = {"cwd": folder, "mcpServers": [_server(each) for each in servers]}
         opened = None
-        if session and (able.get("loadSession") or "resume" in able.get("sessionCapabilities", {})):
+        if session and (
+            capabilities.get("loadSession") or "resume" in capabilities.get("sessionCapabilities", {})
+        ):
             # Loading replays the whole conversation, which resuming spares us.
-            method = "session/resume" if "resume" in able.get("sessionCapabilities", {}) else "session/load"
+            method = (
+                "session/resume"
+                if "resume" in capabilities.get("sessionCapabilities", {})
+                else "session/load"
+            )
             try:
                 opened, self.session = await self._request(method, sessionId=session, **place), session
             except RequestError as error:
@@ -98,20 +104,20 @@ class AgentProcess:
         asking.add_done_callback(lambda _: self.events.put_nowait(PromptFinished(asking)))
 
     @property
-    def has_gone(self) -> bool:
+    def has_exited(self) -> bool:
         return self._process.returncode is not None
 
-    async def last_words(self) -> str:
+    async def final_stderr(self) -> str:
         with suppress(TimeoutError):
-            async with within(self._clock, _TO_LEAVE):
+            async with within(self._clock, _EXIT_TIMEOUT):
                 await asyncio.shield(self._listening)
-        return self._complaints.text.strip()
+        return self._stderr.text.strip()
 
     async def close(self) -> None:
         """The end of its input lets it save the session. Its commands may be in sessions of their own."""
         assert self._process.stdin
         self._process.stdin.close()
-        await self.last_words()
+        await self.final_stderr()
         signal_session(self._process.pid, signal.SIGKILL)
         await until_gone(self._clock, lambda: living_members(self._process.pid))
         await self._connection.close()
@@ -133,16 +139,16 @@ class AgentProcess:
                 )
         except RequestError as error:
             known = [each["value"] for each in (option or {}).get("options", ()) if "value" in each]
-            way_out = f"It offers {listed(known[:20])}." if known else f"It says: {error}"
-            raise Invalid(f"{self._agent.name} would not use the {category} {value!r}. {way_out}") from None
+            hint = f"It offers {listed(known[:20])}." if known else f"It says: {error}"
+            raise Invalid(f"{self._agent.name} would not use the {category} {value!r}. {hint}") from None
 
     async def _request(self, method: str, **body: Any) -> Json:
         try:
-            async with within(self._clock, _TO_ANSWER):
+            async with within(self._clock, _REQUEST_TIMEOUT):
                 return await self._connection.send_request(method, body) or {}
         except TimeoutError:
             raise Invalid(
-                f"{self._agent.name} did not answer {method} in {_TO_ANSWER} seconds. "
+                f"{self._agent.name} did not answer {method} in {_REQUEST_TIMEOUT} seconds. "
                 "Check that its command speaks ACP."
             ) from None
 
@@ -159,10 +165,10 @@ class AgentProcess:
             self.events.put_nowait(Update(body["update"]))
         return None
 
-    async def _keep_complaints(self) -> None:
+    async def _read_stderr(self) -> None:
         assert self._process.stderr
         while chunk := await self._process.stderr.read(65_536):
-            self._complaints.add(chunk)
+            self._stderr.add(chunk)
 
 
 def _server(spec: McpSpec) -> Json:

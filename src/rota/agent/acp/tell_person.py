@@ -12,13 +12,13 @@ from acp.exceptions import RequestError
 
 from rota import __version__
 from rota.agent.acp.events import Event, Json, TellRequest
-from rota.agent.prompts import LONGEST_TELLING, TELL_PERSON
+from rota.agent.prompts import MAX_MESSAGE_LENGTH, TELL_PERSON
 from rota.core.protocol.spec import McpSpec
 from rota.core.sockets import at_path
 
 SERVER, TOOL = "rota", "tell_person"
 
-_OFFER = {
+_DEFINITION = {
     "name": TOOL,
     "description": TELL_PERSON,
     "inputSchema": {"type": "object", "properties": {"message": {"type": "string"}}, "required": ["message"]},
@@ -56,7 +56,7 @@ class TellPersonServer:
                 "serverInfo": {"name": SERVER, "version": __version__},
             }
         if method == "tools/list":
-            return {"tools": [_OFFER]}
+            return {"tools": [_DEFINITION]}
         if method == "tools/call" and body.get("name") == TOOL:
             return await self._tell((body.get("arguments") or {}).get("message"))
         if method == "ping" or is_notification:
@@ -64,8 +64,8 @@ class TellPersonServer:
         raise RequestError.method_not_found(method)
 
     async def _tell(self, message: object) -> Json:
-        if not (isinstance(message, str) and 0 < len(message.strip()) <= LONGEST_TELLING):
-            words = f"The message must be text of 1 to {LONGEST_TELLING:,} characters."
+        if not (isinstance(message, str) and 0 < len(message.strip()) <= MAX_MESSAGE_LENGTH):
+            words = f"The message must be text of 1 to {MAX_MESSAGE_LENGTH:,} characters."
             return {"content": [{"type": "text", "text": words}], "isError": True}
         recorded: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._events.put_nowait(TellRequest(message.strip(), recorded))

@@ -5,58 +5,58 @@ from acp.exceptions import RequestError
 from rota.agent.acp.calls import OutsideCall
 from rota.agent.acp.events import Event, Json, Permission, PromptFinished, TellRequest, Update
 from rota.agent.acp.process import AgentProcess
-from rota.agent.daemon_client import DaemonClient, end_turn_if_told
+from rota.agent.daemon_client import DaemonClient, raise_if_turn_over
 from rota.core.errors import RotaError
 from rota.core.protocol.entries import Reply, Told
 from rota.core.protocol.messages import Verdict
 
 
 class UpdateHandler:
-    """Outlives a stint that ends with a question, and then goes on with a new `link`."""
+    """Outlives a segment that ends with a question, and then goes on with a new `daemon`."""
 
-    def __init__(self, process: AgentProcess, link: DaemonClient, speaker: str) -> None:
-        self._process, self.link, self._speaker = process, link, speaker
+    def __init__(self, process: AgentProcess, daemon: DaemonClient, model_label: str) -> None:
+        self._process, self.daemon, self._model_label = process, daemon, model_label
         self._calls: dict[str, OutsideCall] = {}
-        self._text, self._draft = "", link.draft(shown=True)
-        self._in_hand: Event | None = None
-        self._broke_down = False
+        self._text, self._partial_reply = "", daemon.partial_reply(shown=True)
+        self._pending: Event | None = None
+        self._failed = False
         self.refusals: list[str] = []
         self.cost: float | None = None  # The session's running total.
         self.context = 0  # Tokens.
-        self.aside = False  # What it says now is for Rota, not for the transcript.
+        self.handing_over = False  # What it says now is for Rota, not for the transcript.
 
     async def until_finished(self) -> Json:
-        """Raises the prompt's error, or `TurnOver` with a request still in hand."""
-        while not isinstance(event := self._in_hand or await self._process.events.get(), PromptFinished):
-            self._in_hand = event
+        """Raises the prompt's error, or `TurnOver` with a request still pending."""
+        while not isinstance(event := self._pending or await self._process.events.get(), PromptFinished):
+            self._pending = event
             match event:
                 case Update():
                     await self._update(event.body)
                 case Permission():
                     await self._permit(event)
                 case TellRequest():
-                    await self.link.record(Told(event.message))
+                    await self.daemon.record(Told(event.message))
                     if not event.recorded.done():
                         event.recorded.set_result(None)
-            self._in_hand = None
+            self._pending = None
         for call in self._calls.values():
             await self._answer(call)
         self._calls.clear()
         answer = event.prompt.result()
-        if self._broke_down:
+        if self._failed:
             raise RequestError(0, self._text.strip().rpartition("\n\n")[2])
         return answer
 
     def take_text(self) -> str:
         text, self._text = self._text, ""
-        self._draft = self.link.draft(shown=not self.aside)
-        return self.link.secrets.hide(text).strip()
+        self._partial_reply = self.daemon.partial_reply(shown=not self.handing_over)
+        return self.daemon.secrets.hide(text).strip()
 
     async def _update(self, update: Json) -> None:
         match update.get("sessionUpdate"):
             case "agent_message_chunk":
                 self._text += (chunk := update["content"].get("text", ""))
-                self._draft.write(chunk)
+                self._partial_reply.write(chunk)
             case "tool_call" | "tool_call_update":
                 call = self._call(update)
                 if call.status in ("completed", "failed"):
@@ -65,9 +65,9 @@ class UpdateHandler:
                 elif call.status == "in_progress" or ("status" not in update and update.get("rawInput")):
                     await self._record(call)
             case "session_info_update":
-                # Codex gives most errors as its last words, and ends the prompt as if all were well.
+                # Codex gives most errors as its final message, and ends the prompt as if all were well.
                 if status := (update.get("_meta") or {}).get("codex", {}).get("threadStatus"):
-                    self._broke_down = status.get("type") == "systemError"
+                    self._failed = status.get("type") == "systemError"
             case "usage_update":
                 self.context = update.get("used") or self.context
                 if (cost := update.get("cost")) and cost.get("currency") == "USD":
@@ -79,7 +79,7 @@ class UpdateHandler:
         if request.chosen.done():  # The agent took it back, so no yes may be spent on it.
             return
         verdict = await self._verdict(call, request)
-        end_turn_if_told(verdict)
+        raise_if_turn_over(verdict)
         if verdict.action != "allow":
             call.refusal = verdict.why
             self.refusals.append(verdict.why)
@@ -88,18 +88,18 @@ class UpdateHandler:
             request.chosen.set_result(request.option("reject_once" if call.refusal else "allow_once"))
 
     async def _verdict(self, call: OutsideCall, request: Permission) -> Verdict:
-        link = self.link
-        if self.aside:
+        daemon = self.daemon
+        if self.handing_over:
             return Verdict("refuse", "The run is over.")
         if request.option("allow_once") is None:
             return Verdict("refuse", "The agent offers no way to allow this only once.")
-        if call.kind == "switch_mode" and link.spec.outside_text:
+        if call.kind == "switch_mode" and daemon.spec.outside_text:
             return Verdict("refuse", "This task has read a stranger's words, so it stays in this mode.")
         try:
-            facts = call.facts(link.spec, link.secrets)
+            facts = call.facts(daemon.spec, daemon.secrets)
         except RotaError as error:
             return Verdict("refuse", str(error))
-        return await link.may_call(call.entry(link.secrets), facts)
+        return await daemon.may_call(call.entry(daemon.secrets), facts)
 
     def _call(self, update: Json) -> OutsideCall:
         id = update["toolCallId"]
@@ -107,16 +107,18 @@ class UpdateHandler:
             self._calls[id].answered and update.get("sessionUpdate") != "tool_call_update"
         ):
             self._calls[id] = OutsideCall(id)
-        self._calls[id].take(update)
+        self._calls[id].apply(update)
         return self._calls[id]
 
     async def _record(self, call: OutsideCall) -> None:
         if not call.recorded:
             call.recorded = True
-            await self.link.record(Reply(self.take_text(), self._speaker, (call.entry(self.link.secrets),)))
+            await self.daemon.record(
+                Reply(self.take_text(), self._model_label, (call.entry(self.daemon.secrets),))
+            )
 
     async def _answer(self, call: OutsideCall) -> None:
         await self._record(call)
         if not call.answered:
             call.answered = True
-            await self.link.record(call.result(self.link.secrets, self.link.spec.folder))
+            await self.daemon.record(call.result(self.daemon.secrets, self.daemon.spec.folder))

@@ -8,14 +8,14 @@ from rota.agent.builtin.memory import compact, hand_over
 from rota.agent.daemon_client import DaemonClient
 from rota.agent.models.conversation import AgentTurn
 from rota.agent.models.model import Model
-from rota.agent.models.requests import NoAnswer, consult
+from rota.agent.models.requests import NoAnswer, ask_model
 from rota.agent.prompts import system_text
 from rota.agent.tools import delegating, fetching, shell, tell_person, writing
 from rota.agent.tools.paths import PathResolver
 from rota.agent.tools.reading import ReadFile
 from rota.agent.tools.servers import Servers
 from rota.agent.tools.tool import ToolContext
-from rota.agent.tools.toolbox import Toolbox, offer, room_for
+from rota.agent.tools.toolbox import Toolbox, max_chars_for, offer
 from rota.core.clock import Clock
 from rota.core.errors import RotaError
 from rota.core.outcomes import Outcome
@@ -27,19 +27,19 @@ from rota.sandbox.sweeping import in_doubt
 _FILE = "AGENTS.md"
 
 
-def standing_instructions(bench: ToolContext) -> str:
+def project_instructions(context: ToolContext) -> str:
     """A long file gives its beginning, and says how to read on."""
-    spec = bench.turn.spec
+    spec = context.turn.spec
     if not spec.trusted_folder:
         return ""
     reading = ReadFile(_FILE)
     try:
-        facts = reading.facts(bench)
+        facts = reading.facts(context)
         if facts.place != "folder" or facts.credential or not os.path.getsize(facts.target):
             return ""
         if spec.aside and in_doubt(Quarantine(spec.aside), [os.path.join(spec.folder, _FILE)]):
             return ""
-        return reading.run(bench._replace(room=bench.room // 2), facts).strip()
+        return reading.run(context._replace(max_chars=context.max_chars // 2), facts).strip()
     except (RotaError, OSError):
         return ""
 
@@ -49,9 +49,9 @@ async def converse(model: Model, tools: Toolbox, turn: AgentTurn) -> Ended:
         for call in turn.window.open_calls:
             await turn.record(await tools.run(call))
         # Compacting after every reply would leave no room for work.
-        if turn.window.replies > 1 and model.is_crowded(turn.window):
+        if turn.window.replies > 1 and model.is_nearly_full(turn.window):
             await compact(model, turn)
-        answer = await consult(model, turn, turn.window, "work")
+        answer = await ask_model(model, turn, turn.window, "work")
         if isinstance(answer, NoAnswer):
             if not (answer.too_long and turn.window.replies):
                 return answer.ended
@@ -70,21 +70,21 @@ class BuiltInAgent:
 
     def begin(self, begin: Begin) -> tuple[DaemonClient, Coroutine[Any, Any, Ended]]:
         turn = AgentTurn(self._channel, begin)
-        return turn, self._take(turn)
+        return turn, self._run(turn)
 
     async def close(self) -> None:
         await self._servers.close()
 
-    async def _take(self, turn: AgentTurn) -> Ended:
+    async def _run(self, turn: AgentTurn) -> Ended:
         if turn.window.answered:
             return Ended(Outcome.SUCCESS)
         spec, clock = turn.spec, self._clock
         assert spec.model
-        bench = ToolContext(turn, PathResolver(spec), turn.secrets, clock, room_for(spec.model))
+        context = ToolContext(turn, PathResolver(spec), turn.secrets, clock, max_chars_for(spec.model))
         kinds = writing, shell, fetching, delegating, tell_person
         own = [*delegating.READING, *(tool for kind in kinds for tool in kind.offered(spec))]
-        tools = Toolbox(bench, [*map(offer, own), *await self._servers.offers(bench)])
+        tools = Toolbox(context, [*map(offer, own), *await self._servers.offers(context)])
         async with Model(
-            spec.model, clock, system_text(standing_instructions(bench)), tools.offered
+            spec.model, clock, system_text(project_instructions(context)), tools.offered
         ) as model:
             return await converse(model, tools, turn)

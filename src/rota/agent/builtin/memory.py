@@ -6,14 +6,14 @@ from rota.agent import prompts
 from rota.agent.daemon_client import TurnOver
 from rota.agent.models.conversation import AgentTurn
 from rota.agent.models.model import Model, ModelResult
-from rota.agent.models.requests import NoAnswer, consult
+from rota.agent.models.requests import NoAnswer, ask_model
 from rota.agent.models.window import Window
 from rota.agent.prompts import abridged, compaction
 from rota.core.outcomes import Outcome
 from rota.core.protocol.entries import Attachment, Message, Summary
 from rota.core.protocol.messages import Ended
 
-_MOST_CARRIED = 50_000  # Tokens that a run may leave for the next to read again.
+_HANDOVER_THRESHOLD = 50_000  # Tokens that a run may leave for the next to read again.
 _ASSUMED_CONTEXT = 32_000
 _ABRIDGEMENTS = 3
 
@@ -21,12 +21,12 @@ _ABRIDGEMENTS = 3
 async def hand_over(model: Model, turn: AgentTurn) -> None:
     """Ask now, while the provider still has the conversation in its cache."""
     context = model.spec.context
-    enough = min(context // 4, _MOST_CARRIED) if context else _MOST_CARRIED
+    enough = min(context // 4, _HANDOVER_THRESHOLD) if context else _HANDOVER_THRESHOLD
     if not turn.spec.in_workflow or model.likely_tokens(turn.window) <= enough:
         return
     # The work is done. Without notes the next run only has more to read.
     with suppress(Exception):
-        answer = await consult(model, turn, turn.window.asking(prompts.HANDOVER), "summary", retries=0)
+        answer = await ask_model(model, turn, turn.window.asking(prompts.HANDOVER), "summary", retries=0)
         if isinstance(answer, ModelResult) and not answer.cut_short and (notes := _notes(answer)):
             await turn.record(Summary(notes, handover=True))
 
@@ -64,7 +64,7 @@ def _fitted(passages: list[str], room: int) -> str:
 
 
 async def _ask(model: Model, turn: AgentTurn, window: Window) -> str | None:
-    answer = await consult(model, turn, window, "summary")
+    answer = await ask_model(model, turn, window, "summary")
     if isinstance(answer, NoAnswer):
         if answer.too_long:
             return None

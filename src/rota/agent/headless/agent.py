@@ -50,7 +50,7 @@ class TerminalAgent:
 
     @property
     def answer(self) -> str:
-        """Its closing words or, from one that reports no events, all that it printed."""
+        """Its final message or, from one that reports no events, all that it printed."""
         reports = self._events and self._events.has_seen_any
         return self._log.redactor.text(
             self._report.answer if reports else self._printed.decode(errors="replace")

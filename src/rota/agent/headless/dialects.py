@@ -12,6 +12,8 @@ Dialect: TypeAlias = Callable[[dict[str, Any], Report], None]
 # Without yolo, the tools that would ask are not even offered.
 _GEMINI_TOOLS_THAT_ASK = ("run_shell_command", "write_file", "replace", "web_fetch")
 
+LONGEST_EVENT = 16 * 1024 * 1024
+
 
 def _claude_code(event: dict[str, Any], report: Report) -> None:
     match event:
@@ -144,9 +146,6 @@ def dialect_of(events: EventFormat) -> Dialect:
             return _gemini
         case "opencode":
             return _opencode
-
-
-LONGEST_EVENT = 16 * 1024 * 1024
 
 
 class EventParser:

@@ -27,20 +27,26 @@ from rota.core.text import one_line
 from rota.core.web import web_client
 from rota.system.process.ending import tethered
 
-_SILENCE = 600  # Seconds. Longer than any call may take.
+_READ_TIMEOUT = 600  # Seconds. Longer than any call may take.
+
+Value = TypeVar("Value")
+
+START_TIMEOUT = MINUTE
+CALL_TIMEOUT = 5 * MINUTE
+_MOST_TOOLS = 500
 
 
 @asynccontextmanager
 async def over_http(url: str, headers: dict[str, str]) -> AsyncIterator[Any]:
     """The library follows a redirect only within the URL's origin."""
-    async with await web_client(timeout=_SILENCE) as http:
+    async with await web_client(timeout=_READ_TIMEOUT) as http:
         http.headers.update(headers)
         async with streamable_http_client(url, http_client=http) as streams:
             yield streams
 
 
 @asynccontextmanager
-async def over_pipes(spec: McpSpec, complaints: Tail) -> AsyncIterator[Any]:
+async def over_pipes(spec: McpSpec, stderr: Tail) -> AsyncIterator[Any]:
     """The library adds only HOME, PATH and the like to the server's variables."""
     home = Path.home()  # In the task's folder, `npx` or `python -m` would run what the agent had written.
     program = os.path.expanduser(spec.command[0])
@@ -51,7 +57,7 @@ async def over_pipes(spec: McpSpec, complaints: Tail) -> AsyncIterator[Any]:
         with TemporaryDirectory(prefix="rota-") as folder:
             os.mkfifo(tether := os.path.join(folder, "tether"))
             stack.callback(os.close, os.open(tether, os.O_RDWR))
-            errors = stack.enter_context(open(_pipe_into(complaints, stack), "w"))  # noqa: SIM115
+            errors = stack.enter_context(open(_pipe_into(stderr, stack), "w"))  # noqa: SIM115
             shell, *arguments = tethered([found, *spec.command[1:]], tether)
             server = StdioServerParameters(command=shell, args=arguments, env=variables, cwd=home)
             yield await stack.enter_async_context(stdio_client(server, errors))
@@ -74,26 +80,19 @@ def _pipe_into(kept: Tail, stack: AsyncExitStack) -> int:
     return writing
 
 
-Value = TypeVar("Value")
-
-LONGEST_START = MINUTE
-LONGEST_CALL = 5 * MINUTE
-_MOST_TOOLS = 500
-
-
 class Connection:
     def __init__(self, spec: McpSpec, clock: Clock) -> None:
         self.spec, self._clock = spec, clock
-        self._complaints = Tail()
+        self._stderr = Tail()
         self._holder: asyncio.Task[None] | None = None
         self._client: asyncio.Future[Client] = asyncio.Future()
 
     async def tools(self, secrets: Secrets) -> list[Tool]:
         if self._holder:
             with suppress(Refused):  # It may have gone since the last turn.
-                return await self._use(_list_tools, LONGEST_START, secrets)
+                return await self._use(_list_tools, START_TIMEOUT, secrets)
         try:
-            return await self._use(_list_tools, LONGEST_START, secrets)
+            return await self._use(_list_tools, START_TIMEOUT, secrets)
         except Refused as error:
             raise Refused(f"{error} Check [mcp.{self.spec.name}] in the config.") from None
 
@@ -110,7 +109,7 @@ class Connection:
             return _text(result), bool(result.is_error)
 
         try:
-            return await self._use(call, LONGEST_CALL, secrets)
+            return await self._use(call, CALL_TIMEOUT, secrets)
         except Refused as error:
             raise Refused(f"{error} The call may or may not have taken effect.") from None
 
@@ -131,15 +130,15 @@ class Connection:
             await self.close()
             problem = f"did not answer within {say_duration(limit)}"
         except Exception as error:
-            problem = _say(await self.close() or error)
-        said = secrets.hide(self._complaints.text).strip()
-        last_words = f" Its last words: {one_line(said[-300:], 400)}" if said else ""
+            problem = _describe(await self.close() or error)
+        stderr = secrets.hide(self._stderr.text).strip()
+        detail = f" Its last words: {one_line(stderr[-300:], 400)}" if stderr else ""
         cause = one_line(secrets.hide(problem), 300).rstrip(".")
-        raise Refused(f"The MCP server {self.spec.name!r} {cause}.{last_words}")
+        raise Refused(f"The MCP server {self.spec.name!r} {cause}.{detail}")
 
     async def _connect(self) -> Client:
         if not self._holder:
-            self._complaints = Tail()
+            self._stderr = Tail()
             self._client = asyncio.Future()
             self._holder = asyncio.create_task(self._hold(self._client))
         either: list[asyncio.Future[Any]] = [self._client, self._holder]
@@ -151,7 +150,7 @@ class Connection:
     async def _hold(self, ready: asyncio.Future[Client]) -> None:
         """A task of its own, because the library cancels whichever task opened a connection that breaks."""
         spec = self.spec
-        transport = over_http(spec.url, spec.headers) if spec.url else over_pipes(spec, self._complaints)
+        transport = over_http(spec.url, spec.headers) if spec.url else over_pipes(spec, self._stderr)
         rota = Implementation(name="rota", version=__version__)
         async with Client(transport, client_info=rota, cache=None, validate_tool_results=False) as client:
             ready.set_result(client)
@@ -180,7 +179,7 @@ def _text(result: CallToolResult) -> str:
     return "\n".join(parts)
 
 
-def _say(error: BaseException) -> str:
+def _describe(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, ConnectionClosedError):

@@ -16,6 +16,9 @@ from pydantic_ai.settings import ModelSettings
 from rota.agent.models.window import Window
 from rota.core.protocol.spec import ModelSpec
 
+if TYPE_CHECKING:
+    from pydantic_ai.models.anthropic import AnthropicModelSettings
+
 _CONNECT_TIMEOUT = 15
 _PLACEHOLDER = "rota-conversation-so-far"
 _LISTS = {
@@ -25,12 +28,14 @@ _LISTS = {
     "google": "contents",
 }
 
+_NO_KEY = "none"  # The SDKs insist on one, and would otherwise go looking.
+
 
 class ModelHttpClient(httpx2.AsyncClient):
     def __init__(self, spec: ModelSpec) -> None:
         # A request on a kept connection that the server has just closed looks like one that may be charged.
         super().__init__(limits=httpx2.Limits(max_keepalive_connections=0))
-        self._silence = httpx2.Timeout(spec.request_timeout or None, connect=_CONNECT_TIMEOUT)
+        self._request_timeout = httpx2.Timeout(spec.request_timeout or None, connect=_CONNECT_TIMEOUT)
         self._list = _LISTS[spec.api]
         self._known: list[ModelMessage] = []  # What the server has answered, and its bytes.
         self._known_items = b""
@@ -69,18 +74,12 @@ class ModelHttpClient(httpx2.AsyncClient):
             headers=request.headers,
             content=json.encode(body),
             # Set here, where no SDK can override it or pass it on as a deadline for the whole reply.
-            extensions={"timeout": self._silence.as_dict()},
+            extensions={"timeout": self._request_timeout.as_dict()},
         )
         # A redirect could carry the key to another host.
         response = await super().send(whole, stream=options.get("stream", False), follow_redirects=False)
         self._spent = response.is_success
         return response
-
-
-if TYPE_CHECKING:
-    from pydantic_ai.models.anthropic import AnthropicModelSettings
-
-_NO_KEY = "none"  # The SDKs insist on one, and would otherwise go looking.
 
 
 def connect(spec: ModelSpec, http: httpx2.AsyncClient) -> Model:

@@ -1,4 +1,4 @@
-"""A stint of the built-in agent, which keeps the conversation in step with what it records."""
+"""The built-in agent's client for the daemon, which keeps the conversation in step with what it records."""
 
 from typing import Any
 

@@ -15,7 +15,7 @@ from rota.core.text import one_line
 
 _LONGEST_WAIT = 15 * MINUTE
 _MOST_CHARGED_ATTEMPTS = 3
-_PASSING_STATUSES = (408, 409, 429)
+_TRANSIENT_STATUSES = (408, 409, 429)
 _TOO_LONG = r"(?i)context[ _](size|length|window)|prompt is too long"  # Local servers have no code for it.
 _NEW_KEY = "Give a valid one with `rota key add`, or export it and run `rota up`."
 
@@ -23,7 +23,7 @@ _NEW_KEY = "Give a valid one with `rota key add`, or export it and run `rota up`
 class Failure(NamedTuple):
     cause: str
     advice: str = ""
-    passing: bool = False  # Worth another attempt.
+    transient: bool = False  # Worth another attempt.
     retry_after: float | None = None
     bill: Bill | None = None  # None when the server may have charged for it.
     too_long: bool = False  # A shorter conversation might get through.
@@ -41,12 +41,12 @@ class RetryPolicy:
         self._attempts += 1
         self._charged += failure.bill is None
         wait = next(self._waits, None)
-        if wait is None or not failure.passing or self._charged == _MOST_CHARGED_ATTEMPTS:
+        if wait is None or not failure.transient or self._charged == _MOST_CHARGED_ATTEMPTS:
             return None
         wait = max(wait, failure.retry_after or 0)
         return wait if wait <= _LONGEST_WAIT else None
 
-    def last_words(self, failure: Failure) -> str:
+    def final_error(self, failure: Failure) -> str:
         tried = f"Gave up after {self._attempts} attempts." if self._attempts > 1 else ""
         return " ".join(filter(None, [failure.cause, tried, failure.advice]))
 
@@ -58,22 +58,22 @@ def unusable_key(model: ModelSpec) -> str | None:
 
 def broken_off(model: ModelSpec) -> Failure:
     return Failure(
-        f"{_server(model)} broke off its reply.", "Check the server and the network.", passing=True
+        f"{_server(model)} broke off its reply.", "Check the server and the network.", transient=True
     )
 
 
 def explain(error: errors.AgentRunError, model: ModelSpec, secrets: Secrets, nothing: Bill) -> Failure:
-    said = one_line(secrets.hide(_servers_words(error)), 300)
+    message = one_line(secrets.hide(_server_message(error)), 300)
     if isinstance(error, errors.ModelHTTPError):
         status = error.status_code
         problem, advice = _refusal(error, model)
-        passing = status in _PASSING_STATUSES or status >= 500
+        transient = status in _TRANSIENT_STATUSES or status >= 500
         # A gateway that gave up waiting cannot say whether the model went on.
         unknown = error.in_stream or status in (504, 524)
         return Failure(
-            f"{_server(model)} {problem} (HTTP {status}: {said}).",
+            f"{_server(model)} {problem} (HTTP {status}: {message}).",
             advice,
-            passing and not isinstance(error, errors.ModelQuotaExceededError),
+            transient and not isinstance(error, errors.ModelQuotaExceededError),
             error.retry_after,
             None if unknown else nothing,
             _is_too_long(error),
@@ -81,22 +81,22 @@ def explain(error: errors.AgentRunError, model: ModelSpec, secrets: Secrets, not
     if isinstance(error, errors.ModelConnectionError):
         if error.phase in ("pool", "connect"):
             advice = "Check that it is running, that its address is right and that the network is up."
-            return Failure(f"{_server(model)} could not be reached ({said}).", advice, True, bill=nothing)
+            return Failure(f"{_server(model)} could not be reached ({message}).", advice, True, bill=nothing)
         if isinstance(error, errors.ModelTimeoutError):
             cause = f"{_server(model)} was silent for {say_duration(model.request_timeout)}."
             return Failure(cause, "For a slow model, raise request_timeout in its [model.*] table.", True)
         return broken_off(model)
     return Failure(
-        f"{_server(model)} sent no usable reply ({said}).",
+        f"{_server(model)} sent no usable reply ({message}).",
         f"Check that it speaks the {model.api} API at that address.",
-        passing=not isinstance(error, errors.ModelRequestRejectedError | errors.ContentFilterError),
+        transient=not isinstance(error, errors.ModelRequestRejectedError | errors.ContentFilterError),
         too_long=_is_too_long(error),
     )
 
 
 def _is_too_long(error: errors.AgentRunError) -> bool:
     status = error.status_code if isinstance(error, errors.ModelHTTPError) else None
-    said_so = status == 400 and re.search(_TOO_LONG, _servers_words(error))
+    said_so = status == 400 and re.search(_TOO_LONG, _server_message(error))
     return isinstance(error, errors.ModelContextWindowExceededError) or status == 413 or bool(said_so)
 
 
@@ -119,7 +119,7 @@ def _server(model: ModelSpec) -> str:
     return f"The server of {model.label!r} at {urlsplit(model.base_url).netloc.rpartition('@')[2]}"
 
 
-def _servers_words(error: BaseException) -> str:
+def _server_message(error: BaseException) -> str:
     """The innermost message, without the envelopes that each API and library puts around it."""
     body = getattr(error, "body", None)
     while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):

@@ -5,7 +5,7 @@ import json
 from rota.agent import prompts
 from rota.agent.models.conversation import AgentTurn
 from rota.agent.models.model import Model
-from rota.agent.models.requests import NoAnswer, consult
+from rota.agent.models.requests import NoAnswer, ask_model
 from rota.agent.models.window import Window
 from rota.core.clock import Clock
 from rota.core.protocol.entries import Attachment, Message, ToolCall
@@ -21,9 +21,9 @@ async def ask_judge(turn: AgentTurn, clock: Clock, call: ToolCall, facts: Facts)
         return JudgeResult(False, "No judge is set.")
     window = Window([_case(turn, call, facts)])
     async with Model(turn.spec.judge, clock, prompts.JUDGE) as judge:
-        if judge.is_crowded(window):  # Some servers would quietly drop a part of it.
+        if judge.is_nearly_full(window):  # Some servers would quietly drop a part of it.
             return JudgeResult(False, "The call is too long for it to read.")
-        answer = await consult(judge, turn, window, "judge", _RETRIES)
+        answer = await ask_model(judge, turn, window, "judge", _RETRIES)
     if isinstance(answer, NoAnswer):
         return JudgeResult(False, one_line(f"It could not be asked. {answer.ended.why}", 500))
     first, _, reason = answer.reply.text.strip().partition("\n")

@@ -27,10 +27,10 @@ from rota.agent.models.prices import (
     Bill,
     OutputMeter,
     bill,
-    credible,
-    dearest_rates,
+    highest_rates,
     known_context,
     output_in,
+    validated_usage,
 )
 from rota.agent.models.window import Count, Window, to_reply
 from rota.agent.secrets import PartialReply
@@ -56,8 +56,8 @@ class Model:
         self, spec: ModelSpec, clock: Clock, system: str, tools: Sequence[ToolDefinition] = ()
     ) -> None:
         self.spec, self.clock = structs.replace(spec, context=known_context(spec)), clock
-        self._wire = ModelHttpClient(spec)
-        self._client = apis.connect(spec, self._wire)
+        self._http = ModelHttpClient(spec)
+        self._client = apis.connect(spec, self._http)
         self._parameters = models.ModelRequestParameters(
             function_tools=list(tools), instruction_parts=[InstructionPart(system)]
         )
@@ -68,17 +68,17 @@ class Model:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._wire.aclose()
+        await self._http.aclose()
 
     def worst_case(self, window: Window, purpose: Purpose) -> Reserve:
         input_tokens, max_tokens = self._tokens(window, bytes_per_token=1), self._allowance(purpose)
-        rates = dearest_rates(self.spec, input_tokens, max_tokens)
+        rates = highest_rates(self.spec, input_tokens, max_tokens)
         return Reserve(self.spec.label, input_tokens, max_tokens, rates, purpose)
 
     def likely_tokens(self, window: Window) -> int:
         return self._tokens(window, _BYTES_PER_TOKEN)
 
-    def is_crowded(self, window: Window) -> bool:
+    def is_nearly_full(self, window: Window) -> bool:
         return bool(self.spec.context and self.likely_tokens(window) > self.spec.context * 3 // 4)
 
     def has_room_for_notes(self, window: Window) -> bool:
@@ -95,21 +95,23 @@ class Model:
         most = min(_LONGEST_REPLY, context // 4) if context else _LONGEST_REPLY
         return max(most // {"summary": 2, "judge": 4}.get(purpose, 1), 1)
 
-    async def attempt(self, window: Window, grant: Grant, draft: PartialReply) -> ModelResult | Failure:
+    async def attempt(
+        self, window: Window, grant: Grant, partial_reply: PartialReply
+    ) -> ModelResult | Failure:
         max_tokens = grant.max_tokens
         # The count is an estimate, so where no cap is at stake a long reply gets the benefit of the doubt.
         meter = OutputMeter(most=max_tokens if grant.capped else 2 * max_tokens)
         try:
-            response, hung_up = await self._stream(window, max_tokens, draft, meter)
+            response, hung_up = await self._stream(window, max_tokens, partial_reply, meter)
         except AgentRunError as error:
-            draft.void()
-            return explain(error, self.spec, draft.secrets, nothing=bill(self.spec, RequestUsage()))
+            partial_reply.discard()
+            return explain(error, self.spec, partial_reply.secrets, nothing=bill(self.spec, RequestUsage()))
         if response.finish_reason is None and not hung_up:
-            draft.void()
+            partial_reply.discard()
             return broken_off(self.spec)
-        draft.finish()
-        self._wire.remember(window)
-        used = credible(response.usage)
+        partial_reply.finish()
+        self._http.remember(window)
+        used = validated_usage(response.usage)
         if used.input_tokens and not hung_up:
             window.counted = Count(window.size, used.input_tokens + used.output_tokens)
             charge = bill(self.spec, used)
@@ -121,7 +123,7 @@ class Model:
             cut_short = _cut_short(response, max_tokens)
         if cut_short:  # Half a call is not what the model meant.
             response = replace(response, parts=[p for p in response.parts if not isinstance(p, ToolCallPart)])
-        return ModelResult(to_reply(response, self.spec.label, draft.secrets), charge, cut_short)
+        return ModelResult(to_reply(response, self.spec.label, partial_reply.secrets), charge, cut_short)
 
     def _estimate(self, window: Window, max_tokens: int, output_tokens: int) -> Bill:
         """With no count from the server, the reserved cost stands unless more was plainly used."""
@@ -129,17 +131,17 @@ class Model:
             self.spec, RequestUsage(input_tokens=self.likely_tokens(window), output_tokens=output_tokens)
         )
         input_tokens = self._tokens(window, bytes_per_token=1)
-        rates = dearest_rates(self.spec, input_tokens, max_tokens)
+        rates = highest_rates(self.spec, input_tokens, max_tokens)
         reserved = input_tokens * rates.input + max_tokens * rates.output if rates else 0
         return likely if (likely.cost or 0) > reserved else likely._replace(cost=None)
 
     async def _stream(
-        self, window: Window, max_tokens: int, draft: PartialReply, meter: OutputMeter
+        self, window: Window, max_tokens: int, partial_reply: PartialReply, meter: OutputMeter
     ) -> tuple[ModelResponse, bool]:
         """Also return whether Rota hung up, as it does when more arrives after the allowance is used."""
         async with model_request_stream(
             self._client,
-            self._wire.begin(window),
+            self._http.begin(window),
             model_settings=apis.settings(self.spec, max_tokens),
             model_request_parameters=self._parameters,
             instrument=False,
@@ -152,7 +154,7 @@ class Model:
                 meter.add(piece)
                 match event:
                     case PartStartEvent(part=TextPart()) | PartDeltaEvent(delta=TextPartDelta()):
-                        draft.write(piece)
+                        partial_reply.write(piece)
             return stream.get(), False
 
 

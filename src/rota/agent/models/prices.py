@@ -24,13 +24,15 @@ _MILLION = 1_000_000
 _MOST_TOKENS = 1000 * _MILLION  # Far beyond any one request.
 _CACHE_WRITE_PREMIUM = 1.25  # Anthropic's, for the five minutes that Rota asks for.
 
+_CHARACTERS_PER_TOKEN = 4
+
 
 class Bill(NamedTuple):
     usage: Usage
     cost: float | None
 
 
-def credible(reported: RequestUsage) -> RequestUsage:
+def validated_usage(reported: RequestUsage) -> RequestUsage:
     """Counts that cannot be true are taken as no counts: a negative one would be a refund."""
     cached = (reported.cache_read_tokens, reported.cache_write_tokens)
     if not all(
@@ -47,7 +49,7 @@ def bill(model: ModelSpec, used: RequestUsage) -> Bill:
     return Bill(Usage(used.input_tokens, used.cache_read_tokens, used.output_tokens), _cost(model, used))
 
 
-def dearest_rates(model: ModelSpec, input_tokens: int, output_tokens: int) -> Rates | None:
+def highest_rates(model: ModelSpec, input_tokens: int, output_tokens: int) -> Rates | None:
     """Rates can rise with a request's size, and writing the cache can cost more than plain input."""
     plain = _cost(model, RequestUsage(input_tokens=input_tokens))
     if plain is None:
@@ -85,9 +87,6 @@ def _listing(model: ModelSpec, used: RequestUsage) -> genai_prices.types.PriceCa
         return genai_prices.calc_price(used, model.name, provider_id=provider)
     except LookupError:
         return None
-
-
-_CHARACTERS_PER_TOKEN = 4
 
 
 class OutputMeter:

@@ -17,24 +17,24 @@ class NoAnswer(NamedTuple):
     too_long: bool = False
 
 
-async def consult(
+async def ask_model(
     model: Model, turn: AgentTurn, window: Window, purpose: Purpose, retries: int | None = None
 ) -> ModelResult | NoAnswer:
     """Only the work itself is streamed. Recording the reply is up to the caller."""
     if problem := unusable_key(model.spec):
         return NoAnswer(Ended(Outcome.FAILED, problem))
-    timeout = RetryPolicy(model.spec.retry_waits[:retries])
+    retry_policy = RetryPolicy(model.spec.retry_waits[:retries])
     while True:
         grant = await turn.reserve(model.worst_case(window, purpose))
         if grant.refusal:
             return NoAnswer(Ended(Outcome.LIMITED, grant.refusal))
-        attempt = await model.attempt(window, grant, turn.draft(shown=purpose == "work"))
+        attempt = await model.attempt(window, grant, turn.partial_reply(shown=purpose == "work"))
         if attempt.bill:
             await turn.settle(grant, attempt.bill)
         if not isinstance(attempt, Failure):
             return attempt
-        wait = timeout.wait_after(attempt)
+        wait = retry_policy.wait_after(attempt)
         if wait is None:
-            return NoAnswer(Ended(Outcome.FAILED, timeout.last_words(attempt)), attempt.too_long)
+            return NoAnswer(Ended(Outcome.FAILED, retry_policy.final_error(attempt)), attempt.too_long)
         await turn.record(Note(f"{attempt.cause} Trying again in {say_duration(wait)}."))
         await model.clock.sleep(wait)

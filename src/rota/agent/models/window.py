@@ -40,6 +40,9 @@ from rota.core.redaction import each_string
 _FORMAT = "pydantic-ai/2"
 _KEPT = {"parts", "model_name", "provider_name", "canonical_system"}
 
+_REASONING_FIELDS = ("reasoning", "reasoning_content")
+_FRAMING_BYTES = 200  # More than a provider adds around an entry or Rota around an attachment.
+
 
 def to_reply(response: ModelResponse, label: str, secrets: Secrets) -> Reply:
     made = [part for part in response.parts if isinstance(part, ToolCallPart)]
@@ -113,10 +116,6 @@ def _adapter() -> TypeAdapter[ModelResponse]:
     return TypeAdapter(ModelResponse)
 
 
-_REASONING_FIELDS = ("reasoning", "reasoning_content")
-_FRAMING_BYTES = 200  # More than a provider adds around an entry or Rota around an attachment.
-
-
 class Count(NamedTuple):
     """The tokens that a server found in a window when it had this size."""
 
@@ -152,16 +151,16 @@ class Window:
         match entry:
             case Message():
                 self._abandon_open_calls()
-                self._tell(UserPromptPart(user_text(entry)))
+                self._append_request(UserPromptPart(user_text(entry)))
                 self.size += _FRAMING_BYTES * len(entry.attachments)
                 self.request = entry
             case Summary() if not (entry.handover and self._entries):
                 self._empty()
-                self._tell(UserPromptPart(summary_text(entry)))
+                self._append_request(UserPromptPart(summary_text(entry)))
                 self.request = request_in(entry) or self.request
             case Result() if any(call.id == entry.call for call in self.open_calls):
                 outcome: Literal["failed", "success"] = "failed" if entry.failed else "success"
-                self._tell(ToolReturnPart(entry.tool, entry.text, entry.call, outcome=outcome))
+                self._append_request(ToolReturnPart(entry.tool, entry.text, entry.call, outcome=outcome))
             case Reply():
                 self._abandon_open_calls()  # An outside agent's may overlap.
                 self.replies += 1
@@ -174,10 +173,10 @@ class Window:
 
     def asking(self, question: str) -> "Window":
         """A copy that ends with this question, for an exchange that the conversation will not remember."""
-        aside = copy(self)
-        aside.messages, aside._entries = list(self.messages), list(self._entries)
-        aside.add(Message(question, ""))
-        return aside
+        extended = copy(self)
+        extended.messages, extended._entries = list(self.messages), list(self._entries)
+        extended.add(Message(question, ""))
+        return extended
 
     def passages(self) -> list[str]:
         """The conversation as plain text, an entry at a time."""
@@ -200,7 +199,7 @@ class Window:
             else response
         )
 
-    def _tell(self, part: UserPromptPart | ToolReturnPart) -> None:
+    def _append_request(self, part: UserPromptPart | ToolReturnPart) -> None:
         """The results of one reply's calls must travel together."""
         last = self.messages[-1] if self.messages else None
         if isinstance(last, ModelRequest) and isinstance(part, ToolReturnPart):

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from rota.agent import prompts
 from rota.agent.models.conversation import AgentTurn
 from rota.agent.models.model import Model
-from rota.agent.models.requests import NoAnswer, consult
+from rota.agent.models.requests import NoAnswer, ask_model
 from rota.agent.models.window import Window
 from rota.agent.tools.outside_text import as_data
 from rota.agent.tools.reading import ListFiles, ReadFile, Search
 from rota.agent.tools.tool import Invocation, Tool, ToolContext
-from rota.agent.tools.toolbox import Toolbox, offer, room_for
+from rota.agent.tools.toolbox import Toolbox, max_chars_for, offer
 from rota.core.errors import Refused
 from rota.core.protocol.entries import Message, Reply
 from rota.core.protocol.messages import Facts
@@ -29,33 +29,33 @@ class Delegate(Tool, frozen=True):
     name = "delegate"
     question: str
 
-    def facts(self, bench: ToolContext) -> Facts:
+    def facts(self, context: ToolContext) -> Facts:
         return Facts("own", self.name)
 
     async def perform(self, invocation: Invocation, facts: Facts) -> str:
-        bench, spec = invocation.bench, invocation.bench.turn.spec.helper
+        context, spec = invocation.context, invocation.context.turn.spec.helper
         assert spec
-        tools = Toolbox(bench._replace(room=room_for(spec)), map(offer, READING))
-        window = Window([Message(bench.secrets.hide(self.question), "")])
-        async with Model(spec, bench.clock, prompts.HELPER, tools.offered) as helper:
-            reply = await _reply(helper, bench.turn, window)
+        tools = Toolbox(context._replace(max_chars=max_chars_for(spec)), map(offer, READING))
+        window = Window([Message(context.secrets.hide(self.question), "")])
+        async with Model(spec, context.clock, prompts.HELPER, tools.offered) as helper:
+            reply = await _reply(helper, context.turn, window)
             while reply.calls:
                 window.add(reply)
                 for call in reply.calls:
                     # The helper's ids could be the same as ones that the daemon has already ruled on.
                     result = await tools.run(replace(call, id=f"{invocation.call.id}/{uuid4().hex[:12]}"))
-                    window.add(bench.secrets.for_model(replace(result, call=call.id)))
-                if window.replies == _MOST_ROUNDS or helper.is_crowded(window):
-                    reply = await _reply(helper, bench.turn, window.asking(prompts.ANSWER_NOW))
+                    window.add(context.secrets.for_model(replace(result, call=call.id)))
+                if window.replies == _MOST_ROUNDS or helper.is_nearly_full(window):
+                    reply = await _reply(helper, context.turn, window.asking(prompts.ANSWER_NOW))
                     break
-                reply = await _reply(helper, bench.turn, window)
+                reply = await _reply(helper, context.turn, window)
         if reply.calls or not reply.text.strip():
             raise Refused("The helper came to no answer. Ask something narrower, or read the files yourself.")
-        return await as_data("the helper's answer", reply.text, bench)
+        return await as_data("the helper's answer", reply.text, context)
 
 
 async def _reply(helper: Model, turn: AgentTurn, window: Window) -> Reply:
-    answer = await consult(helper, turn, window, "helper")
+    answer = await ask_model(helper, turn, window, "helper")
     if isinstance(answer, NoAnswer):
         raise Refused(f"The helper could not answer. {answer.ended.why}")
     if answer.cut_short:

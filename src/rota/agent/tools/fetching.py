@@ -20,7 +20,7 @@ from rota.core.protocol.messages import Facts
 from rota.core.protocol.spec import Spec
 from rota.core.text import one_line
 
-_LONGEST_WAIT = 30  # Seconds, for each lookup and each request.
+_TIMEOUT = 30  # Seconds, for each lookup and each request.
 _CONNECT_TIMEOUT = 8
 _LARGEST_BODY = 5_000_000
 _MOST_REDIRECTS = 10
@@ -43,28 +43,28 @@ class Fetch(Tool, frozen=True):
     resumable = True
     url: str
 
-    def facts(self, bench: ToolContext) -> Facts:
+    def facts(self, context: ToolContext) -> Facts:
         return _facts(_parse(self.url.strip()))
 
     async def perform(self, invocation: Invocation, facts: Facts) -> str:
-        hop = (
+        target = (
             msgspec.convert(invocation.progress, FetchTarget)
             if invocation.progress
             else FetchTarget(self.url.strip())
         )
-        url = _parse(hop.url)
+        url = _parse(target.url)
         try:
-            addresses = await _admit(url, hop, invocation)
-            for redirects in range(hop.redirects + 1, _MOST_REDIRECTS + 2):
-                async with within(invocation.bench.clock, _LONGEST_WAIT):
+            addresses = await _admit(url, target, invocation)
+            for redirects in range(target.redirects + 1, _MOST_REDIRECTS + 2):
+                async with within(invocation.context.clock, _TIMEOUT):
                     response, body = await _get(url, addresses)
                 if not response.has_redirect_location:
                     return await _present(url, response, body, invocation)
                 came_from, url = url, _parse(response.headers["Location"], url)
                 if (url.scheme, url.netloc) != (came_from.scheme, came_from.netloc):
-                    hop = FetchTarget(str(url), redirects)
-                    await invocation.save_progress(msgspec.to_builtins(hop))
-                    addresses = await _admit(url, hop, invocation)
+                    target = FetchTarget(str(url), redirects)
+                    await invocation.save_progress(msgspec.to_builtins(target))
+                    addresses = await _admit(url, target, invocation)
         except (TimeoutError, httpx2.TimeoutException):
             raise Refused(f"{url.host} did not answer in time.") from None
         except httpx2.HTTPError as error:
@@ -105,22 +105,24 @@ def _facts(url: httpx2.URL, preview: str = "") -> Facts:
     return Facts("fetch", str(url), private=_is_plainly_private(url.raw_host.decode()), preview=preview)
 
 
-async def _admit(url: httpx2.URL, hop: FetchTarget, invocation: Invocation) -> tuple[str, ...]:
+async def _admit(url: httpx2.URL, target: FetchTarget, invocation: Invocation) -> tuple[str, ...]:
     """The addresses that may be connected to."""
     host = url.raw_host.decode()
-    redirect = f"Redirect {hop.redirects} from {invocation.call.arguments['url']}. " if hop.redirects else ""
+    redirect = (
+        f"Redirect {target.redirects} from {invocation.call.arguments['url']}. " if target.redirects else ""
+    )
     facts = _facts(url, redirect.strip())
-    if not hop.addresses:
-        if hop.redirects:  # The toolbox has asked about the first URL.
+    if not target.addresses:
+        if target.redirects:  # The toolbox has asked about the first URL.
             await invocation.authorize(facts)
-        async with within(invocation.bench.clock, _LONGEST_WAIT):
-            hop = replace(hop, addresses=await _resolve(host))
-        if facts.private or not any(map(is_private, hop.addresses)):
-            return hop.addresses
-        await invocation.save_progress(msgspec.to_builtins(hop))
-    preview = f"{redirect}{host} is at {', '.join(hop.addresses)}."
+        async with within(invocation.context.clock, _TIMEOUT):
+            target = replace(target, addresses=await _resolve(host))
+        if facts.private or not any(map(is_private, target.addresses)):
+            return target.addresses
+        await invocation.save_progress(msgspec.to_builtins(target))
+    preview = f"{redirect}{host} is at {', '.join(target.addresses)}."
     await invocation.authorize(replace(facts, private=True, preview=preview))
-    return hop.addresses
+    return target.addresses
 
 
 def _is_plainly_private(host: str) -> bool:
@@ -171,7 +173,7 @@ async def _body(response: httpx2.Response) -> bytes:
 
 async def _present(url: httpx2.URL, response: httpx2.Response, body: bytes, invocation: Invocation) -> str:
     try:
-        text = invocation.bench.secrets.hide(body.decode(response.encoding or "utf-8", "replace"))
+        text = invocation.context.secrets.hide(body.decode(response.encoding or "utf-8", "replace"))
     except (LookupError, UnicodeError):
         raise Refused("The page names a character set that is not one.") from None
     text = text.removeprefix("\ufeff")
@@ -179,7 +181,7 @@ async def _present(url: httpx2.URL, response: httpx2.Response, body: bytes, invo
         text = await asyncio.to_thread(page_text, text)
     if not response.is_success:
         raise Refused(f"{url.host} answered HTTP {response.status_code}. Its words, as data: {text[:2000]}")
-    return await as_data(str(url), text, invocation.bench)
+    return await as_data(str(url), text, invocation.context)
 
 
 def _media_type(response: httpx2.Response) -> str:

@@ -13,8 +13,8 @@ from rota.core.protocol.messages import Facts
 from rota.core.protocol.spec import Spec
 from rota.sandbox.files import short, within
 from rota.sandbox.names import BULK, is_credential
-from rota.sandbox.scanning import ground_of, is_env_file, survey
-from rota.sandbox.sweeping import doubts_of
+from rota.sandbox.scanning import is_env_file, scan_root, survey
+from rota.sandbox.sweeping import doubt_checker
 
 _NOT_WALKED = BULK | {".git", ".hg"}
 
@@ -22,8 +22,8 @@ _NOT_WALKED = BULK | {".git", ".hg"}
 class PathResolver:
     def __init__(self, spec: Spec) -> None:
         self.folder = _resolve(spec.folder)
-        self.ground, self._in_doubt = ground_of(spec), doubts_of(spec)
-        self._own = [self.ground.top, *([_resolve(spec.scratch)] if spec.scratch else [])]
+        self.root, self._in_doubt = scan_root(spec), doubt_checker(spec)
+        self._own = [self.root.top, *([_resolve(spec.scratch)] if spec.scratch else [])]
         self._read_paths = [_resolve(path) for path in spec.read_paths]
         self._inputs = spec.inputs
 
@@ -38,13 +38,13 @@ class PathResolver:
         return Facts("read", target, place, place in ("folder", "read_path") and self.holds_keys(target))
 
     def holds_keys(self, path: str) -> bool:
-        return is_credential(path, self._in_doubt) or is_env_file(path, self.ground)
+        return is_credential(path, self._in_doubt) or is_env_file(path, self.root)
 
     def facts_for_writing(self, path: str) -> Facts:
         facts = structs.replace(self.facts(path), effect="write")
-        if facts.place != "folder" or not within(facts.target, self.ground.top):
+        if facts.place != "folder" or not within(facts.target, self.root.top):
             return facts
-        protected = survey(self.ground).protects(facts.target)
+        protected = survey(self.root).protects(facts.target)
         # A new `.envrc` has no key to give away, and the person will be asked about it.
         credential = facts.credential and (os.path.lexists(facts.target) or not protected)
         return structs.replace(facts, protected=protected, credential=credential)
@@ -71,7 +71,7 @@ class PathResolver:
         if self._inputs and within(path, self._inputs):
             return "read_path"
         own = [root for root in self._own if within(path, root)]
-        for hidden in self.ground.hidden:
+        for hidden in self.root.hidden:
             # Without regard to case, as on macOS. A task's own folders may lie inside Rota's state.
             if within(path.casefold(), hidden.casefold()) and not any(
                 root.startswith(hidden + os.sep) for root in own

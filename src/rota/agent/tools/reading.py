@@ -36,31 +36,34 @@ class ReadFile(BlockingTool, frozen=True):
     line: Position = 1
     column: Position = 1
 
-    def facts(self, bench: ToolContext) -> Facts:
-        return bench.reach.facts(self.path)
+    def facts(self, context: ToolContext) -> Facts:
+        return context.resolver.facts(self.path)
 
-    def run(self, bench: ToolContext, facts: Facts) -> str:
-        part = self._part(facts.target, bench)
+    def run(self, context: ToolContext, facts: Facts) -> str:
+        part = self._part(facts.target, context)
         return f"{part}\n{_NOT_UTF8}" if "\ufffd" in part and not _is_utf8(facts.target) else part
 
-    def _part(self, path: str, bench: ToolContext) -> str:
+    def _part(self, path: str, context: ToolContext) -> str:
         rest, skip, line_ends, last = "", self.column - 1, 0, ""
-        for piece in _pieces(path, bench):
+        for piece in _pieces(path, context):
             ahead = self.line - 1 - line_ends
             line_ends, last = line_ends + piece.count("\n"), piece[-1:] or last
-            if line_ends >= self.line - 1 and len(rest) <= bench.room:
+            if line_ends >= self.line - 1 and len(rest) <= context.max_chars:
                 piece = piece.split("\n", max(ahead, 0))[-1]
                 rest, skip = rest + piece[skip:], max(skip - len(piece), 0)
         lines = line_ends + (last != "\n")
         if self.line > lines:
             raise Invalid(f"The file has only {count(lines, 'line')}.")
-        if len(rest) <= bench.room:
+        if len(rest) <= context.max_chars:
             return rest or "[Empty.]"
-        part, line_end, _ = rest[: bench.room].rpartition("\n")
+        part, line_end, _ = rest[: context.max_chars].rpartition("\n")
         if line_end:
             onward = f"line={self.line + part.count(line_end) + 1}"
         else:
-            part, onward = rest[: bench.room], f"line={self.line}, column={self.column + bench.room}"
+            part, onward = (
+                rest[: context.max_chars],
+                f"line={self.line}, column={self.column + context.max_chars}",
+            )
         return f"{part}\n[The file has {count(lines, 'line')}. Read on with {onward}.]"
 
 
@@ -71,15 +74,15 @@ class ListFiles(BlockingTool, frozen=True):
     path: str = "."
     glob: str = "*"
 
-    def facts(self, bench: ToolContext) -> Facts:
-        return bench.reach.facts(self.path)
+    def facts(self, context: ToolContext) -> Facts:
+        return context.resolver.facts(self.path)
 
-    def run(self, bench: ToolContext, facts: Facts) -> str:
+    def run(self, context: ToolContext, facts: Facts) -> str:
         names = (
-            bench.reach.short(entry.path) + ("/" if entry.is_dir(follow_symlinks=False) else "")
-            for entry in _matching(facts.target, self.glob, bench, bench.clock.awake() + _LONGEST_SEARCH)
+            context.resolver.short(entry.path) + ("/" if entry.is_dir(follow_symlinks=False) else "")
+            for entry in _matching(facts.target, self.glob, context, context.clock.awake() + _LONGEST_SEARCH)
         )
-        return _bounded(names, bench.room) or "No files."
+        return _bounded(names, context.max_chars) or "No files."
 
 
 class Search(BlockingTool, frozen=True):
@@ -90,10 +93,10 @@ class Search(BlockingTool, frozen=True):
     path: str = "."
     glob: str = "*"
 
-    def facts(self, bench: ToolContext) -> Facts:
-        return bench.reach.facts(self.path)
+    def facts(self, context: ToolContext) -> Facts:
+        return context.resolver.facts(self.path)
 
-    def run(self, bench: ToolContext, facts: Facts) -> str:
+    def run(self, context: ToolContext, facts: Facts) -> str:
         # Compiling unrolls counted repeats, and nested ones could fill the computer's memory.
         if prod(int(times) or 1 for times in regex.findall(r"\{\s*([0-9]+)", self.pattern)) > _MOST_REPEATS:
             raise Invalid("The pattern's counted repeats are too large. Use + or * instead.")
@@ -101,26 +104,27 @@ class Search(BlockingTool, frozen=True):
             pattern = regex.compile(self.pattern, regex.MULTILINE)
         except regex.error as error:
             raise Invalid(f"The pattern is not a regular expression: {error}.") from None
-        return _bounded(self._hits(pattern, facts.target, bench), bench.room) or "No matches."
+        return _bounded(self._hits(pattern, facts.target, context), context.max_chars) or "No matches."
 
-    def _hits(self, pattern: "regex.Pattern[str]", target: str, bench: ToolContext) -> Iterator[str]:
-        deadline = bench.clock.awake() + _LONGEST_SEARCH
+    def _hits(self, pattern: "regex.Pattern[str]", target: str, context: ToolContext) -> Iterator[str]:
+        deadline = context.clock.awake() + _LONGEST_SEARCH
         if not os.path.isdir(target):
-            yield from _lines_matching(pattern, target, bench, deadline)
+            yield from _lines_matching(pattern, target, context, deadline)
             return
-        for entry in _matching(target, self.glob, bench, deadline):
-            if entry.is_file(follow_symlinks=False) and not bench.reach.holds_keys(entry.path):
+        for entry in _matching(target, self.glob, context, deadline):
+            if entry.is_file(follow_symlinks=False) and not context.resolver.holds_keys(entry.path):
                 try:
-                    yield from _lines_matching(pattern, entry.path, bench, deadline)
+                    yield from _lines_matching(pattern, entry.path, context, deadline)
                 except Invalid:
                     continue
                 except TimeoutError:
                     raise
                 except (Refused, OSError):
-                    yield f"[Not searched, being too large or unreadable: {bench.reach.short(entry.path)}]"
+                    name = context.resolver.short(entry.path)
+                    yield f"[Not searched, being too large or unreadable: {name}]"
 
 
-def _pieces(path: str, bench: ToolContext) -> Iterator[str]:
+def _pieces(path: str, context: ToolContext) -> Iterator[str]:
     """The redacted text, a little at a time, so that a large file takes no more memory than a small one."""
     status = os.lstat(path)
     if stat.S_ISDIR(status.st_mode):
@@ -130,7 +134,7 @@ def _pieces(path: str, bench: ToolContext) -> Iterator[str]:
     if status.st_size > LARGEST_FILE:
         raise Refused(f"{path} is over {LARGEST_FILE // 1_000_000} MB, the most that can be read.")
     with open(path, encoding="utf-8-sig", errors="replace", opener=_open_no_link) as file:
-        piece, redacted = file.read(_PIECE), bench.secrets.redactor.stream()
+        piece, redacted = file.read(_PIECE), context.secrets.redactor.stream()
         if "\0" in piece[:4096]:
             raise Invalid(f"{path} is not UTF-8 text: it may be UTF-16, or binary.")
         for _ in range(status.st_size // _PIECE):  # Counted, because the file may be growing.
@@ -163,25 +167,25 @@ def _open_no_link(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
 
 
-def _matching(folder: str, glob: str, bench: ToolContext, deadline: float) -> Iterator[os.DirEntry[str]]:
+def _matching(folder: str, glob: str, context: ToolContext, deadline: float) -> Iterator[os.DirEntry[str]]:
     os.scandir(folder).close()  # The walk passes over what it cannot open, but this one was asked for.
     glob = glob.removeprefix("./").replace("**/", "*")
-    for entry in bench.reach.walk(folder):
-        if bench.clock.awake() > deadline:
+    for entry in context.resolver.walk(folder):
+        if context.clock.awake() > deadline:
             raise TimeoutError
-        names = entry.name, entry.path.removeprefix(folder + os.sep), bench.reach.short(entry.path)
+        names = entry.name, entry.path.removeprefix(folder + os.sep), context.resolver.short(entry.path)
         if any(fnmatch(name, glob) for name in names):
             yield entry
 
 
 def _lines_matching(
-    pattern: "regex.Pattern[str]", path: str, bench: ToolContext, deadline: float
+    pattern: "regex.Pattern[str]", path: str, context: ToolContext, deadline: float
 ) -> Iterator[str]:
     number = 1
-    for text in _whole_lines(_pieces(path, bench)):
+    for text in _whole_lines(_pieces(path, context)):
         position = 0
         while position < len(text):
-            found = pattern.search(text, position, timeout=max(deadline - bench.clock.awake(), 0.001))
+            found = pattern.search(text, position, timeout=max(deadline - context.clock.awake(), 0.001))
             if not found or (found.start() == len(text) and text.endswith("\n")):
                 break
             number += text.count("\n", position, found.start())
@@ -189,17 +193,17 @@ def _lines_matching(
             position = text.find("\n", found.start()) + 1 or len(text)
             start = max(start, found.start() - _EXCERPT // 2)
             excerpt = text[start : min(position, start + _EXCERPT)].rstrip()
-            yield f"{bench.reach.short(path)}:{number}: {excerpt}"
+            yield f"{context.resolver.short(path)}:{number}: {excerpt}"
             number += 1
         number += text.count("\n", position)
 
 
-def _bounded(lines: Iterable[str], room: int) -> str:
+def _bounded(lines: Iterable[str], max_chars: int) -> str:
     kept = []
     try:
         for line in lines:
-            room -= len(line) + 1
-            if room < 0:
+            max_chars -= len(line) + 1
+            if max_chars < 0:
                 kept.append("[There is more. Ask for less, with a narrower path or glob.]")
                 break
             kept.append(line)

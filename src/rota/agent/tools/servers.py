@@ -28,22 +28,24 @@ class Servers:
     def __init__(self) -> None:
         self._open: list[Connection] = []
 
-    async def offers(self, bench: ToolContext) -> list[OfferedTool]:
+    async def offers(self, context: ToolContext) -> list[OfferedTool]:
         """In an order that does not depend on the servers. Raise `Refused` if one cannot be had."""
-        wanted = sorted(bench.turn.spec.mcp, key=lambda spec: spec.name)
+        wanted = sorted(context.turn.spec.mcp, key=lambda spec: spec.name)
         if [connection.spec for connection in self._open] != wanted:
             from rota.agent.mcp.connection import Connection
 
             await self.close()
-            self._open = [Connection(spec, bench.clock) for spec in wanted]
+            self._open = [Connection(spec, context.clock) for spec in wanted]
         listings = await asyncio.gather(
-            *(connection.tools(bench.secrets) for connection in self._open), return_exceptions=True
+            *(connection.tools(context.secrets) for connection in self._open), return_exceptions=True
         )
         offers = []
         for connection, tools in zip(self._open, listings, strict=True):
             if isinstance(tools, BaseException):
                 raise tools
-            offers += [_offer(connection, tool, bench) for tool in sorted(tools, key=lambda tool: tool.name)]
+            offers += [
+                _offer(connection, tool, context) for tool in sorted(tools, key=lambda tool: tool.name)
+            ]
         return offers
 
     async def close(self) -> None:
@@ -55,23 +57,23 @@ class _ServerTool(Tool, frozen=True):
     tool: str
     arguments: dict[str, Any]
 
-    def facts(self, bench: ToolContext) -> Facts:
+    def facts(self, context: ToolContext) -> Facts:
         preview = json.dumps(self.arguments, indent=2, ensure_ascii=False)
         return Facts("mcp", f"{self.connection.spec.name}.{self.tool}", preview=preview)
 
     async def perform(self, invocation: Invocation, facts: Facts) -> str:
-        text, failed = await self.connection.call(self.tool, self.arguments, invocation.bench.secrets)
+        text, failed = await self.connection.call(self.tool, self.arguments, invocation.context.secrets)
         if failed:
             raise Refused(f"{facts.target} failed. Its words, as data: {text}")
-        return await as_data(facts.target, text, invocation.bench)
+        return await as_data(facts.target, text, invocation.context)
 
 
-def _offer(connection: "Connection", tool: "mcp_types.Tool", bench: ToolContext) -> OfferedTool:
+def _offer(connection: "Connection", tool: "mcp_types.Tool", context: ToolContext) -> OfferedTool:
     schema = {"properties": {}, **tool.input_schema, "type": "object"}
     definition = ToolDefinition(
         name=_valid_name(connection.spec.name, tool.name),
-        description=bench.secrets.hide(tool.description or tool.name)[:_LONGEST_DESCRIPTION],
-        parameters_json_schema=bench.secrets.hide_within(schema),
+        description=context.secrets.hide(tool.description or tool.name)[:_LONGEST_DESCRIPTION],
+        parameters_json_schema=context.secrets.hide_within(schema),
         strict=False,
     )
     return OfferedTool(definition, partial(_ServerTool, connection, tool.name))

@@ -8,8 +8,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from rota.agent.tools.new_protected import MovedPath, ask_about, say_left, to_ask
-from rota.agent.tools.outside_text import keep_whole
+from rota.agent.tools.new_protected import MovedPath, as_moved_paths, ask_about, note_left_in_place
+from rota.agent.tools.outside_text import save_full_output
 from rota.agent.tools.tool import Invocation, Tool, ToolContext
 from rota.core.durations import say_duration
 from rota.core.errors import Invalid
@@ -29,19 +29,19 @@ from rota.system.process.spawning import Launch, Spawner
 _KEPT = 4_000_000  # Bytes from each end of the output.
 
 
-async def run(argv: Sequence[str], variables: Mapping[str, str], seconds: float, bench: ToolContext) -> str:
+async def run(argv: Sequence[str], variables: Mapping[str, str], seconds: float, context: ToolContext) -> str:
     """No process of its session is left afterwards, even when this is cancelled."""
-    output, late = _Output(bench), asyncio.Event()
+    output, late = _Output(context), asyncio.Event()
     theirs, ours = os.pipe()
     with open(theirs), open(ours, "w"):
-        launch = Launch(tethered(argv), bench.reach.folder, variables, stdin=theirs)
-        child = Spawner(bench.clock).start(launch, output.hear)
+        launch = Launch(tethered(argv), context.resolver.folder, variables, stdin=theirs)
+        child = Spawner(context.clock).start(launch, output.add)
 
         def time_out() -> None:
             late.set()
             child.kill()
 
-        timer = bench.clock.call_later(seconds, time_out)
+        timer = context.clock.call_later(seconds, time_out)
         try:
             code = await child.exited()
         finally:
@@ -53,11 +53,11 @@ async def run(argv: Sequence[str], variables: Mapping[str, str], seconds: float,
 
 
 class _Output:
-    def __init__(self, bench: ToolContext) -> None:
-        self._bench, self._redacted = bench, bench.secrets.redactor.stream()
+    def __init__(self, context: ToolContext) -> None:
+        self._context, self._redacted = context, context.secrets.redactor.stream()
         self._head, self._tail, self._size = bytearray(), bytearray(), 0
 
-    def hear(self, chunk: bytes) -> None:
+    def add(self, chunk: bytes) -> None:
         self._keep(self._redacted.feed(chunk))
 
     def shown(self) -> str:
@@ -66,11 +66,11 @@ class _Output:
         lost = self._size - len(self._head) - len(self._tail)
         gap = f"\n[{count(lost, 'byte')} were not kept.]\n" if lost else ""
         text = printable((self._head + gap.encode() + self._tail).decode(errors="replace"))
-        room = self._bench.room
-        if len(text) > room:
-            head, tail = text[: room // 3], text[-room * 2 // 3 :]
+        max_chars = self._context.max_chars
+        if len(text) > max_chars:
+            head, tail = text[: max_chars // 3], text[-max_chars * 2 // 3 :]
             left_out = count(len(text) - len(head) - len(tail), "character")
-            text = f"{head}\n[Left out: {left_out}. {keep_whole(text, head, self._bench)}]\n{tail}"
+            text = f"{head}\n[Left out: {left_out}. {save_full_output(text, head, self._context)}]\n{tail}"
         return text.removesuffix("\n")
 
     def _keep(self, data: bytes) -> None:
@@ -100,54 +100,60 @@ class Shell(Tool, frozen=True):
     outside_sandbox: bool = False
     timeout: Annotated[int, Meta(ge=1, le=86_400)] = 600
 
-    def facts(self, bench: ToolContext) -> Facts:
+    def facts(self, context: ToolContext) -> Facts:
         if "\0" in self.command:
             raise Invalid("A command cannot hold a NUL character.")
         return Facts("command", self.command, sandboxed=not self.outside_sandbox and not why_unavailable())
 
     async def perform(self, invocation: Invocation, facts: Facts) -> str:
         if progress := invocation.progress:
-            output, quarantine = (
+            output, moved_paths = (
                 progress["output"],
                 [MovedPath(*fields) for fields in json.loads(progress["asides"])],
             )
         else:
-            output, quarantine = await self._run(invocation, sandboxed=facts.sandboxed)
-            if quarantine:  # As JSON within JSON, which spells out a name that is not UTF-8.
-                await invocation.save_progress({"output": output, "asides": json.dumps(quarantine)})
-        return f"{output}\n{await ask_about(quarantine, invocation)}" if quarantine else output
+            output, moved_paths = await self._run(invocation, sandboxed=facts.sandboxed)
+            if moved_paths:  # As JSON within JSON, which spells out a name that is not UTF-8.
+                await invocation.save_progress({"output": output, "asides": json.dumps(moved_paths)})
+        return f"{output}\n{await ask_about(moved_paths, invocation)}" if moved_paths else output
 
     async def _run(self, invocation: Invocation, *, sandboxed: bool) -> tuple[str, list[MovedPath]]:
-        bench, spec = invocation.bench, invocation.bench.turn.spec
+        context, spec = invocation.context, invocation.context.turn.spec
         argv = ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", "--", self.command]
         if sandboxed:
-            return await self._run_enclosed(argv, invocation)
-        return await run(argv, variables_outside(spec), self.timeout, bench), []
+            return await self._run_sandboxed(argv, invocation)
+        return await run(argv, variables_outside(spec), self.timeout, context), []
 
-    async def _run_enclosed(self, argv: list[str], invocation: Invocation) -> tuple[str, list[MovedPath]]:
-        bench, spec = invocation.bench, invocation.bench.turn.spec
-        store, top = Quarantine(str(spec.aside)), bench.reach.ground.top
+    async def _run_sandboxed(self, argv: list[str], invocation: Invocation) -> tuple[str, list[MovedPath]]:
+        context, spec = invocation.context, invocation.context.turn.spec
+        store, top = Quarantine(str(spec.aside)), context.resolver.root.top
         await asyncio.to_thread(sweep, store, spec.task, late=True)  # In case the last one could not finish.
-        surveyed = await asyncio.to_thread(survey, bench.reach.ground)
-        argv, variables = await asyncio.to_thread(wrap_scanned, argv, spec, surveyed, new_session=False)
+        scanned = await asyncio.to_thread(survey, context.resolver.root)
+        argv, variables = await asyncio.to_thread(wrap_scanned, argv, spec, scanned, new_session=False)
         if spec.read_only:  # Whatever appears meanwhile is someone else's.
-            return await run(argv, variables, self.timeout, bench), []
+            return await run(argv, variables, self.timeout, context), []
         private = bool(spec.checkout) or within(top, os.path.dirname(os.path.realpath(str(spec.keep))))
         watch(
-            store, spec.task, surveyed, private=private, written=written_by(self.command, bench.reach.folder)
+            store,
+            spec.task,
+            scanned,
+            private=private,
+            written=written_by(self.command, context.resolver.folder),
         )
         try:
-            output = await run(argv, variables, self.timeout, bench)
+            output = await run(argv, variables, self.timeout, context)
         except BaseException:
             sweep(store, spec.task)
             raise
         found = await asyncio.to_thread(sweep, store, spec.task, call=invocation.call.id)
         if spec.on_worker:
-            return output, to_ask(
+            return output, as_moved_paths(
                 store, [item for item in store.unsettled() if _concerns(item, spec.task, top)]
             )
         left = [item for item in found if not item.stored]
-        return output + say_left(left, bench), to_ask(store, [item for item in found if item.stored])
+        return output + note_left_in_place(left, context), as_moved_paths(
+            store, [item for item in found if item.stored]
+        )
 
 
 class ReadOnlyShell(Shell, frozen=True):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from rota.agent.prompts import LONGEST_TELLING, TELL_PERSON
+from rota.agent.prompts import MAX_MESSAGE_LENGTH, TELL_PERSON
 from rota.agent.tools.tool import Invocation, Tool, ToolContext
 from rota.core.errors import Invalid
 from rota.core.protocol.entries import Told
@@ -15,15 +15,15 @@ from rota.core.protocol.spec import Spec
 class TellPerson(Tool, frozen=True):
     __doc__ = TELL_PERSON
     name = "tell_person"
-    message: Annotated[str, Meta(max_length=LONGEST_TELLING)]
+    message: Annotated[str, Meta(max_length=MAX_MESSAGE_LENGTH)]
 
-    def facts(self, bench: ToolContext) -> Facts:
+    def facts(self, context: ToolContext) -> Facts:
         if not self.message.strip():
             raise Invalid("The message is empty. With nothing to report, just end your turn.")
         return Facts("own", self.name)
 
     async def perform(self, invocation: Invocation, facts: Facts) -> str:
-        await invocation.bench.turn.record(Told(self.message.strip()))
+        await invocation.context.turn.record(Told(self.message.strip()))
         return "Recorded for the person."
 
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from msgspec import Struct
 
-from rota.agent.daemon_client import end_turn_if_told
+from rota.agent.daemon_client import raise_if_turn_over
 from rota.agent.models.conversation import AgentTurn
 from rota.agent.models.judge import ask_judge
 from rota.agent.secrets import Secrets
@@ -29,29 +29,29 @@ class ToolContext(NamedTuple):
     """What a tool works with."""
 
     turn: AgentTurn
-    reach: PathResolver
+    resolver: PathResolver
     secrets: Secrets
     clock: Clock
-    room: int  # The most characters that a result may hold.
+    max_chars: int  # The most characters that a result may hold.
 
 
 class Invocation(NamedTuple):
-    """One call in hand. After a question it is performed again from the top, perhaps by another runner."""
+    """One call in progress. After a question it runs again from the top, perhaps by another runner."""
 
     call: ToolCall  # As the model wrote it.
     stored: ToolCall
-    bench: ToolContext
+    context: ToolContext
 
     @classmethod
-    def of(cls, stored: ToolCall, bench: ToolContext) -> "Invocation":
-        return cls(written_call(stored, bench.secrets.redactor), stored, bench)
+    def of(cls, stored: ToolCall, context: ToolContext) -> "Invocation":
+        return cls(written_call(stored, context.secrets.redactor), stored, context)
 
     async def authorize(self, facts: Facts) -> None:
         """Return once this is allowed. Raise `Refused` if not, and `TurnOver` if the person is asked.
 
         The toolbox does this for a tool's `facts`. A tool does it only for a further yes on the way.
         """
-        turn = self.bench.turn
+        turn = self.context.turn
         # The file tools can tell whether a secret would be lost. With a command or a server, nothing can.
         if (
             facts.effect in ("command", "mcp")
@@ -61,20 +61,20 @@ class Invocation(NamedTuple):
             raise Refused(_HOLDS_MARK)
         verdict = await turn.may_call(self.stored, facts)
         if verdict.action == "judge":
-            opinion = await ask_judge(turn, self.bench.clock, self.call, facts)
-            verdict = await turn.may_call(self.stored, facts, opinion)
-        end_turn_if_told(verdict)
+            judge_result = await ask_judge(turn, self.context.clock, self.call, facts)
+            verdict = await turn.may_call(self.stored, facts, judge_result)
+        raise_if_turn_over(verdict)
         if verdict.action != "allow":
             raise Refused(f"Refused: {verdict.why}")
 
     @property
     def progress(self) -> dict[str, Any] | None:
-        state = self.bench.turn.progress.get(self.call.id)
-        return state and dict(each_string(state, self.bench.secrets.redactor.detokenize))
+        state = self.context.turn.progress.get(self.call.id)
+        return state and dict(each_string(state, self.context.secrets.redactor.detokenize))
 
     async def save_progress(self, state: dict[str, Any]) -> None:
         """Do this before asking a second time, so that what was allowed first is not done again."""
-        await self.bench.turn.record(Progress(self.call.id, state))
+        await self.context.turn.record(Progress(self.call.id, state))
 
 
 class Tool(Struct, frozen=True, forbid_unknown_fields=True):
@@ -85,7 +85,7 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True):
     resumable: ClassVar[bool] = False
 
     @abstractmethod
-    def facts(self, bench: ToolContext) -> Facts:
+    def facts(self, context: ToolContext) -> Facts:
         """What the call would do, for the guard to judge. Runs in a thread, and must change nothing."""
         raise NotImplementedError
 
@@ -99,9 +99,9 @@ class BlockingTool(Tool, frozen=True):
     """One that does its work in a thread, if its facts still hold."""
 
     @abstractmethod
-    def run(self, bench: ToolContext, facts: Facts) -> str: ...
+    def run(self, context: ToolContext, facts: Facts) -> str: ...
 
     async def perform(self, invocation: Invocation, facts: Facts) -> str:
-        if await asyncio.to_thread(self.facts, invocation.bench) != facts:
+        if await asyncio.to_thread(self.facts, invocation.context) != facts:
             raise Refused(TARGET_CHANGED)
-        return await asyncio.to_thread(self.run, invocation.bench, facts)
+        return await asyncio.to_thread(self.run, invocation.context, facts)

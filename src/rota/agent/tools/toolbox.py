@@ -15,7 +15,7 @@ from rota.core.protocol.entries import Result, ToolCall
 from rota.core.protocol.spec import ModelSpec
 from rota.core.text import listed, one_line
 
-_ROOM = 30_000
+_MAX_CHARS = 30_000
 
 
 class OfferedTool(NamedTuple):
@@ -26,8 +26,8 @@ class OfferedTool(NamedTuple):
 
 
 class Toolbox:
-    def __init__(self, bench: ToolContext, offers: Iterable[OfferedTool]) -> None:
-        self._bench = bench
+    def __init__(self, context: ToolContext, offers: Iterable[OfferedTool]) -> None:
+        self._context = context
         self._offers = {offer.definition.name: offer for offer in offers}
         self.offered = [offer.definition for offer in self._offers.values()]
 
@@ -38,12 +38,12 @@ class Toolbox:
             problem = str(error)
         except OSError as error:
             problem = f"{error.strerror}: {error.filename}" if error.filename else str(error)
-        return Result(call.id, call.tool, one_line(self._bench.secrets.hide(problem), 1000), failed=True)
+        return Result(call.id, call.tool, one_line(self._context.secrets.hide(problem), 1000), failed=True)
 
     async def _perform(self, call: ToolCall) -> str:
-        invocation = Invocation.of(call, self._bench)
+        invocation = Invocation.of(call, self._context)
         tool = self._find(call).parse(invocation.call.arguments)
-        facts = await asyncio.to_thread(tool.facts, self._bench)
+        facts = await asyncio.to_thread(tool.facts, self._context)
         if not (tool.resumable and invocation.progress):  # Only a call that was allowed has saved any.
             await invocation.authorize(facts)
         return await tool.perform(invocation, facts)
@@ -56,9 +56,9 @@ class Toolbox:
         return self._offers[call.tool]
 
 
-def room_for(model: ModelSpec) -> int:
+def max_chars_for(model: ModelSpec) -> int:
     """As many characters as the context has tokens fill about a quarter of it."""
-    return min(_ROOM, model.context or _ROOM)
+    return min(_MAX_CHARS, model.context or _MAX_CHARS)
 
 
 def offer(tool: type[Tool]) -> OfferedTool:

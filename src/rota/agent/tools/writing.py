@@ -44,52 +44,54 @@ class _Writing(Tool, frozen=True):
         """The text that the model gave."""
 
     @abstractmethod
-    def revise(self, text: str | None, bench: ToolContext) -> str: ...
+    def revise(self, text: str | None, context: ToolContext) -> str: ...
 
-    def facts(self, bench: ToolContext) -> Facts:
+    def facts(self, context: ToolContext) -> Facts:
         if not os.path.basename(self.path):
             raise Invalid("The path must end in a file's name. Its folders are made as needed.")
-        facts = bench.reach.facts_for_writing(self.path)
+        facts = context.resolver.facts_for_writing(self.path)
         if _is_out_of_bounds(facts):  # Such a file is not even read.
             return facts
         old = files.read(facts.target)
-        new = self._revised(old, facts.target, bench)
+        new = self._revised(old, facts.target, context)
         if new == old:  # Nothing will be written, so the person need not be asked.
             return structs.replace(facts, effect="read")
-        preview = diff(bench.reach.short(facts.target), old.data if old else None, new.data, bench.secrets)
+        preview = diff(
+            context.resolver.short(facts.target), old.data if old else None, new.data, context.secrets
+        )
         return structs.replace(facts, preview=preview, digest=files.digest(old) or "")
 
     async def perform(self, invocation: Invocation, facts: Facts) -> str:
-        bench = invocation.bench
-        name = bench.reach.short(facts.target)
+        context = invocation.context
+        name = context.resolver.short(facts.target)
         if facts.effect == "read":
             return f"{name} already reads that way."
-        old, new = await asyncio.to_thread(self._write, facts, bench)
+        old, new = await asyncio.to_thread(self._write, facts, context)
         path = encodable(facts.target)  # Unredacted, since undo goes by it.
-        await bench.turn.record(
+        await context.turn.record(
             Change(invocation.call.id, path, facts.preview, *map(files.digest, (old, new)))
         )
         done = f"{'Changed' if old else 'Created'} {name}."
         return f"{done} {_MARK_WRITTEN}" if REDACTED in self.written else done
 
-    def _revised(self, old: Contents | None, target: str, bench: ToolContext) -> Contents:
+    def _revised(self, old: Contents | None, target: str, context: ToolContext) -> Contents:
         if old:
-            _check_encoding(old.data, self.written, bench.reach.short(target))
+            _check_encoding(old.data, self.written, context.resolver.short(target))
         text = old.data.decode(errors="surrogateescape") if old else None  # Any other bytes come back intact.
-        revised = self.revise(text, bench)
-        if text and REDACTED in self.written and _secrets_in(revised, bench) < _secrets_in(text, bench):
+        revised = self.revise(text, context)
+        if text and REDACTED in self.written and _secrets_in(revised, context) < _secrets_in(text, context):
             raise Refused(f"That would put {REDACTED} in place of a secret. Edit around it with edit_file.")
         return Contents(revised.encode(errors="surrogateescape"), old.mode if old else None)
 
-    def _write(self, facts: Facts, bench: ToolContext) -> tuple[Contents | None, Contents]:
+    def _write(self, facts: Facts, context: ToolContext) -> tuple[Contents | None, Contents]:
         """Return the old contents and the new."""
-        keep = bench.turn.spec.keep
+        keep = context.turn.spec.keep
         if _is_out_of_bounds(facts) or not keep:
             raise Refused(TARGET_CHANGED)
         old = files.read(facts.target)
         if (files.digest(old) or "") != facts.digest:
             raise Refused(TARGET_CHANGED)
-        new = self._revised(old, facts.target, bench)
+        new = self._revised(old, facts.target, context)
         if old:
             files.write(files.kept_path(keep, facts.digest), Contents(old.data, 0o600))
         files.write(facts.target, new)
@@ -106,7 +108,7 @@ class WriteFile(_Writing, frozen=True):
     def written(self) -> str:
         return self.content
 
-    def revise(self, text: str | None, bench: ToolContext) -> str:
+    def revise(self, text: str | None, context: ToolContext) -> str:
         if text is None:
             return self.content
         mark = _BOM if text.startswith(_BOM) and not self.content.startswith(_BOM) else ""
@@ -126,15 +128,15 @@ class EditFile(_Writing, frozen=True):
     def written(self) -> str:
         return self.new_text
 
-    def revise(self, text: str | None, bench: ToolContext) -> str:
+    def revise(self, text: str | None, context: ToolContext) -> str:
         if text is None:
             raise Invalid(f"There is no file {self.path}. Create it with write_file.")
         pattern = _LINE_END.join(map(re.escape, re.split(_LINE_END, self.old_text)))
-        secrets = bench.secrets.redactor.spans(text)
+        secrets = context.secrets.redactor.spans(text)
         # Even to count a match in a secret would tell the model a part of it.
         starts = [found.start() for found in re.finditer(pattern, text) if not _splits(found, secrets)]
         if not starts:
-            raise Invalid(f"old_text is not in the file. {self._hint(bench.secrets.hide(text))}")
+            raise Invalid(f"old_text is not in the file. {self._hint(context.secrets.hide(text))}")
         if len(starts) > 1 and not self.replace_all:
             lines = listed(str(text.count("\n", 0, start) + 1) for start in starts[:5])
             raise Invalid(
@@ -148,7 +150,7 @@ class EditFile(_Writing, frozen=True):
 
         revised = re.sub(pattern, replacement, text)
         if secrets:  # A key may be known only by the label before it.
-            before, after = map(bench.secrets.redactor.text, (text, revised))
+            before, after = map(context.secrets.redactor.text, (text, revised))
             if any(after.count(text[start:end]) > before.count(text[start:end]) for start, end in secrets):
                 raise Refused("That would uncover a secret. Leave the label before it as it is.")
         return revised
@@ -175,22 +177,22 @@ def _is_out_of_bounds(facts: Facts) -> bool:
 
 def _check_encoding(old: bytes, written: str, name: str) -> None:
     """Rota writes UTF-8, which may be mixed with another encoding only where both are ASCII."""
-    way_out = "Nothing was changed. Use a command that knows its encoding, such as iconv."
+    hint = "Nothing was changed. Use a command that knows its encoding, such as iconv."
     if b"\0" in old or old.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise Refused(f"{name} is not UTF-8 text: it may be UTF-16, or binary. {way_out}")
+        raise Refused(f"{name} is not UTF-8 text: it may be UTF-16, or binary. {hint}")
     try:
         old.decode()
     except UnicodeDecodeError:
         if not written.isascii():
-            raise Refused(f"{name} is not UTF-8, so only ASCII can be written to it. {way_out}") from None
+            raise Refused(f"{name} is not UTF-8, so only ASCII can be written to it. {hint}") from None
 
 
 def _splits(found: re.Match[str], secrets: list[tuple[int, int]]) -> bool:
     return any(start < edge < end for start, end in secrets for edge in found.span())
 
 
-def _secrets_in(text: str, bench: ToolContext) -> int:
-    return bench.secrets.redactor.text(text).count(REDACTED) - text.count(REDACTED)
+def _secrets_in(text: str, context: ToolContext) -> int:
+    return context.secrets.redactor.text(text).count(REDACTED) - text.count(REDACTED)
 
 
 def _usual_line_end(text: str) -> str:

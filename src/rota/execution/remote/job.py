@@ -1,4 +1,4 @@
-"""One stretch of a run on a worker, as the daemon follows it."""
+"""One segment of a run on a worker, as the daemon follows it."""
 
 import asyncio
 import re
@@ -37,7 +37,7 @@ from rota.execution.stints import Answerer
 from rota.system.git.mirror import Mirror
 from rota.system.process.spawning import Listener
 
-_PARCEL = 512 * 1024
+_CHUNK_BYTES = 512 * 1024
 _UNREAD_REPORTS = 16
 
 
@@ -68,7 +68,7 @@ class RemoteJob:
         on_errors: Listener | None,
         cancel: CancelToken,
     ) -> CommandResult:
-        async def hear(report: FromWorker) -> None:
+        async def on_report(report: FromWorker) -> None:
             if isinstance(report, Printed):
                 (on_errors if report.is_error and on_errors else on_output)(report.data)
 
@@ -76,7 +76,7 @@ class RemoteJob:
         work = structs.replace(
             spawn, workflow=_needed(spawn.workflow), named_files=named, errors_apart=bool(on_errors)
         )
-        finished = await self._order(work, hear, cancel)
+        finished = await self._order(work, on_report, cancel)
         if finished and finished.exit_code is not None:
             return CommandResult(finished.exit_code, finished.ended_by_itself)
         if cancel.ending is None:
@@ -91,12 +91,12 @@ class RemoteJob:
         answer: Answerer,
         cancel: CancelToken,
     ) -> RunResult:
-        async def hear(report: FromWorker) -> None:
+        async def on_report(report: FromWorker) -> None:
             reply = None
             match report:
                 case LacksHead() if assignment.head:
                     await cancel.cancelling(self._send_head(assignment.head, report.known))
-                case Reserve() | MayCall():  # Nothing more is allowed once it is halted.
+                case Reserve() | MayCall():  # Nothing more is allowed once it is cancelled.
                     reply = await cancel.cancelling(answer(report))
                 case Delta() | Record() | Settle():
                     reply = await answer(report)
@@ -111,7 +111,7 @@ class RemoteJob:
             window,
             inputs,
         )
-        finished = await self._order(work, hear, cancel)
+        finished = await self._order(work, on_report, cancel)
         if cancel.ending or finished is None:
             return cancel.ending or (self._lost if self.cancel else RunResult(Outcome.WAITING))
         if finished.outcome in (Outcome.SUCCESS, Outcome.WAITING, Outcome.LIMITED):
@@ -119,7 +119,7 @@ class RemoteJob:
         return RunResult(Outcome.FAILED, detail=one_line(finished.why, 1000))
 
     async def _order(
-        self, work: Spawn | Converse, hear: Callable[[FromWorker], Awaitable[None]], cancel: CancelToken
+        self, work: Spawn | Converse, on_report: Callable[[FromWorker], Awaitable[None]], cancel: CancelToken
     ) -> Finished | None:
         """None when the worker has gone."""
         config = self._resolver.config
@@ -128,7 +128,7 @@ class RemoteJob:
             while report := await self._next_report():
                 if isinstance(report, Finished):
                     return report
-                await hear(report)
+                await on_report(report)
         return None
 
     async def _next_report(self) -> FromWorker | None:
@@ -152,7 +152,7 @@ class RemoteJob:
                     Mirror(Path(head.repository)).pack, bundle, head.commit, head.base, known=known
                 )
                 with bundle.open("rb") as opened:
-                    while data := opened.read(_PARCEL):
+                    while data := opened.read(_CHUNK_BYTES):
                         self.orders.put_nowait(BundleChunk(data))
                         await self.orders.join()
         self.orders.put_nowait(BundleChunk(b""))

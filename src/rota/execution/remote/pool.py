@@ -1,6 +1,6 @@
 """Offering work to the queues' workers.
 
-Nothing has begun until a worker claims an errand, so an offer may be dropped and made again at any time.
+Nothing has begun until a worker claims a job, so an offer may be dropped and made again at any time.
 From then on it is never offered again.
 """
 
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 MOST_OFFERS = 200  # To one queue at once. Further runs wait in the daemon.
 TRY_AGAIN_AFTER = 1
-LONGEST_LOOK = 3
+POLLERS_TIMEOUT = 3
 
 
 class WorkerPool:
@@ -62,12 +62,12 @@ class WorkerPool:
         return [work.number for work, job in self.jobs.items() if job.is_offer and job.worker]
 
     def take(self, work: WorkId, cancel: CancelToken) -> None:
-        """The work has started, so losing its worker now halts it."""
+        """The work has started, so losing its worker now cancels it."""
         if job := self.jobs.get(work):
             job.is_offer, job.cancel = False, cancel
 
     async def wait_and_take(self, queue: str, work: WorkId, cancel: CancelToken) -> str | None:
-        """Return the worker's name, once there is one or on a halt."""
+        """Return the worker's name, once there is one or when cancelled."""
 
         def worker() -> str | None:
             return self.jobs[work].worker if work in self.jobs else None
@@ -105,7 +105,7 @@ class WorkerPool:
     async def pollers(self, queue: str) -> dict[str, Instant]:
         """When each of its workers last asked for work. It answers promptly, even if Temporal does not."""
         try:
-            async with within(self._clock, LONGEST_LOOK):
+            async with within(self._clock, POLLERS_TIMEOUT):
                 return await self._pollers(queue)
         except TimeoutError:
             raise RotaError(self.trouble or "Temporal does not answer yet.") from None
@@ -116,7 +116,7 @@ class WorkerPool:
 
         try:
             return await tickets.pollers(client, queue)
-        except tickets.Trouble as error:
+        except tickets.TemporalError as error:
             raise Unreachable(table, error) from None
 
     async def close(self) -> None:
@@ -143,7 +143,7 @@ class WorkerPool:
             try:
                 await self._through_temporal(job)
             except RotaError as error:
-                self._note(str(error))
+                self._set_error(str(error))
             else:
                 if job.worker:  # Temporal has given up on it.
                     return self.lose(job)
@@ -158,9 +158,9 @@ class WorkerPool:
         try:
             if not job.worker:
                 await tickets.offer(client, job.queue, job.ticket)
-                self._note(None)
+                self._set_error(None)
             await tickets.until_over(client, job.ticket)
-        except tickets.Trouble as error:
+        except tickets.TemporalError as error:
             raise Unreachable(table, error) from None
 
     async def _connected(self) -> "tuple[TemporalTable, Client]":
@@ -169,12 +169,11 @@ class WorkerPool:
                 raise Invalid("There is no [temporal] table any more. Put it back.")
             if not (self._connection and self._connection[0] == table):
                 self._connection = table, await connect(table, self._resolver.keychain, "rota-daemon")
-            self._connection[1].api_key = api_key(
-                table, self._resolver.keychain
-            )  # It may have been replaced.
+            # The key may have been replaced.
+            self._connection[1].api_key = api_key(table, self._resolver.keychain)
             return self._connection
 
-    def _note(self, trouble: str | None) -> None:
-        if trouble and not self.trouble:
-            log.warning("%s", trouble)
-        self.trouble = trouble
+    def _set_error(self, error: str | None) -> None:
+        if error and not self.trouble:
+            log.warning("%s", error)
+        self.trouble = error

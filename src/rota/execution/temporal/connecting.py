@@ -11,6 +11,9 @@ from rota.core.errors import Invalid, RotaError
 from rota.core.text import one_line
 from rota.secrets.keychain import Keychain
 
+if TYPE_CHECKING:
+    from temporalio.client import Client
+
 _CHECK = "Check the server, and [temporal]."
 _TRUST = "Start Rota with SSL_CERT_FILE naming the certificate of the authority that signed it."
 
@@ -49,10 +52,6 @@ def _refusal(table: TemporalTable, said: str) -> str:
         f"it refused the key {table.key!r} for the namespace {table.namespace!r} ({said}). "
         f"Replace the key with `rota key add {table.key}`, and restart any worker that has it."
     )
-
-
-if TYPE_CHECKING:
-    from temporalio.client import Client
 
 
 class Unreachable(RotaError):

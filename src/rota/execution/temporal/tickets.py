@@ -1,4 +1,4 @@
-"""To Temporal an errand is a ticket that one worker is handed, once. Nothing else is in its history."""
+"""To Temporal a job is a ticket that one worker is handed, once. Nothing else is in its history."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -16,12 +16,14 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from rota.core.clock import Instant
 
-BETWEEN_HEARTBEATS = timedelta(seconds=10)  # Each is a write to Temporal's database, for every run going.
-LONGEST_SILENCE = BETWEEN_HEARTBEATS + timedelta(seconds=60)  # So a minute's outage of Temporal costs no run.
-PATIENCE = timedelta(seconds=3)
+HEARTBEAT_INTERVAL = timedelta(seconds=10)  # Each is a write to Temporal's database, for every run going.
+HEARTBEAT_TIMEOUT = HEARTBEAT_INTERVAL + timedelta(
+    seconds=60
+)  # So a minute's outage of Temporal costs no run.
+RPC_TIMEOUT = timedelta(seconds=3)
 _ACTIVITY = "rota-carry-out"
 
-Trouble = RPCError
+TemporalError = RPCError
 heartbeat = activity.heartbeat
 
 
@@ -33,7 +35,7 @@ class TicketWorkflow:
             _ACTIVITY,
             ticket,
             start_to_close_timeout=timedelta(days=3650),  # The daemon keeps the run's own timeout.
-            heartbeat_timeout=LONGEST_SILENCE,
+            heartbeat_timeout=HEARTBEAT_TIMEOUT,
             retry_policy=RetryPolicy(maximum_attempts=1),
         )
 
@@ -64,7 +66,7 @@ async def until_over(client: Client, ticket: str) -> None:
 async def withdraw(client: Client, ticket: str) -> None:
     """One that stays is harmless, as the daemon refuses a ticket that it does not know."""
     with suppress(RPCError):
-        await client.get_workflow_handle(ticket).terminate(rpc_timeout=PATIENCE)
+        await client.get_workflow_handle(ticket).terminate(rpc_timeout=RPC_TIMEOUT)
 
 
 async def pollers(client: Client, queue: str) -> dict[str, Instant]:
@@ -74,14 +76,14 @@ async def pollers(client: Client, queue: str) -> dict[str, Instant]:
         task_queue=TaskQueue(name=queue),
         task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
     )
-    answer = await client.workflow_service.describe_task_queue(asked, timeout=PATIENCE)
+    answer = await client.workflow_service.describe_task_queue(asked, timeout=RPC_TIMEOUT)
     return {each.identity: each.last_access_time.ToSeconds() for each in answer.pollers}
 
 
-def worker(client: Client, queue: str, slots: int, carry_out: Callable[[str], Awaitable[None]]) -> Worker:
+def worker(client: Client, queue: str, slots: int, execute: Callable[[str], Awaitable[None]]) -> Worker:
     @activity.defn(name=_ACTIVITY)
     async def job(ticket: str) -> None:
-        await carry_out(ticket)
+        await execute(ticket)
 
     return Worker(
         client,
@@ -89,7 +91,7 @@ def worker(client: Client, queue: str, slots: int, carry_out: Callable[[str], Aw
         workflows=[TicketWorkflow],
         activities=[job],
         max_concurrent_activities=slots,
-        max_heartbeat_throttle_interval=BETWEEN_HEARTBEATS,
+        max_heartbeat_throttle_interval=HEARTBEAT_INTERVAL,
         # A cached workflow sticks to its worker, and would wait ten seconds for one that has died.
         max_cached_workflows=0,
         workflow_runner=UnsandboxedWorkflowRunner(),

@@ -1,4 +1,4 @@
-"""A worker's end of one errand's socket."""
+"""A worker's end of one job's socket."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -30,13 +30,13 @@ class JobConnection:
         self._cancel, self._work, self._is_open = CancelToken(), Background(), True
 
     async def serve(
-        self, carry_out: Callable[[Order, "JobConnection", CancelToken], Coroutine[Any, Any, Finished]]
+        self, execute: Callable[[Order, "JobConnection", CancelToken], Coroutine[Any, Any, Finished]]
     ) -> None:
-        """Until the socket closes or this is cancelled, and then until the work in hand has stopped."""
+        """Until the socket closes or this is cancelled, and then until the current work has stopped."""
 
-        async def obey(order: Order, cancel: CancelToken) -> None:
+        async def run_order(order: Order, cancel: CancelToken) -> None:
             try:
-                self.send(await carry_out(order, self, cancel))
+                self.send(await execute(order, self, cancel))
             except Exception as error:
                 self.send(
                     Finished(
@@ -50,7 +50,7 @@ class JobConnection:
                 match _ORDERS.decode(data):  # type: ignore[arg-type]
                     case Order() as order:
                         self._cancel = CancelToken()
-                        self._work.start(obey(order, self._cancel))
+                        self._work.start(run_order(order, self._cancel))
                     case Stop():
                         self._cancel(_STOPPED)
                     case answer:

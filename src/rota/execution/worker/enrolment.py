@@ -34,7 +34,7 @@ class Daemon(NamedTuple):
     secret: str | None = None
     code: str = ""  # The one that enrolled it, so that the same command line works again.
 
-    async def knock(self, name: str, clock: Clock) -> None:
+    async def check_access(self, name: str, clock: Clock) -> None:
         """Raises unless it is there, and would let this worker claim a real ticket."""
         with suppress(NotFound):
             async with self.claim("none", name, clock):

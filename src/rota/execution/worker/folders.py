@@ -15,7 +15,7 @@ from rota.core.clock import Clock, Instant
 from rota.core.durations import DAY
 from rota.core.paths import Paths
 from rota.core.protocol.entries import Entry
-from rota.execution.worker.reaper import end_marked, engage_undertaker
+from rota.execution.worker.reaper import end_marked, start_reaper
 from rota.sandbox.quarantine import Quarantine
 from rota.sandbox.upgrading import adopt
 from rota.system.disk import SAVED_OUTPUT, delete, remove_if_empty, saved_output, undo_copies
@@ -42,14 +42,14 @@ class WorkerDirs:
 
     @asynccontextmanager
     async def occupied(self, clock: Clock) -> AsyncIterator[None]:
-        await end_marked(clock, self._marks)  # The last worker's undertaker may have been killed with it.
+        await end_marked(clock, self._marks)  # The last worker's reaper may have been killed with it.
         for folder in (self._marks, self.paths.scratch):
             shutil.rmtree(folder, ignore_errors=True)
         self._marks.mkdir()
         await asyncio.to_thread(self.prune, clock.now())
-        await asyncio.to_thread(self._remove_visits)
+        await asyncio.to_thread(self._remove_review_checkouts)
         adopt(Quarantine(self.paths.aside), self.paths.task_folder(0).parent)
-        with engage_undertaker(self._marks, self._lock):
+        with start_reaper(self._marks, self._lock):
             yield
 
     @contextmanager
@@ -88,12 +88,12 @@ class WorkerDirs:
                 with suppress(OSError):
                     delete(path)
 
-    def _remove_visits(self) -> None:
+    def _remove_review_checkouts(self) -> None:
         """Those of an earlier worker, whose timers went with it."""
-        for visit in self.paths.task_folder(0).parent.glob("*/visit"):
+        for checkout in self.paths.task_folder(0).parent.glob("*/visit"):
             with suppress(OSError):
-                if not Quarantine(self.paths.aside).left_in(visit):
-                    delete(visit)
+                if not Quarantine(self.paths.aside).left_in(checkout):
+                    delete(checkout)
 
 
 def _digest(text: str) -> str:

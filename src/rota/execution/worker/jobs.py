@@ -1,4 +1,4 @@
-"""Carrying out the daemon's orders, with the code that the daemon uses for its own runs."""
+"""Executing the daemon's orders, with the code that the daemon uses for its own runs."""
 
 import asyncio
 import os
@@ -45,42 +45,42 @@ class JobExecutor:
         sweep_interrupted(self._paths)
         self._checkouts = Checkouts(self._paths, self._spawner)
         self.runners = Runners(self._paths, clock, self._spawner, lambda: slots, self._tidy)
-        self._at_work: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
-        # The daemon hears a precheck's output redacted, so the original waits here for the run's command.
+        self._task_locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+        # The daemon gets a precheck's output redacted, so the original waits here for the run's command.
         self._prechecked: WeakKeyDictionary[JobConnection, bytes] = WeakKeyDictionary()
 
-    async def carry_out(self, order: Order, line: JobConnection, cancel: CancelToken) -> Finished:
+    async def execute(self, order: Order, connection: JobConnection, cancel: CancelToken) -> Finished:
         tables = order.tables
         config = Config(settings=tables.settings, models=tables.models, mcp=tables.mcp)
         resolver = ModelResolver(self._home, self._keychain, config)
         backend = LocalBackend(self._paths, resolver, self._spawner, self.runners)
         try:
             if isinstance(order.work, Spawn):
-                return await self._spawn(order.work, backend, line, cancel)
+                return await self._spawn(order.work, backend, connection, cancel)
             inputs = self._paths.task_inputs(order.work.assignment.task)
             try:
                 await asyncio.to_thread(environment.fill, inputs, order.work.inputs)
-                return await self._converse(order.work, backend, line, cancel)
+                return await self._converse(order.work, backend, connection, cancel)
             finally:
                 environment.remove(inputs)
         except (RotaError, OSError) as error:
             return Finished(Outcome.FAILED, Redactor(resolver.secrets()).text(str(error)))
 
     async def _spawn(
-        self, spawn: Spawn, backend: Backend, line: JobConnection, cancel: CancelToken
+        self, spawn: Spawn, backend: Backend, connection: JobConnection, cancel: CancelToken
     ) -> Finished:
         spawn = structs.replace(
             spawn, workflow=_here(spawn.workflow), named_files=_files_here(spawn.named_files)
         )
-        around = backend.process_env(spawn.workflow, spawn.task)
+        env = backend.process_env(spawn.workflow, spawn.task)
         started: list[Child] = []
-        streams = {is_error: Redactor(around.secrets).stream() for is_error in (False, True)}
+        streams = {is_error: Redactor(env.secrets).stream() for is_error in (False, True)}
 
         def relay(is_error: bool) -> Listener:
             def on_output(chunk: bytes) -> None:
-                if not line.send(Printed(streams[is_error].feed(chunk), is_error)) and started:
+                if not connection.send(Printed(streams[is_error].feed(chunk), is_error)) and started:
                     started[0].mute(True)
-                    line.when_drained(lambda: started[0].mute(False))
+                    connection.when_drained(lambda: started[0].mute(False))
 
             return on_output
 
@@ -88,37 +88,37 @@ class JobExecutor:
         on_output, on_errors = relay(False), relay(True)
         if spawn.is_precheck:
             on_output, on_errors = printout.listening_to(on_output, on_errors)
-        if line in self._prechecked:
-            spawn.files[PRECHECK_VARIABLE] = self._prechecked.pop(line)
+        if connection in self._prechecked:
+            spawn.files[PRECHECK_VARIABLE] = self._prechecked.pop(connection)
         with self._dirs.marked(mark(self._paths, "run", spawn.run)), ExitStack() as cleanup:
-            context = CommandContext(around, cleanup, started.append)
+            context = CommandContext(env, cleanup, started.append)
             code, ended_by_itself = await backend.run_command(
                 spawn, context, on_output, on_errors if spawn.errors_apart else None, cancel
             )
         if spawn.is_precheck:
-            self._prechecked[line] = printout.for_a_command(code)
+            self._prechecked[connection] = printout.for_a_command(code)
         for is_error, stream in streams.items():
-            line.send(Printed(stream.finish(), is_error))
+            connection.send(Printed(stream.finish(), is_error))
         outcome = Outcome.FAILED if code else Outcome.SUCCESS
         return Finished(outcome, exit_code=code, ended_by_itself=ended_by_itself)
 
     async def _converse(
-        self, work: Converse, backend: Backend, line: JobConnection, cancel: CancelToken
+        self, work: Converse, backend: Backend, connection: JobConnection, cancel: CancelToken
     ) -> Finished:
         assignment = structs.replace(
             work.assignment,
             workflow=_here(work.assignment.workflow),
             named_files=_files_here(work.assignment.named_files),
         )
-        task, host = assignment.task, _Relay(self._dirs, self._checkouts, work, line, cancel)
-        # A turn that was cut off may still be seeing its processes out.
-        async with self._at_work.setdefault(task, asyncio.Lock()):
+        task, host = assignment.task, _Relay(self._dirs, self._checkouts, work, connection, cancel)
+        # A turn that was cut off may still be ending its processes.
+        async with self._task_locks.setdefault(task, asyncio.Lock()):
             with self._dirs.marked(mark(self._paths, "task", task)):
                 ending = await backend.run_agent(assignment, host, cancel)
         return Finished(ending.outcome, ending.detail)
 
     async def _tidy(self, task: int) -> None:
-        async with self._at_work.setdefault(task, asyncio.Lock()):
+        async with self._task_locks.setdefault(task, asyncio.Lock()):
             await asyncio.to_thread(ReviewCheckout(self._paths.task_folder(task)).remove)
         await asyncio.to_thread(self._dirs.prune, self._clock.now())
 
@@ -127,10 +127,15 @@ class _Relay:
     """A worker's `TurnHost`, which passes everything on to the daemon."""
 
     def __init__(
-        self, dirs: WorkerDirs, checkouts: Checkouts, work: Converse, line: JobConnection, cancel: CancelToken
+        self,
+        dirs: WorkerDirs,
+        checkouts: Checkouts,
+        work: Converse,
+        connection: JobConnection,
+        cancel: CancelToken,
     ) -> None:
         self._dirs, self._checkouts, self._work = dirs, checkouts, work
-        self._line, self._cancel = line, cancel
+        self._connection, self._cancel = connection, cancel
 
     async def check_out(self, spec: Spec) -> Spec:
         paths, task, head = self._dirs.paths, self._work.assignment.task, self._work.assignment.head
@@ -140,7 +145,7 @@ class _Relay:
             await self.report_set_aside(found)
         spec = structs.replace(spec, on_worker=True)
         if head:
-            spec, notes = await self._visit(task, head, spec)
+            spec, notes = await self._check_out_head(task, head, spec)
             for text in filter(None, notes):
                 await self.note(text)
         return spec
@@ -152,24 +157,24 @@ class _Relay:
         return nullcontext(self._ask)
 
     async def note(self, text: str) -> None:
-        self._line.send(Record(Note(text)))
-        await self._cancel.cancelling(self._line.answer(Ack))
+        self._connection.send(Record(Note(text)))
+        await self._cancel.cancelling(self._connection.answer(Ack))
 
     async def report_set_aside(self, text: str) -> None:
         await self.note(text)
 
     async def _ask(self, message: ToDaemon) -> ToRunner | None:
-        self._line.send(message)
-        return None if isinstance(message, Delta) else await self._line.answer(Ack, Grant, Verdict)
+        self._connection.send(message)
+        return None if isinstance(message, Delta) else await self._connection.answer(Ack, Grant, Verdict)
 
-    async def _visit(self, task: int, head: Head, spec: Spec) -> tuple[Spec, list[str]]:
-        line, cancel = self._line, self._cancel
+    async def _check_out_head(self, task: int, head: Head, spec: Spec) -> tuple[Spec, list[str]]:
+        connection, cancel = self._connection, self._cancel
         mirror = self._dirs.mirror(head.repository)
         if await asyncio.to_thread(mirror.lacks, head.commit, head.base):
-            line.send(LacksHead(await asyncio.to_thread(mirror.latest_base)))
+            connection.send(LacksHead(await asyncio.to_thread(mirror.latest_base)))
             bundle = Path(str(spec.keep), "head.bundle")
             try:
-                await cancel.cancelling(_receive(line, bundle))
+                await cancel.cancelling(_receive(connection, bundle))
                 if not cancel.ending and bundle.stat().st_size:
                     await asyncio.to_thread(mirror.unpack, bundle, head.commit)
             finally:
@@ -178,9 +183,9 @@ class _Relay:
         return await self._checkouts.visit(task, ours, (), spec, lambda _: None, cancel)
 
 
-async def _receive(line: JobConnection, file: Path) -> None:
+async def _receive(connection: JobConnection, file: Path) -> None:
     with file.open("wb") as opened:
-        while data := (await line.answer(BundleChunk)).data:
+        while data := (await connection.answer(BundleChunk)).data:
             opened.write(data)
 
 

@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 HEARTBEAT_EVERY = 1
 TRY_AGAIN_AFTER = 2
-LONGEST_GOODBYE = 20  # Long enough for its runs to end. Temporal may be past telling.
+SHUTDOWN_TIMEOUT = 20  # Long enough for its runs to end. Temporal may be unreachable.
 
 
 class Worker:
@@ -61,25 +61,25 @@ class Worker:
             raise self._refusal
 
     async def _work(self, temporal: TemporalTable) -> None:
-        await self._knock()
-        if client := await self._cancel.cancelling(self._reach(temporal)):
+        await self._check_access()
+        if client := await self._cancel.cancelling(self._connect(temporal)):
             from rota.execution.temporal import tickets
 
             polling = tickets.worker(
-                client, self._queue, self._slots, partial(self._carry_out, tickets.heartbeat)
+                client, self._queue, self._slots, partial(self._execute, tickets.heartbeat)
             )
             log.info("%s takes %s at once from %s.", self._name, count(self._slots, "run"), self._queue)
             running = asyncio.create_task(polling.run())
             await self._cancel.cancelling(asyncio.wait([running]))
             if not running.done():
                 with suppress(TimeoutError):
-                    async with within(self._clock, LONGEST_GOODBYE):
+                    async with within(self._clock, SHUTDOWN_TIMEOUT):
                         await polling.shutdown()
             await self._executor.runners.close()
             if running.done() and (error := running.exception()):
                 raise Unreachable(temporal, error.__cause__ or error)
 
-    async def _reach(self, temporal: TemporalTable) -> "Client":
+    async def _connect(self, temporal: TemporalTable) -> "Client":
         told = False
         while True:
             try:
@@ -90,7 +90,7 @@ class Worker:
                 told = True
             await self._clock.sleep(TRY_AGAIN_AFTER)
 
-    async def _carry_out(self, heartbeat: Callable[[], None], ticket: str) -> None:
+    async def _execute(self, heartbeat: Callable[[], None], ticket: str) -> None:
         async def beat() -> None:
             while True:
                 heartbeat()
@@ -99,24 +99,24 @@ class Worker:
         beating = asyncio.create_task(beat())
         try:
             async with self._daemon.claim(ticket, self._name, self._clock) as socket:
-                await JobConnection(socket).serve(self._executor.carry_out)
+                await JobConnection(socket).serve(self._executor.execute)
             if socket.close_code != CloseCode.NORMAL_CLOSURE:  # Which is how being revoked looks.
-                self._background.start(self._knock())
+                self._background.start(self._check_access())
         except NotFound:
             pass  # It was withdrawn, or a daemon that has since stopped offered it.
         except RotaError as error:
-            self._note(error)
+            self._handle_error(error)
             await self._clock.sleep(TRY_AGAIN_AFTER)  # Leave the next tickets to workers that can reach it.
         finally:
             beating.cancel()
 
-    async def _knock(self) -> None:
+    async def _check_access(self) -> None:
         try:
-            await self._cancel.cancelling(self._daemon.knock(self._name, self._clock))
+            await self._cancel.cancelling(self._daemon.check_access(self._name, self._clock))
         except RotaError as error:
-            self._note(error)
+            self._handle_error(error)
 
-    def _note(self, error: RotaError) -> None:
+    def _handle_error(self, error: RotaError) -> None:
         if isinstance(error, Forbidden):
             self._refusal = error
             self._cancel(SHUTDOWN)

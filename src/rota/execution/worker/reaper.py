@@ -11,7 +11,7 @@ from rota.system.process.ending import end_survivors
 _ONCE_INPUT_ENDS = 'read -r _; exec "$@"'
 
 
-def engage_undertaker(marks: Path, lock: int) -> programs.Process:
+def start_reaper(marks: Path, lock: int) -> programs.Process:
     """A shell waits for this process to let go of its pipe.
 
     It shares the lock, so that no new worker uses the same marks while it looks for them.

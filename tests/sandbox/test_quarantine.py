@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from rota.core.errors import Refused
 from rota.sandbox.quarantine import Quarantine
-from rota.sandbox.scanning import ground_of, survey
+from rota.sandbox.scanning import scan_root, survey
 from rota.sandbox.sweeping import in_doubt, sweep, watch, written_by
 from tests.sandbox.trials import commit_all, git, write
 
@@ -21,8 +21,8 @@ def swept(spec, run, store):
     """Run a line, in a folder of the task's own unless it is said to be the person's."""
 
     def swept(line, private=True, meanwhile=lambda: None, **changes):
-        surveyed = survey(ground_of(replace(spec, **changes)))
-        watch(store, 1, surveyed, private=private, written=written_by(line, spec.folder))
+        scanned = survey(scan_root(replace(spec, **changes)))
+        watch(store, 1, scanned, private=private, written=written_by(line, spec.folder))
         run(line, **changes)
         meanwhile()
         return sweep(store, 1)
@@ -31,7 +31,7 @@ def swept(spec, run, store):
 
 
 @pytest.mark.parametrize(
-    ("line", "planted"),
+    ("line", "created"),
     [
         ("mkdir -p a/b; touch a/b/.EnvRc", "a/b/.EnvRc"),
         ("mkdir -p .vscode/x; touch .vscode/x/AGENTS.md", ".vscode"),
@@ -46,9 +46,9 @@ def swept(spec, run, store):
         ("mkdir other; touch other/nightly.md; ln -s other jobs", "jobs"),
     ],
 )
-def test_what_a_command_plants_is_set_aside_until_it_is_put_in_place(swept, store, folder, line, planted):
+def test_what_a_command_creates_is_set_aside_until_it_is_put_in_place(swept, store, folder, line, created):
     [found] = swept(line, named_files=(str(folder / "jobs/nightly.md"),))
-    assert found.path == str(folder / planted)
+    assert found.path == str(folder / created)
     assert not os.path.lexists(found.path)
     assert (folder / "notes.txt").exists()
     store.accept(found)
@@ -85,7 +85,7 @@ def test_a_yes_does_not_overwrite_what_the_person_wrote_meanwhile(swept, store, 
 
 
 @pytest.mark.parametrize(
-    ("line", "planted"),
+    ("line", "created"),
     [
         ("echo x > CLAUDE.md", "CLAUDE.md"),
         ("cat <<'END' >>./.envrc\nit's here\nEND", ".envrc"),
@@ -93,9 +93,9 @@ def test_a_yes_does_not_overwrite_what_the_person_wrote_meanwhile(swept, store, 
         ("mkdir -p .github/workflows; echo x | tee .github/workflows/ci.yml", ".github"),
     ],
 )
-def test_in_the_persons_folder_what_the_line_itself_wrote_is_set_aside(swept, folder, line, planted):
+def test_in_the_persons_folder_what_the_line_itself_wrote_is_set_aside(swept, folder, line, created):
     [found] = swept(line, private=False)
-    assert (found.path, os.path.lexists(found.path)) == (str(folder / planted), False)
+    assert (found.path, os.path.lexists(found.path)) == (str(folder / created), False)
 
 
 def test_what_the_person_edits_renames_and_clones_during_a_command_is_left_alone(swept, store, folder):
@@ -122,7 +122,7 @@ def test_what_the_person_edits_renames_and_clones_during_a_command_is_left_alone
 def test_after_a_crash_nothing_is_moved_and_nothing_new_is_trusted(spec, store, folder, private):
     write(folder / "app/AGENTS.md")
     files = [str(folder / name) for name in ("app/AGENTS.md", "notes.txt", "AGENTS.md")]
-    watch(store, 1, survey(ground_of(spec)), private=private, written=files)
+    watch(store, 1, survey(scan_root(spec)), private=private, written=files)
     write(folder / "AGENTS.md")
     assert in_doubt(store, files) == files[-1]
     [found] = sweep(store, 1, late=True)
