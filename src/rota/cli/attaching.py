@@ -1,4 +1,4 @@
-"""Lending this terminal to a program that the daemon runs, and taking it back."""
+"""Attaching this terminal to a program that the daemon runs, and detaching it."""
 
 import asyncio
 import json
@@ -21,23 +21,25 @@ from rota.core.clock import Clock
 _HINT_TIME = 5
 _LARGEST_SIDE = 1000
 _CTRL_C = b"\x03"
+_CURSOR = 25
+_ALTERNATE = 1049
 
 
-class Chord:
+class DetachKeys:
     """A control key and then `d`. That key twice sends it once."""
 
     def __init__(self, letter: str) -> None:
         self.words = f"Ctrl-{letter.upper()} then d"
-        self.is_struck = False
+        self.was_pressed = False
         self._prefix, self._begun = ord(letter.upper()) & 0x1F, False
 
-    def sift(self, typed: bytes) -> bytes:
+    def filter(self, typed: bytes) -> bytes:
         """The keys that are meant for the program."""
         keys = bytearray()
         for key in typed:
             begun, self._begun = self._begun, key == self._prefix and not self._begun
             if begun and key in b"dD\x04":
-                self.is_struck = True
+                self.was_pressed = True
                 break
             if begun and key != self._prefix:
                 keys.append(self._prefix)
@@ -46,28 +48,28 @@ class Chord:
         return bytes(keys)
 
 
-def attach(route: tuple[str, str | int], chord: Chord, *, read_only: bool) -> bool:
+def attach(route: tuple[str, str | int], detach_keys: DetachKeys, *, read_only: bool) -> bool:
     """Return True if the program ended, and False if the person left."""
 
-    async def visit() -> bool:
+    async def run_session() -> bool:
         async with attached(*route, "screen" if read_only else "terminal", query=_size()) as connection:
-            return await _Visit(connection, chord, read_only).stay()
+            return await _AttachSession(connection, detach_keys, read_only).run()
 
-    return concurrency.run(visit())
+    return concurrency.run(run_session())
 
 
-class _Visit:
-    def __init__(self, connection: ClientConnection, chord: Chord, read_only: bool) -> None:
-        self._connection, self._chord, self._read_only = connection, chord, read_only
-        hint = "Read-only. q detaches" if read_only else f"{chord.words} detaches"
+class _AttachSession:
+    def __init__(self, connection: ClientConnection, detach_keys: DetachKeys, read_only: bool) -> None:
+        self._connection, self._detach_keys, self._read_only = connection, detach_keys, read_only
+        hint = "Read-only. q detaches" if read_only else f"{detach_keys.words} detaches"
         self._painter = Painter(**_size(), hint=hint)
         self._outgoing: asyncio.Queue[bytes | str | None] = asyncio.Queue()  # None is the last.
 
-    async def stay(self) -> bool:
+    async def run(self) -> bool:
         loop = asyncio.get_running_loop()
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
             loop.add_signal_handler(number, self._leave)
-        with self._lent():
+        with self._raw_mode():
             loop.add_signal_handler(signal.SIGWINCH, self._resize)
             loop.add_reader(sys.stdin, self._read_keys)
             hinting = Clock().call_later(_HINT_TIME, lambda: _write(self._painter.drop_hint()))
@@ -82,7 +84,7 @@ class _Visit:
                 loop.remove_signal_handler(signal.SIGWINCH)
 
     @contextmanager
-    def _lent(self) -> Iterator[None]:
+    def _raw_mode(self) -> Iterator[None]:
         before = termios.tcgetattr(sys.stdin)
         try:
             tty.setraw(sys.stdin, termios.TCSANOW)
@@ -107,10 +109,10 @@ class _Visit:
         typed = b""
         with suppress(OSError):
             typed = os.read(sys.stdin.fileno(), 65536)
-        if (keys := self._chord.sift(typed)) and not self._read_only:
+        if (keys := self._detach_keys.filter(typed)) and not self._read_only:
             self._outgoing.put_nowait(keys)
             _write(self._painter.drop_hint())
-        if not typed or self._chord.is_struck or (self._read_only and keys in (b"q", _CTRL_C)):
+        if not typed or self._detach_keys.was_pressed or (self._read_only and keys in (b"q", _CTRL_C)):
             self._leave()
 
     def _resize(self) -> None:
@@ -130,10 +132,6 @@ def _size() -> dict[str, int]:
 def _write(text: str) -> None:
     sys.stdout.write(text)
     sys.stdout.flush()
-
-
-_CURSOR = 25
-_ALTERNATE = 1049
 
 
 class Painter:

@@ -1,4 +1,4 @@
-"""A flag for each workflow key, made from the keys' own declarations, and reading what is typed for one."""
+"""A flag for each workflow config field, made from its declaration, and parsing what is typed for one."""
 
 import os
 import shlex
@@ -23,7 +23,7 @@ _MORE_HELP = {
 }
 
 
-def declare_key_flags(
+def declare_field_flags(
     parser: ArgumentParser, *, where: Where | None = None, without: Collection[str] = ()
 ) -> None:
     """With `where`, only the fields that apply in at least one of those places get a flag."""
@@ -56,19 +56,19 @@ def declare_key_flags(
 
 def keys_given(args: Namespace, current: Mapping[str, Any]) -> dict[str, Any]:
     """`--env` and `--limits` add to the current table; every other flag replaces its key."""
-    keys = {}
+    config = {}
     for name in fields_of(WorkflowConfig):
         if (typed := getattr(args, f"key_{name}", None)) is not None:
-            keys[name] = typed if _is_switch(name) else _from_flag(name, typed, current.get(name))
+            config[name] = typed if _is_switch(name) else _from_flag(name, typed, current.get(name))
     for assignment in args.set:
         name, text = _split("--set", assignment)
         name = name.replace("-", "_")
         if name in SOURCE_KEYS:
-            keys[name] = _from_flag(name, [text], None)
+            config[name] = _from_flag(name, [text], None)
         else:
-            keys[name] = quoted if isinstance(quoted := _toml(text), str) else _value(name, text)
+            config[name] = quoted if isinstance(quoted := _toml(text), str) else _value(name, text)
     paths = {name for name, key in fields_of(WorkflowConfig).items() if key.is_path}
-    return {name: _absolute(value) if name in paths else value for name, value in keys.items()}
+    return {name: _absolute(value) if name in paths else value for name, value in config.items()}
 
 
 def _from_flag(name: str, typed: list[str], current: object) -> Any:

@@ -20,6 +20,14 @@ _CODES = {"bold": 1, "grey": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34
 Styled = tuple[str, str]
 """Text, and the name of its colour."""
 
+Cell = str | Styled
+_GAP = "  "
+_NARROWEST = 24
+_LONGEST_CELL = 2000
+_BAR = "│ "
+_FOLD = "↳ "  # Told from a new line, which in a shell begins another command.
+_NARROWEST_QUOTE = 10
+
 
 def say(text: str = "", style: str = "") -> None:
     print(paint(printable(text), style if has_colour(sys.stdout) else ""))
@@ -78,16 +86,6 @@ def has_colour(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
-if TYPE_CHECKING:
-    from typing import Any
-
-Cell = str | Styled
-
-_GAP = "  "
-_NARROWEST = 24
-_LONGEST_CELL = 2000
-
-
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
     """A column with nothing in it is left out on a terminal."""
     columns = [
@@ -144,11 +142,6 @@ def _wrap(text: str, room: int, indent: int) -> str:
     from textwrap import wrap
 
     return ("\n" + " " * indent).join(wrap(text, room, break_long_words=False, break_on_hyphens=False))
-
-
-_BAR = "│ "
-_FOLD = "↳ "  # Told from a new line, which in a shell begins another command.
-_NARROWEST_QUOTE = 10
 
 
 def print_quoted(text: str, *, indent: int, is_diff: bool = False, most: int | None = None) -> None:

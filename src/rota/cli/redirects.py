@@ -10,7 +10,7 @@ from rota.cli.output import warn
 from rota.core.errors import Refused
 from rota.core.text import one_line
 
-PATIENCE = 600
+TIMEOUT = 600
 
 
 class RedirectCatcher(ThreadingHTTPServer):
@@ -28,7 +28,7 @@ class RedirectCatcher(ThreadingHTTPServer):
             for listen in (self.serve_forever, self._take_pasted):
                 threading.Thread(target=listen, daemon=True).start()
         try:
-            while (answer := self._answers.get(timeout=PATIENCE))["state"] != state:
+            while (answer := self._answers.get(timeout=TIMEOUT))["state"] != state:
                 pass  # An earlier page was reloaded.
         except Empty:
             raise Refused("Nobody signed in within 10 minutes. Run the command again.") from None

@@ -14,7 +14,7 @@ TYPE_CHECKING = False  # Importing `typing` costs every command several millisec
 if TYPE_CHECKING:
     from typing import Any
 
-PATIENCE = 60
+TIMEOUT = 60
 
 _ERRORS = {400: Invalid, 403: Forbidden, 404: NotFound, 409: Refused, 413: Invalid}
 
@@ -25,7 +25,7 @@ class Client:
     Keywords become the query of `get`, `stream` and `delete`, and the JSON body of the rest.
     """
 
-    def __init__(self, socket_path: str | None = None, *, timeout: float | None = PATIENCE) -> None:
+    def __init__(self, socket_path: str | None = None, *, timeout: float | None = TIMEOUT) -> None:
         self._socket_path = socket_path or places.socket_path()
         self._timeout = timeout
 

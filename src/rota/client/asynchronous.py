@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from rota.client.api import PATIENCE, error_for, model_keys, target
+from rota.client.api import TIMEOUT, error_for, model_keys, target
 from rota.client.http import READ_SIZE, ResponseParser, connect_to, encode_request, unanswered
 from rota.core import places
 
@@ -21,14 +21,14 @@ class AsyncClient:
         self._socket_path = socket_path or places.socket_path()
 
     async def get(self, *route: str | int, **query: str | int | None) -> Any:
-        return await _whole(self._request("GET", target(route, query), b"", PATIENCE))
+        return await _whole(self._request("GET", target(route, query), b"", TIMEOUT))
 
     async def post(self, *route: str | int, **body: object) -> Any:
         """Waits as long as the daemon takes, since posting a review may take minutes."""
         return await _whole(self._request("POST", target(route, {}), json.dumps(body).encode(), None))
 
     async def patch(self, *route: str | int, **body: object) -> Any:
-        return await _whole(self._request("PATCH", target(route, {}), json.dumps(body).encode(), PATIENCE))
+        return await _whole(self._request("PATCH", target(route, {}), json.dumps(body).encode(), TIMEOUT))
 
     async def share_environment(self) -> None:
         if variables := model_keys():
@@ -64,7 +64,7 @@ class AsyncClient:
 
 async def _receive(connection: socket.socket, seconds: float | None) -> bytes:
     """Unlike `sock_recv`, it lets other tasks run during a flood, and keeps what came while the loop stood
-    still past the time limit, as it does while the TUI lends its terminal.
+    still past the time limit, as it does while the TUI is suspended for `rota attach`.
     """
     loop, readable = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(connection, readable.set)

@@ -16,8 +16,8 @@ from rota.core import programs
 from rota.core.errors import RotaError
 from rota.core.paths import Paths, open_privately
 
-PATIENCE = 60
-_GLANCE = 0.01
+TIMEOUT = 60
+_POLL_INTERVAL = 0.01
 _LAST_LINES = 12
 
 
@@ -53,9 +53,9 @@ def stand_by(paths: Paths) -> bool:
 
 
 def wait_until_gone(paths: Paths, pid: int) -> None:
-    if not any(lock_holder(paths) != pid for _ in _glances()):
+    if not any(lock_holder(paths) != pid for _ in _poll_until_timeout()):
         raise RotaError(
-            f"The daemon is still ending its runs after {PATIENCE} seconds. "
+            f"The daemon is still ending its runs after {TIMEOUT} seconds. "
             f"`kill -9 {pid}` ends it now, and the next start records them as interrupted."
         )
 
@@ -89,7 +89,7 @@ def _spawn(paths: Paths, log: int) -> programs.Process:
 
 
 def _first_status(child: programs.Process, client: Client) -> Any:
-    for _ in _glances():
+    for _ in _poll_until_timeout():
         if child.poll() is not None:
             break
         with suppress(NoDaemon, Unanswered):
@@ -97,14 +97,14 @@ def _first_status(child: programs.Process, client: Client) -> Any:
     return None
 
 
-def _glances() -> Iterator[None]:
-    for _ in range(round(PATIENCE / _GLANCE)):
+def _poll_until_timeout() -> Iterator[None]:
+    for _ in range(round(TIMEOUT / _POLL_INTERVAL)):
         yield
-        time.sleep(_GLANCE)
+        time.sleep(_POLL_INTERVAL)
 
 
 def _failed_start(paths: Paths, exit_code: int | None, said: str) -> RotaError:
-    how = f"was not ready within {PATIENCE} seconds" if exit_code is None else "ended as it started"
+    how = f"was not ready within {TIMEOUT} seconds" if exit_code is None else "ended as it started"
     last_lines = [f"  {line}" for line in said.splitlines()[-_LAST_LINES:]]
     if not shutil.disk_usage(paths.state).free:  # Then it could not even write down why.
         how += ", and its disk has no free space. Make room, and try again"

@@ -31,10 +31,17 @@ from rota.server.middleware import AuthMiddleware
 from rota.store import watches
 from rota.store.deliveries import Notice
 
-LAST_READ = 1  # Seconds that a client has to take the rest of its answer, once the server stops.
+DRAIN_TIMEOUT = 1  # Seconds that a client has to take the rest of its answer, once the server stops.
 
-Speak = Callable[[dict[str, Any]], asyncio.Protocol]
+ProtocolFactory = Callable[[dict[str, Any]], asyncio.Protocol]
 """Makes the HTTP side of a connection. Its requests find the argument as their scope's state."""
+
+log = logging.getLogger(__name__)
+TLS_HANDSHAKE = b"\x16"
+TRY_AGAIN_AFTER = 30
+LONGEST_START = 5
+_SLOW = "The console is slow to open. If that lasts, check listen, tls_cert and tls_key in [settings]."
+_ON_THIS_COMPUTER = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def _websocket_protocol(**options: Any) -> asyncio.Protocol:
@@ -45,13 +52,13 @@ def _websocket_protocol(**options: Any) -> asyncio.Protocol:
 
 
 @asynccontextmanager
-async def serving(state: ServerState) -> AsyncIterator[None]:
+async def serve_socket(state: ServerState) -> AsyncIterator[None]:
     path = state.engine.paths.socket
     path.unlink(missing_ok=True)  # We hold the lock, so whatever is there is stale.
     with socket.socket(socket.AF_UNIX) as listener:
         at_path(listener.bind, str(path))
         os.chmod(path, 0o600)
-        async with running(
+        async with _run_uvicorn(
             application(state, lambda request: TERMINAL),
             [listener],
             http="httptools",
@@ -64,7 +71,9 @@ async def serving(state: ServerState) -> AsyncIterator[None]:
 
 
 @asynccontextmanager
-async def running(app: ASGIApp, listeners: list[socket.socket], **options: Any) -> AsyncIterator[Speak]:
+async def _run_uvicorn(
+    app: ASGIApp, listeners: list[socket.socket], **options: Any
+) -> AsyncIterator[ProtocolFactory]:
     """Runs uvicorn without its main loop, which would wake an idle daemon ten times a second."""
     config = Config(
         app,
@@ -87,9 +96,9 @@ async def running(app: ASGIApp, listeners: list[socket.socket], **options: Any) 
     try:
         yield lambda state: protocol(config=config, server_state=server.server_state, app_state=state)
     finally:
-        impatience = Clock().call_later(LAST_READ, partial(_abort_connections, server))
+        abort_timer = Clock().call_later(DRAIN_TIMEOUT, partial(_abort_connections, server))
         await server.shutdown()
-        impatience.cancel()
+        abort_timer.cancel()
         _abort_connections(server)
 
 
@@ -99,15 +108,10 @@ def _abort_connections(server: Server) -> None:
         connection.transport.abort()
 
 
-log = logging.getLogger(__name__)
-
-TLS_HANDSHAKE = b"\x16"
-
-
 @asynccontextmanager
-async def answering(state: ServerState, ports: list[socket.socket]) -> AsyncIterator[None]:
+async def _accept_connections(state: ServerState, ports: list[socket.socket]) -> AsyncIterator[None]:
     """We accept, and not uvicorn, so that a connection is counted from before its first byte."""
-    background, gate = Background(), AuthMiddleware(state)
+    background, app = Background(), AuthMiddleware(state)
 
     async def serve(port: socket.socket) -> None:
         port.setblocking(False)
@@ -115,10 +119,10 @@ async def answering(state: ServerState, ports: list[socket.socket]) -> AsyncIter
         await asyncio.to_thread(import_module, "h11")
         # Unlike httptools, h11 bounds a request's headers.
         # A worker that is cut off must have ended its run by the time that we give up on it.
-        async with running(gate, [], http="h11", ws_ping_timeout=40) as speak:
-            await accept(port, speak)
+        async with _run_uvicorn(app, [], http="h11", ws_ping_timeout=40) as make_protocol:
+            await accept(port, make_protocol)
 
-    async def accept(port: socket.socket, speak: Speak) -> None:
+    async def accept(port: socket.socket, make_protocol: ProtocolFactory) -> None:
         while True:
             await _readable(port)
             try:
@@ -129,8 +133,8 @@ async def answering(state: ServerState, ports: list[socket.socket]) -> AsyncIter
                 log.warning("Cannot take a connection: %s.", error.strerror)
                 await state.engine.clock.sleep(1)
                 continue
-            if line := state.authenticator.lines.open(connection):
-                background.start(_answer(state, line, speak))
+            if client := state.authenticator.connections.open(connection):
+                background.start(_serve_connection(state, client, make_protocol))
             else:
                 connection.close()
 
@@ -142,8 +146,10 @@ async def answering(state: ServerState, ports: list[socket.socket]) -> AsyncIter
         await background.cancel()
 
 
-async def _answer(state: ServerState, line: ClientConnection, speak: Speak) -> None:
-    connection, transport = line.connection, None
+async def _serve_connection(
+    state: ServerState, client: ClientConnection, make_protocol: ProtocolFactory
+) -> None:
+    connection, transport = client.connection, None
     try:
         with suppress(OSError):  # Whoever hangs up, or fails the handshake, is owed nothing.
             connection.setblocking(False)
@@ -154,7 +160,7 @@ async def _answer(state: ServerState, line: ClientConnection, speak: Speak) -> N
             tls = await state.certificate.current(state.engine.catalog.config.settings) if is_tls else None
             if tls or not is_tls:
                 transport, _ = await asyncio.get_running_loop().connect_accepted_socket(
-                    lambda: speak({"line": line}), connection, ssl=tls
+                    lambda: make_protocol({"connection": client}), connection, ssl=tls
                 )
     finally:
         if transport is None:
@@ -170,23 +176,16 @@ async def _readable(connection: socket.socket) -> None:
         loop.remove_reader(connection)
 
 
-TRY_AGAIN_AFTER = 30
-LONGEST_START = 5
-
-_SLOW = "The console is slow to open. If that lasts, check listen, tls_cert and tls_key in [settings]."
-_ON_THIS_COMPUTER = {"0.0.0.0": "127.0.0.1", "::": "::1"}
-
-
-class _Place(NamedTuple):
+class _BindAddress(NamedTuple):
     address: str
     or_any_port: bool
 
-    def satisfies(self, wanted: "_Place") -> bool:
+    def satisfies(self, wanted: "_BindAddress") -> bool:
         return self.address == wanted.address and (wanted.or_any_port or not self.or_any_port)
 
 
 @asynccontextmanager
-async def listening(state: ServerState) -> AsyncIterator[None]:
+async def serve_tcp(state: ServerState) -> AsyncIterator[None]:
     listener = _Listener(state)
     state.engine.catalog.reloaded.listen(listener.follow_soon)
     await listener.begin()
@@ -199,7 +198,7 @@ async def listening(state: ServerState) -> AsyncIterator[None]:
 class _Listener:
     def __init__(self, state: ServerState) -> None:
         self._state, self._engine = state, state.engine
-        self._place: _Place | None = None  # Where it is listening.
+        self._address: _BindAddress | None = None  # Where it is listening.
         self._server = AsyncExitStack()
         self._changing = asyncio.Lock()
         self._background, self._retry = Background(), Background()
@@ -209,8 +208,8 @@ class _Listener:
         """A name that is slow to resolve, or a disk that is stuck, must not keep the private socket shut."""
         self._background.start(self.follow())
         await first_to_end(self._background.finish(), self._engine.clock.sleep(LONGEST_START))
-        if self._place is None and self._state.console_trouble is None:
-            self._state.console_trouble = _SLOW
+        if self._address is None and self._state.console_error is None:
+            self._state.console_error = _SLOW
 
     def follow_soon(self) -> None:
         if not self._closed:
@@ -224,14 +223,14 @@ class _Listener:
             hooked = any(webhooks.webhook_of(each.workflow) for each in config.workflows.values())
             # A second daemon on this computer takes any port, unless somebody relies on this one.
             relied_on = hooked or config.settings.listen or config.settings.public_url
-            wanted = _Place(config.settings.listen or USUAL_ADDRESS, not relied_on)
+            wanted = _BindAddress(config.settings.listen or USUAL_ADDRESS, not relied_on)
             await self._state.certificate.current(config.settings)
-            if self._place and self._place.satisfies(wanted):
-                self._state.console_trouble = None
+            if self._address and self._address.satisfies(wanted):
+                self._state.console_error = None
             else:
                 await self._move(wanted)
             if hooked:
-                await self._engine.store.write_batched(partial(self._record, self._state.console_trouble))
+                await self._engine.store.write_batched(partial(self._record, self._state.console_error))
 
     async def close(self) -> None:
         self._closed = True
@@ -239,31 +238,31 @@ class _Listener:
         await self._retry.cancel()
         await self._server.aclose()
 
-    async def _move(self, place: _Place) -> None:
-        engine, (host, port) = self._engine, split_address(place.address)
+    async def _move(self, wanted: _BindAddress) -> None:
+        engine, (host, port) = self._engine, split_address(wanted.address)
         # A console that had to take any port stays there until the usual one is free.
-        if not (self._place and self._place.address == place.address):
+        if not (self._address and self._address.address == wanted.address):
             await self._server.aclose()
-            self._place = None
+            self._address = None
             self._publish(None)
         try:
-            bound = await asyncio.to_thread(_bind_all, host, port, or_any_port=place.or_any_port)
+            bound = await asyncio.to_thread(_bind_all, host, port, or_any_port=wanted.or_any_port)
         except OSError as error:
             cause = str(error.strerror).partition(" (while")[0]
-            trouble = f"Cannot listen on {place.address}: {cause}. Free it, or change listen in [settings]."
-            if trouble != self._state.console_trouble:
-                log.warning("%s", trouble)
-            self._state.console_trouble = trouble
+            message = f"Cannot listen on {wanted.address}: {cause}. Free it, or change listen in [settings]."
+            if message != self._state.console_error:
+                log.warning("%s", message)
+            self._state.console_error = message
             self._retry.start(self._try_again())
             return
         await self._server.aclose()
         for each in bound:
             self._server.enter_context(each)
-        await self._server.enter_async_context(answering(self._state, bound))
+        await self._server.enter_async_context(_accept_connections(self._state, bound))
         taken = bound[0].getsockname()[1]
-        self._place = place._replace(or_any_port=port not in (0, taken))
+        self._address = wanted._replace(or_any_port=port not in (0, taken))
         name, local_port = bound[-1].getsockname()[:2]
-        self._state.console_trouble = None
+        self._state.console_error = None
         self._publish(_url(_ON_THIS_COMPUTER.get(name, name), local_port))
         log.info(
             "Serving the console at %s, and webhooks at %s/hooks/NAME.", engine.console, _url(host, taken)
@@ -278,20 +277,20 @@ class _Listener:
         await self._engine.clock.sleep(TRY_AGAIN_AFTER)
         self.follow_soon()
 
-    def _record(self, trouble: str | None, db: Connection) -> None:
+    def _record(self, message: str | None, db: Connection) -> None:
         """As for any source that fails: it is told once, shown with the workflow, and told when it ends."""
         engine = self._engine
         for definition in engine.catalog.by_id.values():
             if table := webhooks.webhook_of(definition.workflow):
                 watch = watches.ensure(db, definition.id, engine.sources.name_of(definition, table))
-                if watch.error == trouble:
+                if watch.error == message:
                     continue
-                if trouble:
-                    watches.note_failure(db, watch, trouble, 0)
+                if message:
+                    watches.note_failure(db, watch, message, 0)
                 else:
                     watches.note_check(db, watch.id, {}, engine.clock.now(), 0)
                 engine.watcher.intake.notify(
-                    db, definition, Notice.SOURCE_DOWN if trouble else Notice.SOURCE_UP
+                    db, definition, Notice.SOURCE_DOWN if message else Notice.SOURCE_UP
                 )
 
 

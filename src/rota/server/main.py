@@ -20,14 +20,15 @@ from rota.core.paths import Paths
 from rota.core.text import count
 from rota.engine.app import Engine
 from rota.server.api.state import ServerState
-from rota.server.listeners import listening, serving
+from rota.server.listeners import serve_socket, serve_tcp
 from rota.system.process.spawning import raise_descriptor_limit
 
 log = logging.getLogger(__name__)
+SHUTDOWN_TIMEOUT = 30  # After this, the next daemon closes the records.
 
 
 @contextmanager
-def holding(path: Path, if_held: Exception | None = None) -> Iterator[None]:
+def hold_lock(path: Path, if_held: Exception | None = None) -> Iterator[None]:
     """Wait for the lock, or raise `if_held`. The kernel frees it however its holder ends."""
     with open(os.open(path, os.O_CREAT | os.O_RDWR, 0o600), "r+b", buffering=0) as file:
         try:
@@ -45,9 +46,6 @@ def holding(path: Path, if_held: Exception | None = None) -> Iterator[None]:
         yield
 
 
-LONGEST_GOODBYE = 30  # After this, the next daemon closes the records.
-
-
 def main() -> int:
     gc.disable()  # Until it is up. Nearly all that a start makes is kept, so collecting would find little.
     paths = Paths.from_environment()
@@ -55,7 +53,7 @@ def main() -> int:
     try:
         paths.state.mkdir(mode=0o700, parents=True, exist_ok=True)
         paths.state.chmod(0o700)
-        with holding(paths.lock):
+        with hold_lock(paths.lock):
             raise_descriptor_limit()
             os.chdir("/")  # So that it keeps no disk from being unmounted.
             concurrency.run(_run(Engine(paths, Clock())))
@@ -77,12 +75,12 @@ async def _run(engine: Engine) -> None:
     state = ServerState(engine)
     gc.freeze()  # What is loaded by now stays, so no collection need pause a firing to look at it.
     gc.enable()
-    async with listening(state), serving(state):
+    async with serve_tcp(state), serve_socket(state):
         log.info("Rota %s is up, with %s.", __version__, count(len(engine.catalog.by_name), "workflow"))
         await engine.stop_asked.wait()
         engine.store.stop_waiting()
         closing = asyncio.create_task(engine.close())
-        engine.clock.call_later(LONGEST_GOODBYE, closing.cancel)
+        engine.clock.call_later(SHUTDOWN_TIMEOUT, closing.cancel)
         await asyncio.wait([closing])
     engine.store.close()
     log.info("Stopped.")

@@ -55,7 +55,7 @@ class AuthMiddleware:
             await send(message)
 
         answer, device = self._choose(connection), scope.get("device")
-        with scope["state"]["line"].serving(device.id) if device else nullcontext():
+        with scope["state"]["connection"].serving(device.id) if device else nullcontext():
             await answer(scope, receive, send_guarded)
 
     def _choose(self, connection: HTTPConnection) -> ASGIApp:

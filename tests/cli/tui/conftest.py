@@ -35,9 +35,9 @@ class Person:
             lambda: all(each in self.screen for each in words) and not (without and without in self.screen)
         )
 
-    async def until(self, look):
+    async def until(self, condition):
         for _ in range(DEADLINE * 50):
-            if found := look():
+            if found := condition():
                 return found
             await asyncio.sleep(0.02)
         raise AssertionError(f"It never happened.\n{self.screen}")
@@ -74,7 +74,7 @@ def reviewer(tmp_path, monkeypatch, counter):
 
 
 @pytest.fixture
-def at_cockpit():
+def open_tui():
     @asynccontextmanager
     async def sit(rota, **options):
         async with RotaApp(str(rota.paths.socket), **options).run_test(size=(80, 24)) as pilot:

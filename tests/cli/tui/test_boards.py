@@ -13,9 +13,9 @@ def workflows(*names):
     return "".join(f'[workflow.{name}]\nschedule = "@yearly"\ncommand = "echo hi {name}"\n' for name in names)
 
 
-async def test_the_selection_stays_on_its_workflow_while_it_is_steered(rota, at_cockpit):
+async def test_the_selection_stays_on_its_workflow_while_it_is_steered(rota, open_tui):
     rota.write(workflows("backup", "report"))
-    async with at_cockpit(rota.start()) as person:
+    async with open_tui(rota.start()) as person:
         await person.press("2")
         await person.sees("▌backup")
         await person.press("j")
@@ -47,14 +47,14 @@ async def test_the_selection_stays_on_its_workflow_while_it_is_steered(rota, at_
     assert [run["workflow"] for run in rota.client.get("runs")] == ["report"]
 
 
-async def test_the_mouse_chooses_a_tab_and_a_row_and_reaches_older_runs(rota, at_cockpit, monkeypatch):
+async def test_the_mouse_chooses_a_tab_and_a_row_and_reaches_older_runs(rota, open_tui, monkeypatch):
     monkeypatch.setattr(lists, "_RUNS_AT_ONCE", 10)
     names = [f"job-{letter}" for letter in "abcdefghijkl"]
     rota.write(workflows(*names))
     rota.start()
     for name in names:
         rota.client.post("workflows", name, "trigger")
-    async with at_cockpit(rota) as person:
+    async with open_tui(rota) as person:
         await person.sees("4 Runs")
         await person.click(offset=(person.screen.index("Runs"), 0))
         await person.sees("▌12")
@@ -68,20 +68,20 @@ async def test_the_mouse_chooses_a_tab_and_a_row_and_reaches_older_runs(rota, at
         await person.until(turn_the_wheel)
 
 
-async def test_a_workflow_that_was_never_valid_says_why_and_offers_nothing(rota, at_cockpit):
+async def test_a_workflow_that_was_never_valid_says_why_and_offers_nothing(rota, open_tui):
     rota.start().write('[workflow.backup]\nschedule = "dayly"\ncommand = "true"')
-    async with at_cockpit(rota) as person:
+    async with open_tui(rota) as person:
         await person.press("2")
         await person.sees("▌backup", "'dayly'", "/ filter", without="enter open")
 
 
-async def test_a_service_is_followed_through_a_stop_and_a_daemon_that_crashes(rota, at_cockpit):
+async def test_a_service_is_followed_through_a_stop_and_a_daemon_that_crashes(rota, open_tui):
     rota.write('[service.web]\ncommand = "echo up as $$; exec sleep 600"')
 
     def greeting():
         return f"up as {rota.client.get('services')[0]['pid']}"
 
-    async with at_cockpit(rota) as person:
+    async with open_tui(rota) as person:
         await person.sees("Reconnecting", "rota up")
         rota.start()
         await person.press("3")
@@ -103,10 +103,10 @@ async def test_a_service_is_followed_through_a_stop_and_a_daemon_that_crashes(ro
         await person.sees(greeting())
 
 
-async def test_a_flood_is_followed_to_its_end_and_a_frozen_daemon_freezes_nothing(rota, at_cockpit):
+async def test_a_flood_is_followed_to_its_end_and_a_frozen_daemon_freezes_nothing(rota, open_tui):
     rota.write('[workflow.flood]\ncommand = "seq 500000; sleep 600"')
     rota.start().client.post("workflows", "flood", "trigger")
-    async with at_cockpit(rota) as person:
+    async with open_tui(rota) as person:
         await person.press("4")
         await person.sees("500000")
         await person.press("t")
@@ -120,7 +120,7 @@ async def test_a_flood_is_followed_to_its_end_and_a_frozen_daemon_freezes_nothin
         await person.sees("cancelled")
 
 
-async def test_keys_count_as_looking_once_a_minute(rota, at_cockpit):
+async def test_keys_count_as_looking_once_a_minute(rota, open_tui):
     class Later(Clock):
         by = 0
 
@@ -128,7 +128,7 @@ async def test_keys_count_as_looking_once_a_minute(rota, at_cockpit):
             return super().awake() + self.by
 
     clock, posted = Later(), []
-    async with at_cockpit(rota.start(), clock=clock) as person:
+    async with open_tui(rota.start(), clock=clock) as person:
         post = person.app.client.post
         person.app.client.post = lambda *route: posted.append(route) or post(*route)
         await person.sees("Nothing needs you.")
@@ -140,12 +140,12 @@ async def test_keys_count_as_looking_once_a_minute(rota, at_cockpit):
         assert posted == [("looked",)] * 2
 
 
-async def test_long_names_are_told_apart_and_a_long_reason_is_read_to_its_end(rota, at_cockpit):
+async def test_long_names_are_told_apart_and_a_long_reason_is_read_to_its_end(rota, open_tui):
     name, program = "nightly-audit-of-the-payments-service", "/no/" + "日本語/" * 110 + "LAST"
     rota.write(f'[workflow.{name}-east]\ncommand = ["{program}"]\n[workflow.{name}-west]\ncommand = "true"\n')
     rota.start().client.post("workflows", f"{name}-east", "trigger")
     ending = rota.run_of(f"{name}-east", "failed")["words"][-12:]
-    async with at_cockpit(rota) as person:
+    async with open_tui(rota) as person:
         await person.press("2")
         await person.sees("ice-east  ", "ice-west  ")
         await person.press("4")

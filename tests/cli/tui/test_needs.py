@@ -9,14 +9,14 @@ def runs(command):
     return calls("shell", command=command, outside_sandbox=True)
 
 
-async def test_a_key_answers_only_the_question_that_is_shown(agent, model, at_cockpit, tmp_path):
+async def test_a_key_answers_only_the_question_that_is_shown(agent, model, open_tui, tmp_path):
     forged = "true\u200b [b]x[/b]\x1b]0;title\x07\nWhy  It is harmless."
     long = "\n".join([*["true"] * 40, f"touch {tmp_path}/long"])
     steps = [forged, f"touch {tmp_path}/second", long, "date", f"touch {tmp_path}/last"]
     model.script(*map(runs, steps), says("Done."))
     agent.client.post("workflows", "brief", "trigger")
     agent.question()
-    async with at_cockpit(agent) as person:
+    async with open_tui(agent) as person:
         await person.sees("Needs you (1)", r"│ true\u200b [b]x[/b]\x1b]0;title\x07", "│ Why  It is harmless.")
         agent.client.post("needs", "q1", "deny")
         await person.sees("q2", "Nothing is selected")
@@ -42,19 +42,19 @@ async def test_a_key_answers_only_the_question_that_is_shown(agent, model, at_co
     assert not (tmp_path / "last").exists()
 
 
-async def test_allowing_always_is_confirmed_and_says_what_was_saved(agent, model, at_cockpit):
+async def test_allowing_always_is_confirmed_and_says_what_was_saved(agent, model, open_tui):
     model.script(runs("date"), says("Done."))
     agent.client.post("workflows", "brief", "trigger")
     agent.question()
-    async with at_cockpit(agent) as person:
+    async with open_tui(agent) as person:
         await person.sees("A always")
         await person.press("A", "y")
         await person.sees("\n Allowed: shell date", "\n Saved in allow: date")
     assert 'allow = ["date"]' in (agent.folder / "rota.toml").read_text()
 
 
-async def test_a_review_is_posted_and_another_discarded(reviewer, counter, at_cockpit):
-    async with at_cockpit(reviewer) as person:
+async def test_a_review_is_posted_and_another_discarded(reviewer, counter, open_tui):
+    async with open_tui(reviewer) as person:
         await person.sees("│ Looks fine.")
         await person.press("P")
         await person.sees("was posted", "Nothing needs you.")

@@ -6,10 +6,10 @@ from tests.sandbox.trials import write
 pytestmark = pytest.mark.anyio
 
 
-async def test_a_file_in_doubt_is_set_aside_and_put_back(agent, at_cockpit, tmp_path):
+async def test_a_file_in_doubt_is_set_aside_and_put_back(agent, open_tui, tmp_path):
     file = write(tmp_path.resolve() / "project/CLAUDE.md", "Be brief.")
     Quarantine(agent.paths.aside).leave(1, str(file), None)
-    async with at_cockpit(agent) as person:
+    async with open_tui(agent) as person:
         await person.sees("Needs you (1)", "│ Be brief.", "a keep", "d set aside")
         await person.press("d")
         await person.until(lambda: [need["moved"] for need in person.app.needs] == [True])

@@ -12,12 +12,12 @@ def run(agent):
     agent.client.get("runs", started["id"], wait=1)
 
 
-async def test_a_task_opens_at_its_latest_run_and_streams_the_answer_to_a_reply(agent, model, at_cockpit):
+async def test_a_task_opens_at_its_latest_run_and_streams_the_answer_to_a_reply(agent, model, open_tui):
     markup = "[link=https://example.com]x[/link] [@click=app.quit]y[/]"
     for answer in ("Monday was calm.", f"Tuesday {markup}"):
         model.script(says(answer))
         run(agent)
-    async with at_cockpit(agent) as person:
+    async with open_tui(agent) as person:
         await person.press("2")
         await person.sees("▌brief")
         await person.press("enter")
@@ -44,13 +44,13 @@ async def test_a_task_opens_at_its_latest_run_and_streams_the_answer_to_a_reply(
         await person.sees("Run 2", "keep")
 
 
-async def test_a_long_run_is_read_back_whole_and_a_late_answer_lands_nowhere_else(agent, model, at_cockpit):
+async def test_a_long_run_is_read_back_whole_and_a_late_answer_lands_nowhere_else(agent, model, open_tui):
     steps = [calls("write_file", path=f"note{number}", content="x") for number in range(60)]
     model.script(*steps, says("All written."), says("Another matter."))
     run(agent)
     other = agent.client.post("tasks", message="And this?")
     agent.client.get("turns", other["turn"], wait=1)
-    async with at_cockpit(agent) as person:
+    async with open_tui(agent) as person:
         await person.press("5")
         await person.sees("▌2", "Another matter.")
         agent.daemon.send_signal(signal.SIGSTOP)

@@ -7,9 +7,9 @@ pytestmark = pytest.mark.anyio
 
 
 async def test_an_edit_outlasts_a_refusal_and_an_absent_daemon_and_is_what_gets_posted(
-    reviewer, counter, at_cockpit
+    reviewer, counter, open_tui
 ):
-    async with at_cockpit(reviewer) as person:
+    async with open_tui(reviewer) as person:
         await person.sees("│ Looks fine.", "e edit")
         person.bursts("e", "ctrl+k", "ctrl+s")
         await person.sees("The text is empty", "ctrl+s save")
@@ -35,12 +35,12 @@ async def test_an_edit_outlasts_a_refusal_and_an_absent_daemon_and_is_what_gets_
 
 
 async def test_a_task_is_started_in_a_folder_after_a_wrong_one_was_refused(
-    agent, model, at_cockpit, tmp_path, monkeypatch
+    agent, model, open_tui, tmp_path, monkeypatch
 ):
     (tmp_path / "app").mkdir()
     monkeypatch.chdir(tmp_path)
     model.script(calls("write_file", path="note", content="x"), says("It is written."))
-    async with at_cockpit(agent) as person:
+    async with open_tui(agent) as person:
         await person.sees("Nothing needs you.")
         person.bursts("N", *"q 1", "enter", *"Write.", "tab", *"apq", "ctrl+s")
         await person.sees("There is no folder", "Your new task is kept.")
@@ -61,11 +61,11 @@ async def test_a_task_is_started_in_a_folder_after_a_wrong_one_was_refused(
     assert len(agent.client.get("tasks")) == 1
 
 
-async def test_a_reason_to_deny_is_kept_while_the_daemon_is_away(agent, model, at_cockpit):
+async def test_a_reason_to_deny_is_kept_while_the_daemon_is_away(agent, model, open_tui):
     model.script(calls("shell", command="date", outside_sandbox=True), says("Very well."))
     agent.client.post("workflows", "brief", "trigger")
     agent.question()
-    async with at_cockpit(agent) as person:
+    async with open_tui(agent) as person:
         await person.sees("w deny with why")
         agent.stop()
         await person.sees("Rota is not running")
@@ -81,8 +81,8 @@ async def test_a_reason_to_deny_is_kept_while_the_daemon_is_away(agent, model, a
 
 
 @pytest.mark.parametrize("goes_back", [False, True])
-async def test_an_unsaved_edit_outlasts_a_new_commit(reviewer, counter, at_cockpit, goes_back):
-    async with at_cockpit(reviewer) as person:
+async def test_an_unsaved_edit_outlasts_a_new_commit(reviewer, counter, open_tui, goes_back):
+    async with open_tui(reviewer) as person:
         await person.sees("│ Looks fine.")
         person.bursts("e", *"Mine. ", *["escape"] * goes_back)
         await person.until(lambda: "Mine. " in person.app.unsent.get("edit of o1", ""))

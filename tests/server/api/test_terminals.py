@@ -13,7 +13,7 @@ from rota.server import listeners
 @asynccontextmanager
 async def cat(world):
     await world.start('[service.cat]\ncommand = ["cat"]')
-    async with listeners.serving(world.server):
+    async with listeners.serve_socket(world.server):
         yield lambda way: attached("services", "cat", way, socket_path=str(world.paths.socket))
 
 

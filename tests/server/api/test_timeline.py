@@ -1,6 +1,6 @@
 from rota.core.durations import MINUTE
 from rota.core.outcomes import Outcome, Trigger
-from rota.server.views.history import timeline
+from rota.server.views.timeline import timeline
 from rota.server.views.workflows import all_workflows
 from rota.store import runs
 

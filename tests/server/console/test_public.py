@@ -9,7 +9,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from rota.server.auth.authenticator import MOST_FAILURES
-from rota.server.auth.connections import MOST_LINES
+from rota.server.auth.connections import MOST_CONNECTIONS
 from tests.support.sockets import connected
 from tests.support.tls import HOST, issue, public
 
@@ -99,7 +99,7 @@ def test_strangers_are_slowed_and_keep_nobody_out(rota):
         with phone.stream("GET", "/api/changes", timeout=60) as changes:
             silent = [
                 idle.enter_context(socket.create_connection(("127.0.0.1", site.port), 60))
-                for _ in range(MOST_LINES + 20)
+                for _ in range(MOST_CONNECTIONS + 20)
             ]
             with suppress(OSError):
                 for number, connection in enumerate(reversed(silent)):

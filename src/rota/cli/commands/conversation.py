@@ -7,7 +7,7 @@ from typing import Any
 
 from rota.cli.command import JSON, UsageError, argument, command, count_limit, dollars, task_reference
 from rota.cli.commands.definitions import show_saved
-from rota.cli.field_flags import declare_key_flags, keys_given
+from rota.cli.field_flags import declare_field_flags, keys_given
 from rota.cli.output import report, warn
 from rota.cli.prompting import read_input
 from rota.cli.streams import print_stream
@@ -60,7 +60,7 @@ _WAIT = argument("--wait", action="store_true", help="Print the agent's work as 
     _declare_limits,
     # It has its own flags for limits, and the other two matter only after `rota repeat`.
     partial(
-        declare_key_flags, where=Where.TASK, without=("timeout", "limits", "description", "start_paused")
+        declare_field_flags, where=Where.TASK, without=("timeout", "limits", "description", "start_paused")
     ),
     examples=(
         'rota ask "Why does the build fail?" --workdir . --wait',
@@ -73,9 +73,11 @@ def ask(args: Namespace) -> int:
     Without --workdir it works in an empty folder of its own. With --wait it exits with 0 if the agent
     finishes and otherwise 1. Ctrl-C stops the waiting, not the agent.
     """
-    client, keys = Client(), keys_given(args, current={})
+    client, config = Client(), keys_given(args, current={})
     client.share_environment()
-    return _follow(args, client.post("tasks", message=_message(args), keys=keys, limits=_limits_given(args)))
+    return _follow(
+        args, client.post("tasks", message=_message(args), keys=config, limits=_limits_given(args))
+    )
 
 
 @command(
@@ -104,7 +106,7 @@ def say(args: Namespace) -> int:
     argument("schedule", metavar="SCHEDULE", nargs="?", help="When it runs, unless --schedule says."),
     argument("--name", metavar="NAME", help="The workflow's name. Unset, it comes from the task's title."),
     JSON,
-    partial(declare_key_flags, where=Where.BUILT_IN | Where.ACP | Where.TERMINAL, without=("keep_runs",)),
+    partial(declare_field_flags, where=Where.BUILT_IN | Where.ACP | Where.TERMINAL, without=("keep_runs",)),
     examples=(
         'rota repeat 3 "weekdays at 9am"',
         'rota repeat 3 @daily --name tidy --prompt "Do the same for what is new." --run-cost 1',
@@ -116,11 +118,11 @@ def repeat(args: Namespace) -> None:
     The conversation goes on, with the same keys. Each run is asked the task's first message, unless
     --prompt gives another.
     """
-    keys = keys_given(args, current={})
-    if (args.schedule is not None) == ("schedule" in keys):
+    config = keys_given(args, current={})
+    if (args.schedule is not None) == ("schedule" in config):
         raise UsageError('Give one schedule, as in `rota repeat 3 "weekdays at 9am"`.')
-    keys = {"schedule": args.schedule} | keys
-    report(args, Client().post("tasks", args.task, "repeat", name=args.name, keys=keys), show_saved)
+    config = {"schedule": args.schedule} | config
+    report(args, Client().post("tasks", args.task, "repeat", name=args.name, keys=config), show_saved)
 
 
 @command(
@@ -146,15 +148,15 @@ def _message(args: Namespace) -> str:
     return read_input()
 
 
-def _follow(args: Namespace, said: Any) -> int:
+def _follow(args: Namespace, started: Any) -> int:
     if not args.wait:
-        report(args, said)
+        report(args, started)
         return 0
-    patient, task = Client(timeout=None), said["task"]
+    client, task = Client(timeout=None), started["task"]
     try:
         if not args.json:
-            print_stream(patient.stream("turns", said["turn"], "output", follow=1))
-        turn = patient.get("turns", said["turn"], wait=1)
+            print_stream(client.stream("turns", started["turn"], "output", follow=1))
+        turn = client.get("turns", started["turn"], wait=1)
     except KeyboardInterrupt:
         warn(f"\nTask {task} goes on. `rota show {task}` shows it, and `rota stop {task}` stops it.")
         raise

@@ -1,4 +1,4 @@
-"""Starting, stopping and asking after the daemon."""
+"""Starting, stopping and checking on the daemon."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-STATUS_PATIENCE = 5
+STATUS_TIMEOUT = 5
 LOCKED = "The keychain is locked, so whatever needs a key waits. Run `rota unlock`."
 OUTDATED = f"Rota {__version__} is installed. Change to it with `rota down` and `rota up`."
 
@@ -115,7 +115,7 @@ def status(args: Namespace) -> None:
 
     It exits with 1 when no daemon answers.
     """
-    answer = Client(timeout=STATUS_PATIENCE).get("status")
+    answer = Client(timeout=STATUS_TIMEOUT).get("status")
     report(args, answer, lambda answer: _show_status(answer, "Rota is running."))
 
 
@@ -162,8 +162,8 @@ def _show_status(status: Any, words: str) -> None:
         say(f"\n{OUTDATED}", "yellow")
     if status["locked"]:
         say(f"\n{LOCKED}", "yellow")
-    for trouble in status["troubles"]:
-        say(f"\n{trouble}", "red")
+    for problem in status["troubles"]:
+        say(f"\n{problem}", "red")
 
 
 def _show_ending(done: Any) -> None:

@@ -5,7 +5,7 @@ from argparse import Namespace
 from typing import Any
 
 from rota.cli.command import JSON, argument, command, workflow_name
-from rota.cli.field_flags import declare_key_flags, keys_given
+from rota.cli.field_flags import declare_field_flags, keys_given
 from rota.cli.output import print_table, report, say, warn
 from rota.client.api import Client
 
@@ -24,7 +24,7 @@ _UNSET = argument(
     argument("--template", metavar="TEMPLATE", help="Start from one of those that `rota templates` lists."),
     _UNSET,
     JSON,
-    declare_key_flags,
+    declare_field_flags,
     examples=(
         'rota add backup --schedule "30 2 * * *" --command "restic backup ~/work"',
         'rota add brief --schedule "weekdays at 9am" --prompt "Summarise notes.md." --workdir ~/notes',
@@ -39,13 +39,13 @@ def add(args: Namespace) -> None:
     Give it one of --command, --prompt and --prompt-file, or a template, whose keys the other flags replace.
     The daemon is given the model keys in this shell's environment, which it keeps in memory only.
     """
-    keys, advice = keys_given(args, current={}), []
+    config, advice = keys_given(args, current={}), []
     client = Client()
     client.share_environment()
     if args.template:
         draft = client.get("templates", args.template)
-        keys, advice = draft["keys"] | keys_given(args, current=draft["keys"]), draft["advice"]
-    kept = {key: value for key, value in keys.items() if key not in args.unset}
+        config, advice = draft["keys"] | keys_given(args, current=draft["keys"]), draft["advice"]
+    kept = {key: value for key, value in config.items() if key not in args.unset}
     saved = client.post("workflows", name=args.name, keys=kept)
     report(args, saved | {"advice": [*saved["advice"], *advice]}, show_saved)
 
@@ -67,7 +67,7 @@ def templates(args: Namespace) -> None:
     workflow_name(),
     _UNSET,
     JSON,
-    declare_key_flags,
+    declare_field_flags,
     examples=("rota edit backup", "rota edit backup --timeout 3h --set retries=2 --unset ping"),
 )
 def edit(args: Namespace) -> None:
@@ -78,9 +78,9 @@ def edit(args: Namespace) -> None:
     """
     client = Client()
     description = client.get("workflows", args.name)
-    keys = keys_given(args, current=description["keys"])
-    if keys or args.unset:
-        saved = client.patch("workflows", args.name, set=keys, unset=args.unset)
+    config = keys_given(args, current=description["keys"])
+    if config or args.unset:
+        saved = client.patch("workflows", args.name, set=config, unset=args.unset)
     else:
         saved = _edit_file(client, args.name, description["file"], description["digest"])
     report(args, saved, show_saved)
@@ -119,5 +119,5 @@ def _show_templates(templates: Any) -> None:
 
 def show_saved(saved: Any) -> None:
     say(saved["words"])
-    for doubt in saved.get("advice", ()):
-        warn(doubt, "yellow")
+    for warning in saved.get("advice", ()):
+        warn(warning, "yellow")

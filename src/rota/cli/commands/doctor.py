@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from rota import __version__
 from rota.cli.command import JSON, command
-from rota.cli.commands.daemon import LOCKED, OUTDATED, STATUS_PATIENCE
+from rota.cli.commands.daemon import LOCKED, OUTDATED, STATUS_TIMEOUT
 from rota.cli.config_files import load_config, may_have_agents
 from rota.cli.output import print_rows, report
 from rota.client.api import Client
@@ -24,7 +24,7 @@ from rota.engine.integrity import unreadable_records
 from rota.sandbox import isolation
 from rota.server.views.startup import startup_view
 
-LITTLE_ROOM = 200 * 1024 * 1024
+MIN_FREE_BYTES = 200 * 1024 * 1024
 MOST_NAMED = 20
 
 Level = Literal["ok", "warning", "problem"]
@@ -37,7 +37,7 @@ class Setup(NamedTuple):
     paths: Paths
     config: Config
     status: Any  # None when no daemon answered.
-    silence: RotaError | None
+    status_error: RotaError | None
 
 
 @command(JSON, examples=("rota doctor",))
@@ -58,9 +58,9 @@ def doctor(args: Namespace) -> int:
 
 def _inspect(paths: Paths) -> Setup:
     try:
-        return Setup(paths, load_config(paths), Client(timeout=STATUS_PATIENCE).get("status"), None)
-    except RotaError as silence:
-        return Setup(paths, load_config(paths), None, silence)
+        return Setup(paths, load_config(paths), Client(timeout=STATUS_TIMEOUT).get("status"), None)
+    except RotaError as status_error:
+        return Setup(paths, load_config(paths), None, status_error)
 
 
 def _show(findings: list[dict[str, str]]) -> None:
@@ -70,18 +70,18 @@ def _show(findings: list[dict[str, str]]) -> None:
 def _daemon(setup: Setup) -> Findings:
     if status := setup.status:
         yield "ok", f"Rota {status['version']} is running as process {status['pid']}."
-        for trouble in status["troubles"]:
-            yield "problem", trouble
+        for message in status["troubles"]:
+            yield "problem", message
         for queue in status.get("queues", []):
             level: Level = "problem" if queue["error"] else "ok" if queue["workers"] else "warning"
             yield level, f"Queue {queue['name']}: {queue['words']}"
         if status["version"] != __version__:
             yield "warning", OUTDATED
     elif pid := lock_holder(setup.paths):
-        way_out = f"If that lasts, end it with `kill -9 {pid}` and run `rota up`."
-        yield "problem", f"The daemon, process {pid}, does not answer and may be starting nothing. {way_out}"
-    elif isinstance(setup.silence, NoDaemon):
-        yield "problem", str(setup.silence)
+        fix = f"If that lasts, end it with `kill -9 {pid}` and run `rota up`."
+        yield "problem", f"The daemon, process {pid}, does not answer and may be starting nothing. {fix}"
+    elif isinstance(setup.status_error, NoDaemon):
+        yield "problem", str(setup.status_error)
     else:
         yield "problem", f"No daemon answers at {setup.paths.socket}. Check who owns that folder."
 
@@ -89,8 +89,8 @@ def _daemon(setup: Setup) -> Findings:
 def _config(setup: Setup) -> Findings:
     for problem in setup.config.problems:
         yield "problem", str(problem)
-    for doubt in advice(setup.config):
-        yield "warning", str(doubt)
+    for warning in advice(setup.config):
+        yield "warning", str(warning)
     if not setup.config.problems:
         workflows = count(len(setup.config.workflows), "workflow")
         yield "ok", f"{workflows} in {setup.paths.config}, with no mistakes."
@@ -102,32 +102,32 @@ def _models(setup: Setup) -> Findings:
     here = [each for each in agents if not each.run_on]  # A worker has its own keys.
     wanted = list(dict.fromkeys(each.model for each in here if not setup.config.settings.outside_agent(each)))
     if not wanted and (agents or setup.config.settings.agent != "rota"):
-        yield from (("problem", trouble) for trouble in (setup.status or {}).get("model_troubles", []))
+        yield from (("problem", message) for message in (setup.status or {}).get("model_troubles", []))
         return
     level: Level = "problem" if wanted else "warning"
-    labels, troubles = [], []
+    labels, errors = [], []
     for model in wanted or [None]:
         try:
             labels.append(resolve_model(model, setup.config, os.environ).label)
         except Invalid as error:
-            troubles.append(str(error))
-    # The daemon holds keys of its own, so what this shell can call matters only to the way out.
+            errors.append(str(error))
+    # The daemon holds keys of its own, so what this shell can call matters only to the advice.
     if not (status := setup.status):
-        yield from ((level, trouble) for trouble in dict.fromkeys(troubles))
+        yield from ((level, message) for message in dict.fromkeys(errors))
         if labels:
             yield "ok", f"This shell has what is needed to call {listed(labels)}."
     elif not status["model_troubles"] and (wanted or status["model"]):
         names = dict.fromkeys(model or status["model"] or "the default model" for model in wanted or [None])
         yield "ok", f"The daemon has what it needs to call {listed(names)}."
     else:
-        yield from ((level, trouble) for trouble in status["model_troubles"] or troubles)
-        if not troubles:
+        yield from ((level, message) for message in status["model_troubles"] or errors)
+        if not errors:
             yield level, f"This shell can call {listed(labels)}. `rota up` gives the daemon its keys."
 
 
 def _sources(setup: Setup) -> Findings:
-    for trouble in (setup.status or {}).get("source_troubles", []):
-        yield "problem", trouble
+    for message in (setup.status or {}).get("source_troubles", []):
+        yield "problem", message
 
 
 def _keys(setup: Setup) -> Findings:
@@ -146,7 +146,7 @@ def _state(setup: Setup) -> Findings:
     nearest = next(each for each in (folder, *folder.parents) if each.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         yield "problem", f"{nearest} is not a folder that you can write in, so nothing can be recorded."
-    elif (free := shutil.disk_usage(nearest).free) < LITTLE_ROOM:
+    elif (free := shutil.disk_usage(nearest).free) < MIN_FREE_BYTES:
         yield (
             "problem",
             f"The disk of {folder} has {free // 2**20} MiB left. Make room: nothing runs unrecorded.",
@@ -177,13 +177,13 @@ def _runs_by_itself(defined: ParsedWorkflow) -> bool:
 
 
 def _notices(setup: Setup) -> Findings:
-    if not (places := setup.config.settings.notify_to):
+    if not (targets := setup.config.settings.notify_to):
         yield "ok", "Notices are only logged. To be told, set notify_to under [settings]."
     elif setup.status and setup.status["version"] == __version__:
-        troubles = [each["trouble"] for each in Client().get("notices") if each["trouble"]]
-        yield from (("warning", trouble) for trouble in troubles)
-        if not troubles:
-            yield "ok", f"Notices go to {listed(places)}."
+        errors = [each["trouble"] for each in Client().get("notices") if each["trouble"]]
+        yield from (("warning", message) for message in errors)
+        if not errors:
+            yield "ok", f"Notices go to {listed(targets)}."
 
 
 CHECKS: dict[str, Callable[[Setup], Findings]] = {

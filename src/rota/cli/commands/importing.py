@@ -45,8 +45,8 @@ def import_(args: Namespace) -> int:
     paths = Paths.from_environment()
     planned = plan(_read(args), paths, load_config(paths), LocalZone().current())
     if planned.new and not args.dry_run:
-        for arrival in planned.new:
-            create(arrival.path, arrival.toml)
+        for table in planned.new:
+            create(table.path, table.toml)
         with suppress(NoDaemon):
             Client().post("reload")
     if args.json:

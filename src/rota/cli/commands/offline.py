@@ -26,19 +26,19 @@ def check(args: Namespace) -> int:
     from msgspec import structs, to_builtins
 
     from rota.config.advice import advice
-    from rota.sandbox.isolation import why_unavailable as sandbox_trouble
+    from rota.sandbox.isolation import why_unavailable
 
     paths = Paths.from_environment()
     config = load_config(paths)
-    doubts, no_sandbox = advice(config), sandbox_trouble() if may_have_agents(config) else None
+    warnings, no_sandbox = advice(config), why_unavailable() if may_have_agents(config) else None
     if args.json:
-        found = {"problems": config.problems, "advice": doubts, "sandbox": no_sandbox}
+        found = {"problems": config.problems, "advice": warnings, "sandbox": no_sandbox}
         print_json(to_builtins({"workflows": len(config.workflows), **found}))
     else:
         for problem in config.problems:
             warn(str(problem), "red")
-        for doubt in doubts:
-            warn(str(structs.replace(doubt, message=f"warning: {doubt.message}")), "yellow")
+        for warning in warnings:
+            warn(str(structs.replace(warning, message=f"warning: {warning.message}")), "yellow")
         if no_sandbox:
             warn(f"warning: {no_sandbox}", "yellow")
         mistakes = count(len(config.problems), "mistake") if config.problems else "no mistakes"

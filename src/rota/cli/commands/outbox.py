@@ -15,21 +15,21 @@ if TYPE_CHECKING:
 
 _REF = argument("ref", metavar="REF", help="As `rota outbox` gives it, such as o12.")
 _PREVIEW_LINES = 6
-_PATIENCE = 11 * 60  # The daemon gives up on an attempt first.
+_TIMEOUT = 11 * 60  # The daemon gives up on an attempt first.
 
 
 @command(JSON, examples=("rota outbox",))
 def outbox(args: Namespace) -> None:
     """List the reviews, drafts and pull requests that wait to go out."""
-    cards = Client().get("outbox")
-    remember({card["ref"]: card["version"] for card in cards})
-    report(args, cards, _show_all)
+    items = Client().get("outbox")
+    remember({item["ref"]: item["version"] for item in items})
+    report(args, items, _show_all)
 
 
 @command(_REF, JSON, examples=("rota outbox show o12",))
 def outbox_show(args: Namespace) -> None:
     """Show one in full or, if it has left the outbox, what became of it."""
-    _report_card(args, Client().get("outbox", args.ref))
+    _report_item(args, Client().get("outbox", args.ref))
 
 
 @command(
@@ -47,7 +47,7 @@ def outbox_edit(args: Namespace) -> None:
     from rota.cli.editor import edit_text
     from rota.cli.prompting import confirm_replacing, read_input
 
-    client = Client(timeout=_PATIENCE)
+    client = Client(timeout=_TIMEOUT)
 
     version = last_shown(args.ref, "o")
 
@@ -55,16 +55,16 @@ def outbox_edit(args: Namespace) -> None:
         return client.patch("outbox", args.ref, body=text, version=version)
 
     if args.latest:
-        if (card := client.get("outbox", args.ref))["edited_by"]:
-            confirm_replacing(f"The text of {card['ref']} was edited, and that edit would be lost.")
-        card = client.patch("outbox", args.ref, latest=True, version=version)
+        if (item := client.get("outbox", args.ref))["edited_by"]:
+            confirm_replacing(f"The text of {item['ref']} was edited, and that edit would be lost.")
+        item = client.patch("outbox", args.ref, latest=True, version=version)
     elif args.stdin:
-        card = save(read_input())
+        item = save(read_input())
     else:
-        card = client.get("outbox", args.ref)
-        version = card["version"]
-        card = edit_text(card["body"] + "\n", f"{card['ref']}.md", save) or card
-    _report_card(args, card)
+        item = client.get("outbox", args.ref)
+        version = item["version"]
+        item = edit_text(item["body"] + "\n", f"{item['ref']}.md", save) or item
+    _report_item(args, item)
 
 
 @command(_REF, JSON, examples=("rota outbox post o12",))
@@ -73,7 +73,7 @@ def outbox_post(args: Namespace) -> None:
 
     It is refused if it has changed since `rota outbox` or `rota needs` last showed it.
     """
-    posted = Client(timeout=_PATIENCE).post("outbox", args.ref, "post", version=last_shown(args.ref, "o"))
+    posted = Client(timeout=_TIMEOUT).post("outbox", args.ref, "post", version=last_shown(args.ref, "o"))
     report(args, posted, _show_result)
 
 
@@ -90,7 +90,7 @@ def outbox_discard(args: Namespace) -> None:
 )
 def channel_test(args: Namespace) -> None:
     """Send a test message to one of your own channels."""
-    report(args, Client(timeout=_PATIENCE).post("channels", args.name, "test"))
+    report(args, Client(timeout=_TIMEOUT).post("channels", args.name, "test"))
 
 
 def _declare_text(group: Any) -> None:
@@ -100,31 +100,31 @@ def _declare_text(group: Any) -> None:
     )
 
 
-def _report_card(args: Namespace, card: Any) -> None:
-    remember({card["ref"]: card["version"]})
-    report(args, card, _show)
+def _report_item(args: Namespace, item: Any) -> None:
+    remember({item["ref"]: item["version"]})
+    report(args, item, _show)
 
 
-def _show_all(cards: Any) -> None:
-    if not cards:
+def _show_all(items: Any) -> None:
+    if not items:
         say("The outbox is empty.")
-    for number, card in enumerate(cards):
+    for number, item in enumerate(items):
         if number:
             say()
-        _show(card, _PREVIEW_LINES)
+        _show(item, _PREVIEW_LINES)
 
 
-def _show(card: Any, most: int | None = None) -> None:
-    whose = ", ".join(filter(None, [card["workflow"], card["task"] and f"task {card['task']}"]))
-    print_rows([[(card["ref"], "bold"), (card["state"], "red" if card["error"] else "yellow"), whose]])
-    print_rows([["", card["words"]]])
-    print_quoted(card["body"], indent=2, most=most)
-    notes = [("Note", remark) for remark in card["remarks"]]
-    facts = [("Why", card["error"]), *notes, ("Link", card["url"]), ("Answer", card["hint"])]
+def _show(item: Any, most: int | None = None) -> None:
+    whose = ", ".join(filter(None, [item["workflow"], item["task"] and f"task {item['task']}"]))
+    print_rows([[(item["ref"], "bold"), (item["state"], "red" if item["error"] else "yellow"), whose]])
+    print_rows([["", item["words"]]])
+    print_quoted(item["body"], indent=2, most=most)
+    notes = [("Note", remark) for remark in item["remarks"]]
+    facts = [("Why", item["error"]), *notes, ("Link", item["url"]), ("Answer", item["hint"])]
     print_rows(["", (label, "grey"), words] for label, words in facts if words)
 
 
-def _show_result(card: Any) -> None:
-    say(wrapped(card["words"]))
-    if more := card["error"] or card["url"]:
+def _show_result(item: Any) -> None:
+    say(wrapped(item["words"]))
+    if more := item["error"] or item["url"]:
         say(wrapped(more))

@@ -12,7 +12,7 @@ from rota.core.errors import Invalid, Refused
 from rota.core.paths import Paths
 from rota.core.text import count
 from rota.engine import restoring
-from rota.server.main import holding
+from rota.server.main import hold_lock
 
 
 @command(
@@ -31,7 +31,7 @@ def restore(args: Namespace) -> None:
         raise Invalid("Give either a backup's FILE or --empty.")
     paths, backup = Paths.from_environment(), Path(args.file).expanduser().absolute() if args.file else None
     paths.state.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with holding(paths.lock, if_held=Refused("Rota is running. Stop it with `rota down`, then restore.")):
+    with hold_lock(paths.lock, if_held=Refused("Rota is running. Stop it with `rota down`, then restore.")):
         done = concurrency.run(restoring.restore(paths, backup, Clock()))
     words = "\n".join(_say(backup, done))
     report(args, {"words": words, "kept": done.kept and str(done.kept)})

@@ -42,10 +42,10 @@ def trigger(args: Namespace) -> int:
     if not args.wait:
         report(args, run, lambda _: say(done["words"]))
         return 0
-    patient = Client(timeout=None)
+    client = Client(timeout=None)
     if not args.json:
-        print_stream(patient.stream("runs", run["id"], "output", follow=1))
-    run = patient.get("runs", run["id"], wait=1)
+        print_stream(client.stream("runs", run["id"], "output", follow=1))
+    run = client.get("runs", run["id"], wait=1)
     report(args, run, show_ending)
     return exit_code(run)
 
@@ -113,13 +113,13 @@ def _show_runs(runs: Any) -> None:
     print_table(
         ("run", "workflow", "outcome", "when", "took", "cost", "what happened"),
         [
-            (str(run["id"]), run["workflow"], badge(run), *(run[each] for each in words), _story(run))
+            (str(run["id"]), run["workflow"], badge(run), *(run[each] for each in words), _summary(run))
             for run in runs
         ],
     )
 
 
-def _story(run: Any) -> str:
+def _summary(run: Any) -> str:
     words: str = run["words"]
     return f"“{one_line(run['subject'], 60)}”: {words}" if run["subject"] else words
 
@@ -148,22 +148,22 @@ def attach(args: Namespace) -> None:
 
     Ctrl-] then d detaches, and leaves it running. Every other key goes to the program, even Ctrl-C.
     """
-    patient, has_terminal = Client(timeout=None), True
+    client, has_terminal = Client(timeout=None), True
     route: tuple[str, str | int] = ("services", args.name)
     if not is_service(args):
-        going = patient.get("workflows", args.name, "going")
-        route, has_terminal = ("runs", going["run"]), going["terminal"]
+        target = client.get("workflows", args.name, "going")
+        route, has_terminal = ("runs", target["run"]), target["terminal"]
     if has_terminal and sys.stdin.isatty() and sys.stdout.isatty():
         from rota.cli import attaching
 
-        if not attaching.attach(route, attaching.Chord(args.detach_key), read_only=args.read_only):
+        if not attaching.attach(route, attaching.DetachKeys(args.detach_key), read_only=args.read_only):
             warn(f"Detached from {args.name}, which goes on running.", "grey")
             return
     else:
         if has_terminal and not args.read_only:
             warn("This is not a terminal, so the output is followed and no keys are sent.")
-        print_stream(patient.stream(*route, "output", follow=1))
+        print_stream(client.stream(*route, "output", follow=1))
     if route[0] == "runs":
-        show_ending(patient.get(*route, wait=1))
+        show_ending(client.get(*route, wait=1))
     else:
         warn(f"The process of {args.name} has ended. `rota services` says what follows.", "grey")

@@ -87,12 +87,12 @@ def _show_tasks(tasks: Any, *, archived: bool) -> None:
 def _show_transcript(transcript: Any, *, full: bool) -> None:
     task = transcript["task"]
     print_rows([[(f"Task {task['id']}: {task['title']}", "bold"), badge(task), task["totals"]["words"]]])
-    for chapter in transcript["chapters"]:
-        say(f"\n{chapter['heading']}", "bold")
-        for line in chapter["lines"]:
+    for section in transcript["chapters"]:
+        say(f"\n{section['heading']}", "bold")
+        for line in section["lines"]:
             _show_line(line, full=full)
-        if chapter["closing_words"]:
-            say(chapter["closing_words"], chapter["run"]["badge"]["colour"] if chapter["run"] else "grey")
+        if section["closing_words"]:
+            say(section["closing_words"], section["run"]["badge"]["colour"] if section["run"] else "grey")
     if transcript["earlier"] is not None:
         say(f"\nEarlier runs: rota show {task['id']} --before {transcript['earlier']}", "grey")
 

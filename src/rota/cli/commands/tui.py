@@ -19,9 +19,9 @@ def tui(args: Namespace) -> int:
         )
     from rota.cli.tui.app import RotaApp
 
-    cockpit = RotaApp()
-    cockpit.run()
-    for what, text in cockpit.unsent.items():
+    app = RotaApp()
+    app.run()
+    for what, text in app.unsent.items():
         if text.strip():
             warn(f"Your {what} was not sent:\n{text}\n", "")
-    return cockpit.return_code or 0
+    return app.return_code or 0

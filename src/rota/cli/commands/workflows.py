@@ -110,17 +110,13 @@ def _show_explanation(explanation: Any) -> None:
         say(sentence)
 
 
-if TYPE_CHECKING:
-    from typing import Any
-
-
 @command(workflow_name(), JSON, examples=("rota test reviews",))
 def test(args: Namespace) -> None:
     """List what a workflow's sources hold now, and whether each item passes only_if.
 
     No model is asked, and nothing is recorded.
     """
-    report(args, Client(timeout=None).get("workflows", args.name, "test"), _show_trials)
+    report(args, Client(timeout=None).get("workflows", args.name, "test"), _show_tested_items)
 
 
 @command(workflow_name(), JSON, examples=("rota poll reviews",))
@@ -132,8 +128,8 @@ def poll(args: Namespace) -> None:
     report(args, Client(timeout=None).post("workflows", args.name, "poll"))
 
 
-def _show_trials(trials: Any) -> None:
-    if not trials:
+def _show_tested_items(items: Any) -> None:
+    if not items:
         say("Its sources hold no items now.")
         return
     print_table(
@@ -146,7 +142,7 @@ def _show_trials(trials: Any) -> None:
                 ("passes", "green") if each["passes"] else ("left out", "grey"),
                 each["why"],
             )
-            for each in trials
+            for each in items
         ],
     )
-    say(f"\n{sum(each['passes'] for each in trials):,} of {count(len(trials), 'item')} would pass.")
+    say(f"\n{sum(each['passes'] for each in items):,} of {count(len(items), 'item')} would pass.")

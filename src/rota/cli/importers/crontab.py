@@ -56,8 +56,8 @@ def read_crontab(file: str, text: str, *, system: bool = False) -> ImportedFile:
 
 
 class _Crontab:
-    def __init__(self, reading: ImportedFile, has_users: bool) -> None:
-        self._reading, self._has_users = reading, has_users
+    def __init__(self, imported: ImportedFile, has_users: bool) -> None:
+        self._imported, self._has_users = imported, has_users
         self._variables: dict[str, _Variable] = {}
         self._comments: list[str] = []
         self._first_seen: dict[str, int] = {}
@@ -71,9 +71,9 @@ class _Crontab:
         elif job := _JOB.fullmatch(line):
             self._job(number, " ".join(job["schedule"].split()), job["command"])
         elif line.startswith("export "):
-            self._reading.refuse(number, "A crontab sets a variable with NAME=value alone. Remove 'export'.")
+            self._imported.refuse(number, "A crontab sets a variable with NAME=value alone. Remove 'export'.")
         elif line:
-            self._reading.refuse(
+            self._imported.refuse(
                 number,
                 "This is neither NAME=value nor a job. A job is five time fields, or a word such as @daily, "
                 "and then a command, all on one line. Complete it, or put a # before it.",
@@ -82,15 +82,17 @@ class _Crontab:
             self._comments = []
 
     def finish(self) -> ImportedFile:
-        if entries := self._reading.entries:
-            self._reading.note(
+        if entries := self._imported.entries:
+            self._imported.note(
                 entries[0].line,
                 "If a job is still going at its next time, cron starts a second copy. Rota never does: "
                 'it records a skip, or waits with on_overlap = "queue".',
             )
         # Names are handed out in this order, so they do not depend on the order of the lines.
-        entries.sort(key=lambda entry: (entry.name, entry.keys["schedule"], entry.origin, repr(entry.keys)))
-        return self._reading
+        entries.sort(
+            key=lambda entry: (entry.name, entry.fields["schedule"], entry.origin, repr(entry.fields))
+        )
+        return self._imported
 
     def _comment(self, words: str) -> None:
         if _LEGEND.match(words) or _is_switched_off(words):
@@ -100,29 +102,31 @@ class _Crontab:
 
     def _set(self, number: int, name: str, value: str) -> None:
         if not re.fullmatch(VARIABLE_NAME, name):
-            self._reading.refuse(number, f"{name[:60]!r} is not a variable's name. Write one like LOG_LEVEL.")
+            self._imported.refuse(
+                number, f"{name[:60]!r} is not a variable's name. Write one like LOG_LEVEL."
+            )
             return
         if len(value) >= 2 and value[0] == value[-1] and value[0] in "\"'":
             value = value[1:-1]
         elif value.startswith(("'", '"')) or re.search(r"\s#", value):
-            self._reading.note(number, f"All that follows {name}= is its value, with any quote or # in it.")
+            self._imported.note(number, f"All that follows {name}= is its value, with any quote or # in it.")
         self._variables[name] = _Variable(value, number)
         if len(self._variables) > MOST_VARIABLES:
             raise Invalid(
-                f"{self._reading.file}:{number}: There are more than {MOST_VARIABLES} variables, "
+                f"{self._imported.file}:{number}: There are more than {MOST_VARIABLES} variables, "
                 "which is the limit. Move some to an env_file."
             )
         if value and name in _REMARKS:
-            self._reading.note(number, f"{name}: {_REMARKS[name]}")
+            self._imported.note(number, f"{name}: {_REMARKS[name]}")
         if re.search(r"\$\{?[A-Z]|(^|:)~/", value):
-            self._reading.note(number, f"As in cron, a $ or ~ in {name} is not expanded. Write it in full.")
-        note_secret_variable(self._reading, number, name, value)
+            self._imported.note(number, f"As in cron, a $ or ~ in {name} is not expanded. Write it in full.")
+        note_secret_variable(self._imported, number, name, value)
 
     def _job(self, number: int, schedule: str, command: str) -> None:
         if self._has_users:
             user, command = [*command.split(maxsplit=1), ""][:2]
             if user != getpass.getuser():
-                self._reading.refuse(
+                self._imported.refuse(
                     number,
                     f"Cron runs this as the user {user[:40]!r}, and Rota would run it as you. "
                     "Import it as that user, or put your own name in that column.",
@@ -130,22 +134,24 @@ class _Crontab:
                 return
         program, given = _split_at_percent(command)
         if not program.strip() or re.match(r"[*?](/\d+)?\s|-", program):
-            self._reading.refuse(number, "No command follows the five time fields. Check how many there are.")
+            self._imported.refuse(
+                number, "No command follows the five time fields. Check how many there are."
+            )
             return
         origin = fingerprint("crontab", schedule.lower(), command, self._value("CRON_TZ"))
         zone = self._variables.get("CRON_TZ")
-        keys = self._keys(schedule, program, given)
+        fields = self._fields(schedule, program, given)
         places = {"timezone": FileLine(zone.line, "CRON_TZ")} if zone else {}
-        self._reading.add(ImportedEntry("workflow", name_for(program), keys, origin, number, places))
-        self._remark(number, command, f"{origin} {sorted(keys['env'].items())}", has_input=bool(given))
+        self._imported.add(ImportedEntry("workflow", name_for(program), fields, origin, number, places))
+        self._remark(number, command, f"{origin} {sorted(fields['env'].items())}", has_input=bool(given))
 
-    def _keys(self, schedule: str, program: str, given: list[str]) -> dict[str, Any]:
+    def _fields(self, schedule: str, program: str, given: list[str]) -> dict[str, Any]:
         shell = self._value("SHELL") or SHELL
         command: str | list[str] = program if shell == SHELL else [shell, "-c", program]
         if given:
             command = f"printf '%s\\n' {shlex.join(given)} | {shlex.join([shell, '-c', program])}"
         variables = {name: each.value for name, each in self._variables.items() if name != "CRON_TZ"}
-        keys = {
+        fields = {
             "description": one_line(" ".join(self._comments), 500),
             "schedule": schedule,
             "timezone": self._value("CRON_TZ") if schedule.lower() != "@reboot" else "",
@@ -154,10 +160,10 @@ class _Crontab:
             "env": {"PATH": PATH} | variables,
             "timeout": "0",
         }
-        return {key: value for key, value in keys.items() if value}
+        return {key: value for key, value in fields.items() if value}
 
     def _remark(self, number: int, command: str, whole: str, *, has_input: bool) -> None:
-        note = self._reading.note
+        note = self._imported.note
         if "PATH" not in self._variables and not self._has_told_of_path:
             self._has_told_of_path = True
             note(number, "No PATH is set above, so env has one like cron's, in place of the daemon's own.")
@@ -165,7 +171,7 @@ class _Crontab:
             note(number, "As in cron, a % ends the command and the rest is its input. A plain % is \\%.")
         if (first := self._first_seen.setdefault(whole, number)) != number:
             note(number, f"This repeats line {first}. Cron runs both, so each gets a workflow.")
-        note_secret_command(self._reading, number, command)
+        note_secret_command(self._imported, number, command)
 
     def _value(self, name: str) -> str:
         return self._variables[name].value if name in self._variables else ""

@@ -11,6 +11,8 @@ from rota.core.errors import Invalid
 from rota.core.redaction import Redactor, is_secret_name, secret_values
 
 MOST_ENTRIES = 2000
+_PASSWORD_IN_URL = r"://[^\s/:@]*:[^\s/@$]+@"
+_ADVICE = "Move it to an env_file, whose values are kept out of logs and records."
 
 
 class FileLine(NamedTuple):
@@ -20,11 +22,11 @@ class FileLine(NamedTuple):
 
 @dataclass
 class ImportedEntry:
-    """One job or resident process, in Rota's keys."""
+    """One job or long-running process, in Rota's keys."""
 
     kind: str
     name: str
-    keys: dict[str, Any]
+    fields: dict[str, Any]
     origin: str  # The same whenever this entry is read, wherever it stands in its file.
     line: int
     places: dict[str, FileLine] = field(default_factory=dict)  # Where each key came from, if not that line.
@@ -55,20 +57,16 @@ def fingerprint(*parts: str) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]
 
 
-_PASSWORD_IN_URL = r"://[^\s/:@]*:[^\s/@$]+@"
-_WAY_OUT = "Move it to an env_file, whose values are kept out of logs and records."
-
-
-def note_secret_variable(reading: ImportedFile, line: int, name: str, value: str) -> None:
+def note_secret_variable(imported: ImportedFile, line: int, name: str, value: str) -> None:
     is_path = value.startswith(("/", "~/"))  # It only says where a secret is.
     has_secret_name = is_secret_name(name) and secret_values({name: value}) and not is_path
     if has_secret_name or _holds_secret(value):
-        reading.note(line, f"{name[:60]} looks like a secret, and is copied into env as it is. {_WAY_OUT}")
+        imported.note(line, f"{name[:60]} looks like a secret, and is copied into env as it is. {_ADVICE}")
 
 
-def note_secret_command(reading: ImportedFile, line: int, command: str) -> None:
+def note_secret_command(imported: ImportedFile, line: int, command: str) -> None:
     if _holds_secret(command):
-        reading.note(line, f"This command seems to hold a secret, and is copied as it is. {_WAY_OUT}")
+        imported.note(line, f"This command seems to hold a secret, and is copied as it is. {_ADVICE}")
 
 
 def _holds_secret(text: str) -> bool:

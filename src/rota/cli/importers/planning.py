@@ -40,13 +40,13 @@ def already_present(entries: list[ImportedEntry], paths: Paths, config: Config) 
 
     def unchanged(entry: ImportedEntry) -> list[TableKey]:
         own = set(by_origin[entry.origin])
-        return [key for key in by_work[entry.kind, _work(entry.keys)] if key in own]
+        return [key for key in by_work[entry.kind, _work(entry.fields)] if key in own]
 
     def edited(entry: ImportedEntry) -> list[TableKey]:
         return by_origin[entry.origin]
 
     def unmarked(entry: ImportedEntry) -> list[TableKey]:
-        return [key for key in by_work[entry.kind, _work(entry.keys)] if key not in has_mark]
+        return [key for key in by_work[entry.kind, _work(entry.fields)] if key not in has_mark]
 
     found: dict[int, TableKey] = {}
     taken: set[TableKey] = set()
@@ -59,12 +59,12 @@ def already_present(entries: list[ImportedEntry], paths: Paths, config: Config) 
     return found
 
 
-def differs(entry: ImportedEntry, keys: dict[str, Any]) -> bool:
-    return _work(entry.keys) != _work(keys)
+def differs(entry: ImportedEntry, fields: dict[str, Any]) -> bool:
+    return _work(entry.fields) != _work(fields)
 
 
-def _work(keys: dict[str, Any]) -> str:
-    return json.dumps(keys | {"description": "", "start_paused": True}, sort_keys=True)
+def _work(fields: dict[str, Any]) -> str:
+    return json.dumps(fields | {"description": "", "start_paused": True}, sort_keys=True)
 
 
 def _marks(paths: Paths) -> Iterator[tuple[str, str, str]]:
@@ -84,7 +84,7 @@ class PlannedTable(NamedTuple):
     toml: str
 
 
-class ExistingTables(NamedTuple):
+class ExistingTable(NamedTuple):
     kind: str
     name: str
     line: int
@@ -92,7 +92,7 @@ class ExistingTables(NamedTuple):
 
 class Plan(NamedTuple):
     new: list[PlannedTable]
-    present: list[ExistingTables]
+    present: list[ExistingTable]
     problems: list[Problem]
     notes: list[Problem]
 
@@ -102,53 +102,53 @@ def is_harness(file: str, text: str) -> bool:
     return file.lower().endswith(".toml") or bool(re.search(r"(?m)^[ \t]*\[+ *(harness|profile)\b", text))
 
 
-def plan(reading: ImportedFile, paths: Paths, config: Config, zone: ZoneInfo) -> Plan:
-    planner, known = _Planner(reading, paths, config, zone), already_present(reading.entries, paths, config)
+def plan(imported: ImportedFile, paths: Paths, config: Config, zone: ZoneInfo) -> Plan:
+    planner, known = _Planner(imported, paths, config, zone), already_present(imported.entries, paths, config)
     new, present = [], []
-    for index, entry in enumerate(reading.entries):
+    for index, entry in enumerate(imported.entries):
         if key := known.get(index):
-            present.append(ExistingTables(*key, entry.line))
+            present.append(ExistingTable(*key, entry.line))
             if key in config.tables and differs(entry, config.tables[key].keys):
-                reading.note(entry.line, f"The {title(*key)} differs from this now, and is left as it is.")
-        elif arrival := planner.arrival(entry):
-            new.append(arrival)
+                imported.note(entry.line, f"The {title(*key)} differs from this now, and is left as it is.")
+        elif table := planner.plan_table(entry):
+            new.append(table)
     return Plan(
         sorted(new, key=lambda each: each.line),
         sorted(present, key=lambda each: each.line),
-        _in_order(reading.problems),
-        _in_order(reading.notes),
+        _in_order(imported.problems),
+        _in_order(imported.notes),
     )
 
 
 class _Planner:
-    def __init__(self, reading: ImportedFile, paths: Paths, config: Config, zone: ZoneInfo) -> None:
-        self._reading, self._paths, self._config, self._zone = reading, paths, config, zone
+    def __init__(self, imported: ImportedFile, paths: Paths, config: Config, zone: ZoneInfo) -> None:
+        self._imported, self._paths, self._config, self._zone = imported, paths, config, zone
         # Some file systems take two names that differ only in case for one.
         names = [*config.workflows, *config.services, *(each.name or "" for each in config.problems)]
         self._taken = set(map(str.lower, names))
         self._numbers: dict[str, count[int]] = {}
-        self._fitting = CrossChecker(paths)
+        self._cross_checker = CrossChecker(paths)
         for name, value in (("", config.settings), *config.models.items(), *config.agents.items()):
-            self._fitting.learn(name, value)
+            self._cross_checker.learn(name, value)
 
-    def arrival(self, entry: ImportedEntry) -> PlannedTable | None:
-        name, keys = self._free_name(entry), entry.keys | {"start_paused": True}
+    def plan_table(self, entry: ImportedEntry) -> PlannedTable | None:
+        name, fields = self._free_name(entry), entry.fields | {"start_paused": True}
         path = self._path(entry.kind, name)
-        table = RawTable(entry.kind, entry.name, str(path), keys)
+        table = RawTable(entry.kind, entry.name, str(path), fields)
         try:
             value = check_table(table, self._zone)
             check_references(table, self._config.tables, self._config.settings)
-            self._fitting.check(table, value)
+            self._cross_checker.check(table, value)
         except BadTable as error:
             reason = str(error).removeprefix(str(BadTable(table, error.key, "")))
             line, words = entry.places.get(error.key or "", (entry.line, title(entry.kind, entry.name)))
-            self._reading.refuse(line, f"{words}: {reason}")
+            self._imported.refuse(line, f"{words}: {reason}")
             return None
         self._taken.add(name.lower())
         when = "a service"
         if isinstance(value, ParsedWorkflow):
             when = value.timetable.sentence if value.timetable else "by hand"
-        toml = marked(with_keys("", (entry.kind, name), keys), entry.origin)
+        toml = marked(with_keys("", (entry.kind, name), fields), entry.origin)
         return PlannedTable(entry.kind, name, entry.line, when, path, toml)
 
     def _free_name(self, entry: ImportedEntry) -> str:

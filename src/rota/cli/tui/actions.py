@@ -86,7 +86,7 @@ def for_need(need: Any) -> list[KeyAction]:
         )
     elif need["kind"] == "set_aside":
         answers = KeyAction("a", "keep", yes), KeyAction("d", "set aside", no)
-    deeds = _permitted(
+    key_actions = _permitted(
         need,
         allow=answers[0],
         deny=answers[1],
@@ -99,12 +99,12 @@ def for_need(need: Any) -> list[KeyAction]:
         land=KeyAction("L", "land", land),
         discard=KeyAction("D", "discard", discard),
     )
-    return [*deeds, KeyAction("enter", "task", OpenTask(task))] if task else deeds
+    return [*key_actions, KeyAction("enter", "task", OpenTask(task))] if task else key_actions
 
 
 def for_workflow(workflow: Any) -> list[KeyAction]:
     name = workflow["name"]
-    deeds = _permitted(
+    key_actions = _permitted(
         workflow,
         trigger=KeyAction("r", "run now", Post(("workflows", name, "trigger"))),
         pause=KeyAction("p", "pause", Post(("workflows", name, "pause"))),
@@ -113,12 +113,12 @@ def for_workflow(workflow: Any) -> list[KeyAction]:
         attach=KeyAction("t", "terminal", Attach("workflow", name)),
     )
     if workflow["state"] == "invalid":
-        return deeds
+        return key_actions
     log, history = (
         KeyAction("l", "log", OpenLatest(name, as_log=True)),
         KeyAction("h", "history", OpenHistory(name)),
     )
-    return [KeyAction("enter", "open", OpenLatest(name)), *deeds, log, history]
+    return [KeyAction("enter", "open", OpenLatest(name)), *key_actions, log, history]
 
 
 def for_service(service: Any) -> list[KeyAction]:
@@ -135,10 +135,10 @@ def for_service(service: Any) -> list[KeyAction]:
 
 def for_run(run: Any) -> list[KeyAction]:
     number, name, log = run["id"], run["workflow"], OpenLog("runs", run["id"])
-    deeds = [KeyAction("enter", "log", log)]
+    key_actions = [KeyAction("enter", "log", log)]
     if run["task"]:
-        deeds = [KeyAction("enter", "task", OpenTask(run["task"], number)), KeyAction("l", "log", log)]
-    return deeds + _permitted(
+        key_actions = [KeyAction("enter", "task", OpenTask(run["task"], number)), KeyAction("l", "log", log)]
+    return key_actions + _permitted(
         run,
         attach=KeyAction("t", "terminal", Attach("workflow", name, number)),
         stop=KeyAction("x", "stop", Post(("runs", number, "stop"), confirm=f"Stop run {number} of {name}?")),
@@ -154,4 +154,4 @@ def for_task(task: Any) -> list[KeyAction]:
 
 def _permitted(item: Any, **by_action: KeyAction) -> list[KeyAction]:
     listed = item.get("actions", ())  # A daemon that was started before an upgrade lists none.
-    return [deed for action, deed in by_action.items() if action in listed]
+    return [key_action for action, key_action in by_action.items() if action in listed]

@@ -32,23 +32,23 @@ from rota.cli.tui.lists import Needs, Runs, Services, Tasks, Workflows
 from rota.cli.tui.logs import LogScreen
 from rota.cli.tui.palette import Commands
 from rota.cli.tui.task import TaskScreen
-from rota.cli.tui.view import View, view_in_sight
-from rota.cli.tui.work import begin
+from rota.cli.tui.view import View, visible_view
+from rota.cli.tui.work import start_worker
 from rota.cli.tui.writing import NewTaskScreen, OutboxItemScreen
 from rota.core import programs
 from rota.core.clock import Clock
 from rota.core.errors import RotaError
 
 _RETRY_AFTER = 0.5
-_LONGEST_SILENCE = 45  # The daemon nudges at least every 30 seconds.
-_BETWEEN_LOOKS = 60
+_STREAM_TIMEOUT = 45  # The daemon sends an event at least every 30 seconds.
+_LAST_SEEN_INTERVAL = 60
 _RECORDS_SEARCHED = 200
 _REPEATS_WITHIN = 0.7  # Longer than a keyboard waits before it repeats a held key.
 
 
 class RotaApp(BaseApp):
     TITLE = "Rota"
-    CSS_PATH = "cockpit.tcss"
+    CSS_PATH = "app.tcss"
     DEFAULT_MODE = "needs"
     COMMANDS: ClassVar[set[type[Provider] | Callable[[], type[Provider]]]] = {Commands}
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit")]
@@ -66,18 +66,18 @@ class RotaApp(BaseApp):
         self.theme = "ansi-dark"  # The terminal's own colours and background.
         self._last_key = ("", 0.0)
         self._edited: set[str] = set()  # The outbox items that were opened for editing.
-        self._looked_at = -float("inf")
+        self._last_seen_at = -float("inf")
 
     @property
     def view(self) -> View | None:
-        return view_in_sight(self)
+        return visible_view(self)
 
     def on_load(self) -> None:
         # From Python 3.12 Textual starts tasks eagerly, and would mount a mode's input before its screen.
         asyncio.get_running_loop().set_task_factory(None)
 
     def on_mount(self) -> None:
-        begin(self, self._listen)
+        start_worker(self, self._listen)
 
     async def on_event(self, event: Event) -> None:
         if isinstance(event, Key) and not event.is_forwarded:
@@ -86,9 +86,9 @@ class RotaApp(BaseApp):
             self.key_is_repeat = key == event.key and event.time - at < _REPEATS_WITHIN
             self._last_key = event.key, event.time
             if not self.key_is_repeat:
-                self.tell("")
-            if not self.outage and self.clock.awake() - self._looked_at >= _BETWEEN_LOOKS:
-                self._looked_at = self.clock.awake()
+                self.show_status("")
+            if not self.outage and self.clock.awake() - self._last_seen_at >= _LAST_SEEN_INTERVAL:
+                self._last_seen_at = self.clock.awake()
                 self.run_worker(self.client.post("looked"), exit_on_error=False)
             box = self.focused
             if (
@@ -117,19 +117,19 @@ class RotaApp(BaseApp):
         await self.switch_mode(tab)
         await self._close_all()
         if isinstance(board := self.screen, Board):
-            board.listing.selected, board.wanted = None, key
+            board.table.selected, board.wanted = None, key
             board.stale.set()
 
-    async def perform(self, deed: KeyAction) -> None:
-        if (view := self._offering(deed)) is None:
+    async def perform(self, key_action: KeyAction) -> None:
+        if (view := self._view_offering(key_action)) is None:
             return
-        match effect := deed.effect:
+        match effect := key_action.effect:
             case Post():
-                await self._ask_then_send(view, deed, effect)
+                await self._ask_then_send(view, key_action, effect)
             case OnScreen():
                 await view.run_action(effect.action)
             case OpenLatest() | Attach():
-                begin(view, partial(self._look_up, view, effect), replacing="look-up")
+                start_worker(view, partial(self._look_up, view, effect), replacing="look-up")
             case _:
                 await self.open(effect)
 
@@ -153,20 +153,20 @@ class RotaApp(BaseApp):
             self._edited.discard(ref)
             if not (text := self.unsent.get(edit_of(ref))):
                 continue
-            card = await self.client.get("outbox", ref)
-            if card["state"] == "superseded":
-                await self.client.patch("outbox", ref, body=text, version=card["version"])
+            item = await self.client.get("outbox", ref)
+            if item["state"] == "superseded":
+                await self.client.patch("outbox", ref, body=text, version=item["version"])
                 del self.unsent[edit_of(ref)]
-                self.tell(f"A newer answer came, so your edit of {ref} was saved beside it.", "yellow")
+                self.show_status(f"A newer answer came, so your edit of {ref} was saved beside it.", "yellow")
 
-    def _offering(self, deed: KeyAction) -> View | None:
+    def _view_offering(self, key_action: KeyAction) -> View | None:
         """The screen, if it still offers just this. Things move on behind a dialog or the palette."""
-        if self.view and deed in self.view.deeds():
+        if self.view and key_action in self.view.key_actions():
             return self.view
-        self.tell("That changed meanwhile, so nothing was done.", "yellow")
+        self.show_status("That changed meanwhile, so nothing was done.", "yellow")
         return None
 
-    async def _ask_then_send(self, view: View, deed: KeyAction, post: Post) -> None:
+    async def _ask_then_send(self, view: View, key_action: KeyAction, post: Post) -> None:
         reason = f"reason to deny {post.route[1]}"
 
         async def deny(words: str) -> None:
@@ -174,7 +174,7 @@ class RotaApp(BaseApp):
             forget_sent(self, reason, words)
 
         def answered(words: str | None) -> None:
-            if words is None or not self._offering(deed):
+            if words is None or not self._view_offering(key_action):
                 return
             if words:
                 self.send_typed(reason, partial(deny, words))
@@ -183,49 +183,51 @@ class RotaApp(BaseApp):
 
         question = post.confirm
         if self.unsent.get(post.leaves_out):
-            question = f"Your {post.leaves_out} is not saved. {deed.label.capitalize()} it as shown?"
+            question = f"Your {post.leaves_out} is not saved. {key_action.label.capitalize()} it as shown?"
         if post.approves and not view.is_read_through():
-            question = question or f"{deed.label.capitalize()} it anyway?"
+            question = question or f"{key_action.label.capitalize()} it anyway?"
             question = f"There is more below, which Space shows. {question}"
         if post.asks_why or question:
             await self.push_screen(AskWhy(reason) if post.asks_why else Confirm(question), answered)
         else:
             answered("")
 
-    async def _look_up(self, view: View, wish: OpenLatest | Attach) -> None:
+    async def _look_up(self, view: View, request: OpenLatest | Attach) -> None:
         try:
-            found = await (self._latest(wish) if isinstance(wish, OpenLatest) else self._terminal(wish))
+            found = await (
+                self._latest(request) if isinstance(request, OpenLatest) else self._terminal(request)
+            )
         except RotaError as error:
-            self.tell(str(error), "red")
+            self.show_status(str(error), "red")
             return
         if self.screen is not view:
             return
         if isinstance(found, Attach):
-            self._hop(found)
+            self._run_attach(found)
         else:
             self.call_later(self.open, found)
 
-    async def _latest(self, wish: OpenLatest) -> OpenTask | OpenLog | OpenHistory:
-        runs = await self.client.get("runs", workflow=wish.workflow, limit=_RECORDS_SEARCHED)
+    async def _latest(self, request: OpenLatest) -> OpenTask | OpenLog | OpenHistory:
+        runs = await self.client.get("runs", workflow=request.workflow, limit=_RECORDS_SEARCHED)
         run = next((run for run in runs if run["started_at"]), None)
         if run is None:
-            return OpenHistory(wish.workflow)
-        return OpenTask(run["task"]) if run["task"] and not wish.as_log else OpenLog("runs", run["id"])
+            return OpenHistory(request.workflow)
+        return OpenTask(run["task"]) if run["task"] and not request.as_log else OpenLog("runs", run["id"])
 
-    async def _terminal(self, hop: Attach) -> Attach | OpenLog:
+    async def _terminal(self, attach: Attach) -> Attach | OpenLog:
         """A run with no terminal has a log to follow instead."""
-        if hop.kind == "service":
-            return hop
-        going = await self.client.get("workflows", hop.name, "going")
-        run = hop.run or going["run"]
-        return hop if going["terminal"] and run == going["run"] else OpenLog("runs", run)
+        if attach.kind == "service":
+            return attach
+        going = await self.client.get("workflows", attach.name, "going")
+        run = attach.run or going["run"]
+        return attach if going["terminal"] and run == going["run"] else OpenLog("runs", run)
 
-    def _hop(self, hop: Attach) -> None:
-        # The loop waits too, on purpose: nothing may be drawn while the terminal is lent.
-        command = programs.python("rota", "attach", f"--{hop.kind}", "--", hop.name)
+    def _run_attach(self, attach: Attach) -> None:
+        # The loop waits too, on purpose: nothing may be drawn while `rota attach` has the terminal.
+        command = programs.python("rota", "attach", f"--{attach.kind}", "--", attach.name)
         with self.suspend():
             ended = programs.run(command, stderr=subprocess.PIPE, cwd=None)
-        self.tell(ended.stderr.decode(errors="replace"), "red" if ended.returncode else "grey")
+        self.show_status(ended.stderr.decode(errors="replace"), "red" if ended.returncode else "grey")
 
     async def _close_all(self) -> None:
         while len(self.screen_stack) > 1:
@@ -238,18 +240,18 @@ class RotaApp(BaseApp):
     async def _listen(self) -> None:
         while True:
             try:
-                await self._hear_nudges()
+                await self._follow_changes()
                 self.outage = "The daemon is stopping."
             except RotaError as error:
                 self.outage = str(error)
             self.draw_bars()
             await self.clock.sleep(_RETRY_AFTER)
 
-    async def _hear_nudges(self) -> None:
-        async with aclosing(self.client.stream(("changes",), {}, timeout=_LONGEST_SILENCE)) as nudges:
-            async for _ in nudges:
+    async def _follow_changes(self) -> None:
+        async with aclosing(self.client.stream(("changes",), {}, timeout=_STREAM_TIMEOUT)) as changes:
+            async for _ in changes:
                 if self.outage or not self.connections:
-                    self.news = ("Connected.", "green") if self.outage else self.news
+                    self.status_line = ("Connected.", "green") if self.outage else self.status_line
                     self.outage, self.connections = "", self.connections + 1
                 if self.view:
                     self.view.stale.set()

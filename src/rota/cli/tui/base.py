@@ -10,7 +10,7 @@ from textual.screen import Screen
 
 from rota.cli.tui.actions import EditOutboxItem, KeyAction, OpenHistory, OpenLog, OpenTask
 from rota.cli.tui.blocks import Cell
-from rota.cli.tui.work import begin
+from rota.cli.tui.work import start_worker
 from rota.client.asynchronous import AsyncClient
 from rota.core.clock import Clock
 from rota.core.errors import RotaError
@@ -25,15 +25,15 @@ class BaseApp(App[None]):
         self.needs: list[Any] = []
         self.unsent: dict[str, str] = {}  # By what it is, such as "reply to task 3".
         self.task_folder, self.task_has_worktree = "", False  # As last chosen for a new task.
-        self.news: Cell = ("", "")
-        self.outage = ""  # Why the daemon cannot be heard.
+        self.status_line: Cell = ("", "")
+        self.outage = ""  # Why the daemon cannot be reached.
         self.connections = 0
-        self.saved_versions: set[str] = set()  # Of the edits made here, which are no surprise.
+        self.saved_versions: set[str] = set()  # Of the edits made here, which need no warning.
         self.key_is_repeat = False
         self._in_flight: set[object] = set()
 
     @abstractmethod
-    async def perform(self, deed: KeyAction) -> None: ...
+    async def perform(self, key_action: KeyAction) -> None: ...
 
     @abstractmethod
     async def open(self, place: OpenTask | OpenLog | OpenHistory | EditOutboxItem) -> None: ...
@@ -50,16 +50,16 @@ class BaseApp(App[None]):
     @abstractmethod
     def draw_bars(self) -> None: ...
 
-    def tell(self, words: str, style: str = "") -> None:
-        if self.news != (words, style):
-            self.news = (words, style)
+    def show_status(self, words: str, style: str = "") -> None:
+        if self.status_line != (words, style):
+            self.status_line = (words, style)
             self.draw_bars()
 
     async def close(self, view: Screen[None]) -> bool:
         """Return False if the person has left it already."""
-        if is_in_sight := self.screen is view:
+        if is_visible := self.screen is view:
             await self.pop_screen()
-        return is_in_sight
+        return is_visible
 
     def send(self, route: tuple[str | int, ...], body: dict[str, object]) -> None:
         self._request(route, partial(self._post, route, body))
@@ -68,7 +68,7 @@ class BaseApp(App[None]):
         self._request(what, request, if_refused=f"Your {what} is kept.")
 
     async def _post(self, route: tuple[str | int, ...], body: dict[str, object]) -> None:
-        self.tell((await self.client.post(*route, **body))["words"], "green")
+        self.show_status((await self.client.post(*route, **body))["words"], "green")
 
     def _request(self, name: object, request: Callable[[], Awaitable[None]], if_refused: str = "") -> None:
         """One of a name at a time. It is the application's work, so leaving a screen cannot cancel it."""
@@ -76,14 +76,14 @@ class BaseApp(App[None]):
         async def ask() -> None:
             try:
                 await request()
-                if self.news == _ASKING:
-                    self.tell("")
+                if self.status_line == _ASKING:
+                    self.show_status("")
             except RotaError as error:
-                self.tell(f"{error}\n{if_refused}", "red")
+                self.show_status(f"{error}\n{if_refused}", "red")
             finally:
                 self._in_flight.remove(name)
 
         if name not in self._in_flight:
             self._in_flight.add(name)
-            begin(self, ask)
-        self.tell(*_ASKING)
+            start_worker(self, ask)
+        self.show_status(*_ASKING)

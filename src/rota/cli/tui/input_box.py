@@ -10,7 +10,7 @@ from rota.cli.tui.base import BaseApp
 
 
 class TypingBox(TextArea):
-    """What differs from `original` outlives the box, as the cockpit's unsent text called `what`."""
+    """What differs from `original` outlives the box, as the app's unsent text called `what`."""
 
     def __init__(self, what: str, original: str = "", *, placeholder: str = "") -> None:
         super().__init__(original, placeholder=placeholder, compact=True, highlight_cursor_line=False)

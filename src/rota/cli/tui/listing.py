@@ -1,4 +1,4 @@
-"""A table whose selection is a thing, not a position."""
+"""A table whose selection follows its item when the rows move."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -43,30 +43,30 @@ class ListTable(ScrollView, can_focus=True):
         self.selected: ListRow | None = None
         self._headings = [(heading, "grey") for heading in headings]
         self._widths: list[int] = []
-        self._place = 0  # Of the selected row, or where it last was.
+        self._index = 0  # Of the selected row, or where it last was.
 
     def show(self, rows: list[ListRow]) -> None:
-        places = {row.key: place for place, row in enumerate(rows)}
-        place = places.get(self.selected.key) if self.selected else None
-        self.rows, self.selected = rows, None if place is None else rows[place]
+        indexes = {row.key: index for index, row in enumerate(rows)}
+        index = indexes.get(self.selected.key) if self.selected else None
+        self.rows, self.selected = rows, None if index is None else rows[index]
         columns = zip(self._headings, *(row.cells for row in rows), strict=True)
         self._widths = [max(map(cell_len, {text for text, _ in column})) for column in columns]
         self.virtual_size = Size(0, len(rows) + 1)
-        if place is not None and place != self._place:
-            self.select(place)
+        if index is not None and index != self._index:
+            self.select(index)
         self.refresh()
 
-    def select(self, place: int) -> None:
+    def select(self, index: int) -> None:
         if self.rows:
-            self._place = max(min(place, len(self.rows) - 1), 0)
-            self.selected = self.rows[self._place]
+            self._index = max(min(index, len(self.rows) - 1), 0)
+            self.selected = self.rows[self._index]
             self.on_resize()
 
     def move(self, rows: int) -> None:
-        self.select(self._place + (rows if self.selected or rows != 1 else 0))
+        self.select(self._index + (rows if self.selected or rows != 1 else 0))
 
     def on_resize(self) -> None:
-        top = max(min(self.scroll_offset.y, self._place), self._place - max(self.size.height - 2, 0))
+        top = max(min(self.scroll_offset.y, self._index), self._index - max(self.size.height - 2, 0))
         self.scroll_to(y=top, animate=False, immediate=True, force=True)
         self.refresh()
 
@@ -82,13 +82,13 @@ class ListTable(ScrollView, can_focus=True):
             self.post_message(self.Clicked())
 
     def render_line(self, y: int) -> Strip:
-        width, place = self.scrollable_content_region.width, self.scroll_offset.y + y - 1
-        if not self.rows or place >= len(self.rows):
+        width, index = self.scrollable_content_region.width, self.scroll_offset.y + y - 1
+        if not self.rows or index >= len(self.rows):
             return Strip.blank(width, self.rich_style)
-        is_selected = bool(y) and self.rows[place] is self.selected
+        is_selected = bool(y) and self.rows[index] is self.selected
         cells = [("▌" if is_selected else " ", "")]
         room = width - 1
-        for number, (text, style) in enumerate(self.rows[place].cells if y else self._headings, 1):
+        for number, (text, style) in enumerate(self.rows[index].cells if y else self._headings, 1):
             is_last = number == len(self._widths)
             size = room if is_last else min(self._widths[number - 1] + _GAP, max(width // 3, 8), room)
             shown = (

@@ -17,7 +17,7 @@ _MOST_RUNS = 10_000
 class ListSource(ABC):
     headings: tuple[str, ...]
     empty: str
-    selects_arrivals = True
+    selects_new_rows = True
 
     @abstractmethod
     async def fetch(self, client: AsyncClient, needs: list[Any]) -> list[Any]: ...
@@ -26,7 +26,7 @@ class ListSource(ABC):
     def row(self, item: Any) -> ListRow: ...
 
     @abstractmethod
-    def deeds(self, item: Any) -> list[KeyAction]: ...
+    def key_actions(self, item: Any) -> list[KeyAction]: ...
 
     @abstractmethod
     def title(self, item: Any) -> str: ...
@@ -41,7 +41,7 @@ class ListSource(ABC):
     def log(self, item: Any) -> OpenLog | None:
         return None
 
-    def reach_further(self, listed: int) -> bool:
+    def load_more(self, listed: int) -> bool:
         """Told that the person is at the end of the list, say whether the next fetch may bring more."""
         return False
 
@@ -49,7 +49,7 @@ class ListSource(ABC):
 class Needs(ListSource):
     headings = ("id", "kind", "from", "what")
     empty = "Nothing needs you."
-    selects_arrivals = False  # A question that appears under a finger must not be answered by it.
+    selects_new_rows = False  # A question that appears under a finger must not be answered by it.
     _diff_shown: tuple[str, str] = ("", "")  # Its need's id, and its version.
 
     async def fetch(self, client: AsyncClient, needs: list[Any]) -> list[Any]:
@@ -59,7 +59,7 @@ class Needs(ListSource):
         cells = [(item["id"], "bold"), (item["kind"], "yellow"), (_whose(item), ""), (item["words"], "")]
         return ListRow(item["id"], cells, item)
 
-    def deeds(self, item: Any) -> list[KeyAction]:
+    def key_actions(self, item: Any) -> list[KeyAction]:
         if item["kind"] == "changes":  # With no diff shown, only an unreadable worktree can be discarded.
             need, version = self._diff_shown
             item = item | {"version": version if need == item["id"] else ""}
@@ -99,7 +99,7 @@ class Workflows(ListSource):
         name = (item["name"], "red" if item["error"] else "bold")
         return ListRow(item["name"], [name, badge(item), (item["next_words"], ""), last], item)
 
-    def deeds(self, item: Any) -> list[KeyAction]:
+    def key_actions(self, item: Any) -> list[KeyAction]:
         return actions.for_workflow(item)
 
     def title(self, item: Any) -> str:
@@ -114,8 +114,8 @@ class Workflows(ListSource):
         why = await client.get("workflows", item["name"], "why")
         described = await client.get("workflows", item["name"])
         lately = [("Lately", "\n".join(why["past"][-3:])), ("Ahead", "\n".join(why["ahead"]))]
-        said = [item["sentence"], *why["ahead"]]
-        rest = [(fact["label"], fact["words"]) for fact in described["facts"] if fact["words"] not in said]
+        answer = [item["sentence"], *why["ahead"]]
+        rest = [(fact["label"], fact["words"]) for fact in described["facts"] if fact["words"] not in answer]
         return facts([*lately, *rest])
 
 
@@ -129,7 +129,7 @@ class Services(ListSource):
     def row(self, item: Any) -> ListRow:
         return ListRow(item["name"], [(item["name"], "bold"), badge(item), (item["words"], "")], item)
 
-    def deeds(self, item: Any) -> list[KeyAction]:
+    def key_actions(self, item: Any) -> list[KeyAction]:
         return actions.for_service(item)
 
     def title(self, item: Any) -> str:
@@ -157,7 +157,7 @@ class Runs(ListSource):
         cells = [(str(item["id"]), "grey"), (item["workflow"], "bold"), badge(item), (item["when_words"], "")]
         return ListRow(item["id"], [*cells, (words, "")], item)
 
-    def deeds(self, item: Any) -> list[KeyAction]:
+    def key_actions(self, item: Any) -> list[KeyAction]:
         return actions.for_run(item)
 
     def title(self, item: Any) -> str:
@@ -170,7 +170,7 @@ class Runs(ListSource):
     def log(self, item: Any) -> OpenLog | None:
         return OpenLog("runs", item["id"])
 
-    def reach_further(self, listed: int) -> bool:
+    def load_more(self, listed: int) -> bool:
         if listed < self._limit or self._limit >= _MOST_RUNS:
             return False
         self._limit += _RUNS_AT_ONCE
@@ -188,7 +188,7 @@ class Tasks(ListSource):
         rest = [(item[name], "") for name in ("when_words", "cost_words", "title")]
         return ListRow(item["id"], [(str(item["id"]), "grey"), badge(item), *rest], item)
 
-    def deeds(self, item: Any) -> list[KeyAction]:
+    def key_actions(self, item: Any) -> list[KeyAction]:
         return actions.for_task(item)
 
     def title(self, item: Any) -> str:

@@ -20,7 +20,7 @@ from rota.cli.tui.blocks import Block, Prose, badge, broken, prose
 from rota.cli.tui.lists import Runs, Services
 from rota.cli.tui.pager import Pager
 from rota.cli.tui.view import View, line_of
-from rota.cli.tui.work import begin
+from rota.cli.tui.work import start_worker
 from rota.client.http import NoDaemon, Unanswered
 from rota.core.ansi import LINE_CODE, SCREEN_CODE, tamed
 from rota.core.errors import RotaError
@@ -34,6 +34,8 @@ _CODE = re.compile(LINE_CODE)
 _OTHER_CODES = re.compile(SCREEN_CODE.encode())
 _RESETS = ("\x1b[0m", "\x1b[m", "\x1b[00m")
 _LEFT_OUT = Prose("Earlier output is left out here. `rota logs` prints all that is kept.", "grey")
+_BETWEEN_DRAWS = 0.15
+_LONGEST_HEADING = 160  # The list that it was opened from has the rest.
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,10 +105,6 @@ def _texts(raw: bytes) -> list[str]:
     )
 
 
-_BETWEEN_DRAWS = 0.15
-_LONGEST_HEADING = 160  # The list that it was opened from has the rest.
-
-
 class LogPager(Pager):
     """It holds still while the person reads further up, and catches up when they return to the end."""
 
@@ -114,12 +112,12 @@ class LogPager(Pager):
         super().__init__(follows=True)
         self._source: OpenLog | None = None
         self._stream: object = None
-        self._has_news = asyncio.Event()
+        self._changed = asyncio.Event()
 
     def follow(self, source: OpenLog | None, item: Any = None) -> None:
-        cockpit = cast(BaseApp, self.app)
+        app = cast(BaseApp, self.app)
         # A stream ends with its daemon, and when its service is stopped.
-        stream = (source, cockpit.connections, item and item.get("pid"))
+        stream = (source, app.connections, item and item.get("pid"))
         if stream == self._stream:
             return
         self.workers.cancel_node(self)
@@ -127,35 +125,35 @@ class LogPager(Pager):
             self.show([], afresh=True)
         self._source, self._stream = source, stream
         if source:
-            tail = LogBuffer()
-            begin(self, partial(self._read, cockpit, source, tail))
-            begin(self, partial(self._draw, cockpit, tail))
+            buffer = LogBuffer()
+            start_worker(self, partial(self._read, app, source, buffer))
+            start_worker(self, partial(self._draw, app, buffer))
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
-        self._has_news.set()
+        self._changed.set()
 
-    async def _read(self, cockpit: BaseApp, source: OpenLog, tail: LogBuffer) -> None:
+    async def _read(self, app: BaseApp, source: OpenLog, buffer: LogBuffer) -> None:
         route = (source.kind, source.name, "output")
         try:
-            async with aclosing(cockpit.client.stream(route, {"follow": 1})) as pieces:
+            async with aclosing(app.client.stream(route, {"follow": 1})) as pieces:
                 async for piece in pieces:
-                    tail.add(piece)
-                    self._has_news.set()
+                    buffer.add(piece)
+                    self._changed.set()
         except (NoDaemon, Unanswered):
             return
         except RotaError as error:
             self.show(prose(str(error), "red"), afresh=True)
         else:
-            if not tail.blocks():
+            if not buffer.blocks():
                 self.show([Prose("It printed nothing.", "grey")], afresh=True)
 
-    async def _draw(self, cockpit: BaseApp, tail: LogBuffer) -> None:
-        while await self._has_news.wait():
-            self._has_news.clear()
-            if self.is_at_end and (blocks := tail.blocks()):
+    async def _draw(self, app: BaseApp, buffer: LogBuffer) -> None:
+        while await self._changed.wait():
+            self._changed.clear()
+            if self.is_at_end and (blocks := buffer.blocks()):
                 self.show(blocks)
-                await cockpit.clock.sleep(_BETWEEN_DRAWS)
+                await app.clock.sleep(_BETWEEN_DRAWS)
 
 
 class LogScreen(View):
@@ -163,7 +161,7 @@ class LogScreen(View):
 
     def __init__(self, source: OpenLog) -> None:
         super().__init__()
-        self._source, self._subject = source, Runs() if source.kind == "runs" else Services()
+        self._source, self._list_source = source, Runs() if source.kind == "runs" else Services()
         self._heading, self._output = Static(classes="heading"), LogPager()
         self._item: Any = None
 
@@ -172,18 +170,18 @@ class LogScreen(View):
         yield self._output
 
     async def load(self) -> None:
-        found = await self.cockpit.client.get(self._source.kind, self._source.name)
+        found = await self.rota_app.client.get(self._source.kind, self._source.name)
         self._item = item = found.get("service", found)
-        title, words = one_line(self._subject.title(item)), one_line(item["words"], _LONGEST_HEADING)
+        title, words = one_line(self._list_source.title(item)), one_line(item["words"], _LONGEST_HEADING)
         self._heading.update(line_of((f"{title}  ", "bold"), badge(item), (f"  {words}", "grey")))
         self._output.follow(self._source, item)
 
-    def deeds(self) -> list[KeyAction]:
-        every = self._subject.deeds(self._item) if self._item else []
-        return [deed for deed in every if deed.effect != self._source]
+    def key_actions(self) -> list[KeyAction]:
+        every = self._list_source.key_actions(self._item) if self._item else []
+        return [key_action for key_action in every if key_action.effect != self._source]
 
     def hints(self) -> list[tuple[str, str]]:
         return [*super().hints(), ("↑↓", "scroll"), ("end", "follow")]
 
-    def rest(self) -> None:
+    def stop_background_work(self) -> None:
         self._output.follow(None)

@@ -11,7 +11,7 @@ from textual.content import Content
 
 from rota.cli.tui.actions import OpenTask
 from rota.cli.tui.base import BaseApp
-from rota.cli.tui.view import TABS, view_in_sight
+from rota.cli.tui.view import TABS, visible_view
 from rota.core.errors import RotaError
 from rota.core.text import one_line
 
@@ -24,31 +24,34 @@ class Commands(Provider):
     """Titles are given as `Content`, since the palette would read a plain string as markup."""
 
     async def startup(self) -> None:
-        cockpit = cast(BaseApp, self.app)
-        deeds = view.deeds() if (view := view_in_sight(cockpit)) else []
+        app = cast(BaseApp, self.app)
+        key_actions = view.key_actions() if (view := visible_view(app)) else []
         self._here: list[Command] = [
-            *((f"{deed.label.capitalize()} ({deed.key})", partial(cockpit.perform, deed)) for deed in deeds),
-            ("New task (N)", partial(cockpit.run_action, "new_task")),
-            *((f"Go to {title}", partial(cockpit.action_tab, tab)) for tab, title in TABS.items()),
-            ("Reload the config", partial(cockpit.send, ("reload",), {})),
-            ("Help", partial(cockpit.run_action, "help")),
-            ("Quit", cockpit.action_quit),
+            *(
+                (f"{key_action.label.capitalize()} ({key_action.key})", partial(app.perform, key_action))
+                for key_action in key_actions
+            ),
+            ("New task (N)", partial(app.run_action, "new_task")),
+            *((f"Go to {title}", partial(app.action_tab, tab)) for tab, title in TABS.items()),
+            ("Reload the config", partial(app.send, ("reload",), {})),
+            ("Help", partial(app.run_action, "help")),
+            ("Quit", app.action_quit),
         ]
         self._named: list[Command] = []
         # Each key cancels the search before it, and with it anything that `startup` still awaits.
-        self._naming = asyncio.create_task(self._read_names(cockpit))
+        self._naming = asyncio.create_task(self._read_names(app))
 
     async def shutdown(self) -> None:
         self._naming.cancel()
 
-    async def _read_names(self, cockpit: BaseApp) -> None:
+    async def _read_names(self, app: BaseApp) -> None:
         with suppress(RotaError):  # The screen behind says why.
             for tab, noun in (("workflows", "Workflow"), ("services", "Service")):
-                names = [each["name"] for each in await cockpit.client.get(tab)]
-                self._named += [(f"{noun} {name}", partial(cockpit.go_to, tab, name)) for name in names]
+                names = [each["name"] for each in await app.client.get(tab)]
+                self._named += [(f"{noun} {name}", partial(app.go_to, tab, name)) for name in names]
             self._named += [
-                (f"Task {task['id']}: {task['title']}", partial(cockpit.open, OpenTask(task["id"])))
-                for task in await cockpit.client.get("tasks")
+                (f"Task {task['id']}: {task['title']}", partial(app.open, OpenTask(task["id"])))
+                for task in await app.client.get("tasks")
             ]
 
     async def discover(self) -> Hits:

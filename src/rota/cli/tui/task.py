@@ -15,7 +15,7 @@ from rota.cli.tui.blocks import BLANK, Block, Prose, badge, need_blocks, prose, 
 from rota.cli.tui.input_box import TypingBox, forget_sent
 from rota.cli.tui.pager import Pager
 from rota.cli.tui.view import View, line_of
-from rota.cli.tui.work import begin
+from rota.cli.tui.work import start_worker
 from rota.core.text import one_line
 
 _RESULT_LINES = 3
@@ -61,32 +61,32 @@ class TaskSection:
 
 class Conversation:
     def __init__(self) -> None:
-        self.chapters: dict[int, TaskSection] = {}
+        self.sections: dict[int, TaskSection] = {}
         self.has_earlier = False
         self.resume: tuple[int, int] | None = None
         self.draft = ""
 
     def take(self, reading: Any) -> None:
         for section in reading["sections"]:
-            chapter = self.chapters.setdefault(section["key"], TaskSection(section))
-            chapter.section = section
+            task_section = self.sections.setdefault(section["key"], TaskSection(section))
+            task_section.section = section
             if section["steps"]:
-                chapter.take(section["steps"])
+                task_section.take(section["steps"])
 
     def latest_unread(self) -> TaskSection | None:
         return next(
-            (each for _, each in sorted(self.chapters.items(), reverse=True) if each.has_unread), None
+            (each for _, each in sorted(self.sections.items(), reverse=True) if each.has_unread), None
         )
 
     def blocks(self, *, full: bool, since: int = 0) -> list[Block]:
-        """Of the chapters whose key is at least `since`."""
+        """Of the sections whose key is at least `since`."""
         blocks: list[Block] = [Prose("Press e for earlier runs.", "grey"), BLANK] * (
             self.has_earlier and not since
         )
-        for key, chapter in sorted(self.chapters.items()):
+        for key, task_section in sorted(self.sections.items()):
             if key >= since:
                 is_written = self.resume is not None and key == self.resume[0]
-                blocks += chapter.blocks(full=full, draft=self.draft if is_written else "")
+                blocks += task_section.blocks(full=full, draft=self.draft if is_written else "")
         return blocks
 
 
@@ -143,7 +143,7 @@ class TaskScreen(View):
         yield self._reply
 
     async def load(self) -> None:
-        client, conversation = self.cockpit.client, self._conversation
+        client, conversation = self.rota_app.client, self._conversation
         if place := conversation.resume:
             now = await client.get(
                 "tasks", self._number, "news", run=place[0] or None, entry=place[1] or None
@@ -151,7 +151,7 @@ class TaskScreen(View):
         else:
             now = await client.get("tasks", self._number, "reading", run=self._at_run)
         reading, self._view = now["reading"], now["task"]
-        is_first = not conversation.chapters
+        is_first = not conversation.sections
         conversation.take(reading)
         conversation.has_earlier |= is_first and reading["has_earlier"]
         conversation.resume, conversation.draft = reading["resume"] and tuple(reading["resume"]), now["draft"]
@@ -159,15 +159,15 @@ class TaskScreen(View):
             return
         if reading["behind"]:
             self.stale.set()
-        if self._listening_on != self.cockpit.connections:
-            self._listening_on = self.cockpit.connections
-            begin(self, self._hear_drafts, replacing="drafts")
+        if self._listening_on != self.rota_app.connections:
+            self._listening_on = self.rota_app.connections
+            start_worker(self, self._follow_drafts, replacing="drafts")
         title, totals = one_line(self._view["title"]), self._view["totals"]["words"]
         heading = (f"Task {self._number}: {title}  ", "bold"), badge(self._view), (f"  {totals}", "grey")
         self._heading.update(line_of(*heading))
         self._pager.show(self._blocks(), afresh=is_first)
 
-    def deeds(self) -> list[KeyAction]:
+    def key_actions(self) -> list[KeyAction]:
         if self._view is None:
             return []
         conversation = self._conversation
@@ -181,14 +181,14 @@ class TaskScreen(View):
             (not conversation.resume, KeyAction(".", "latest run", OnScreen("latest"))),
             (True, KeyAction("f", "brief results" if self._is_full else "full results", OnScreen("full"))),
         ]
-        stop = [deed for deed in actions.for_task(self._view) if deed.key != "enter"]
-        return [*(deed for applies, deed in offered if applies), *stop]
+        stop = [key_action for key_action in actions.for_task(self._view) if key_action.key != "enter"]
+        return [*(key_action for applies, key_action in offered if applies), *stop]
 
     def hints(self) -> list[tuple[str, str]]:
         typing = [("enter", "send"), ("ctrl+j", "new line"), ("esc", "stop typing")]
         return typing if self.is_typing else super().hints()
 
-    def rest(self) -> None:
+    def stop_background_work(self) -> None:
         self._listening_on = 0
         self.workers.cancel_group(self, "drafts")
 
@@ -211,41 +211,41 @@ class TaskScreen(View):
         self.stale.set()
 
     def action_earlier(self) -> None:
-        begin(self, self._read_earlier, replacing="earlier")
+        start_worker(self, self._read_earlier, replacing="earlier")
 
     async def action_answer(self) -> None:
-        await self.cockpit.go_to("needs", self._needs()[0]["id"])
+        await self.rota_app.go_to("needs", self._needs()[0]["id"])
 
     def action_send(self) -> None:
         if self.is_typing and self._reply.text.strip():
-            self.cockpit.send_typed(self._reply.what, partial(self._send, self._reply.text))
+            self.rota_app.send_typed(self._reply.what, partial(self._send, self._reply.text))
 
     async def _send(self, message: str) -> None:
-        cockpit = self.cockpit
-        await cockpit.client.share_environment()
-        await cockpit.client.post("tasks", self._number, "say", message=message)
-        forget_sent(cockpit, self._reply.what, message)
+        app = self.rota_app
+        await app.client.share_environment()
+        await app.client.post("tasks", self._number, "say", message=message)
+        forget_sent(app, self._reply.what, message)
         if self.is_attached:
             self._pager.action_go(-1)
             if not self._conversation.resume:
                 self.action_latest()
 
     async def _read_earlier(self) -> None:
-        client, conversation = self.cockpit.client, self._conversation
+        client, conversation = self.rota_app.client, self._conversation
         with self.reporting():
-            since = min(conversation.chapters, default=0)
+            since = min(conversation.sections, default=0)
             if not conversation.latest_unread():
                 reading = await client.get("tasks", self._number, "earlier", run=since)
                 conversation.take(reading)
                 conversation.has_earlier = reading["has_earlier"]
-            if chapter := conversation.latest_unread():
-                since = chapter.section["key"]
+            if task_section := conversation.latest_unread():
+                since = task_section.section["key"]
                 steps = await client.get(
-                    "tasks", self._number, "steps", run=since or None, entry=chapter.earlier
+                    "tasks", self._number, "steps", run=since or None, entry=task_section.earlier
                 )
                 # All that follows its heading, and the line that offered these steps.
                 old = len(conversation.blocks(full=self._is_full, since=since)) - 2
-                chapter.take(steps, is_earlier=True)
+                task_section.take(steps, is_earlier=True)
             else:
                 old = len(conversation.blocks(full=self._is_full, since=since))
             if conversation is self._conversation:
@@ -253,14 +253,14 @@ class TaskScreen(View):
                 self._pager.show_with_earlier(self._blocks(), max(first_old, 0))
         self.draw_bars()
 
-    async def _hear_drafts(self) -> None:
+    async def _follow_drafts(self) -> None:
         with self.reporting():
-            async with aclosing(self.cockpit.client.stream(("changes",), {"drafts": 1})) as nudges:
-                async for _ in nudges:
+            async with aclosing(self.rota_app.client.stream(("changes",), {"drafts": 1})) as changes:
+                async for _ in changes:
                     self.stale.set()
 
     def _needs(self) -> list[Any]:
-        return [need for need in self.cockpit.needs if need["task"] == self._number]
+        return [need for need in self.rota_app.needs if need["task"] == self._number]
 
     def _blocks(self) -> list[Block]:
         blocks = self._conversation.blocks(full=self._is_full)

@@ -1,4 +1,4 @@
-"""What every screen shares: the bars, keeping up with the daemon, and turning a key into a deed."""
+"""What every screen shares: the bars, keeping up with the daemon, and turning a key into an action."""
 
 import asyncio
 from abc import abstractmethod
@@ -16,7 +16,7 @@ from textual.widgets import Input, Static, TextArea
 from rota.cli.tui.actions import KeyAction, Post
 from rota.cli.tui.base import BaseApp
 from rota.cli.tui.blocks import Cell, styled
-from rota.cli.tui.work import begin
+from rota.cli.tui.work import start_worker
 from rota.client.http import NoDaemon, Unanswered
 from rota.core.errors import RotaError
 from rota.core.text import one_line
@@ -29,9 +29,9 @@ TABS = {
     "tasks": "Tasks",
 }
 
-_DEED_KEYS = ("enter", *"aAdwPDLrpuxtlhsRienf.")
-_LONGEST_REST = 2
-_LONGEST_NEWS = 2000
+_ACTION_KEYS = ("enter", *"aAdwPDLrpuxtlhsRienf.")
+_LONGEST_PAUSE = 2
+_LONGEST_STATUS = 2000
 
 
 def line_of(*cells: Cell) -> Text:
@@ -43,7 +43,7 @@ class View(Screen[None]):
 
     # With priority, keys take effect in the order typed, even when they arrive together over SSH.
     BINDINGS: ClassVar[list[BindingType]] = [
-        *(Binding(key, f"deed({key!r})", priority=True) for key in _DEED_KEYS),
+        *(Binding(key, f"run_key({key!r})", priority=True) for key in _ACTION_KEYS),
         *(Binding(str(number), f"app.tab({tab!r})", priority=True) for number, tab in enumerate(TABS, 1)),
         Binding("N", "app.new_task", priority=True),
         Binding("escape", "back", priority=True),
@@ -57,7 +57,7 @@ class View(Screen[None]):
         self.stale = asyncio.Event()
 
     @property
-    def cockpit(self) -> BaseApp:
+    def rota_app(self) -> BaseApp:
         return cast(BaseApp, self.app)
 
     @property
@@ -71,17 +71,17 @@ class View(Screen[None]):
     async def load(self) -> None: ...
 
     @abstractmethod
-    def deeds(self) -> list[KeyAction]: ...
+    def key_actions(self) -> list[KeyAction]: ...
 
     def hints(self) -> list[tuple[str, str]]:
         back = [] if self is self.app.screen_stack[0] else [("esc", "back")]
-        return [*((deed.key, deed.label) for deed in self.deeds()), *back]
+        return [*((key_action.key, key_action.label) for key_action in self.key_actions()), *back]
 
     def is_read_through(self) -> bool:
         return True
 
-    def rest(self) -> None:
-        """Stop what is not worth doing out of sight."""
+    def stop_background_work(self) -> None:
+        """Called when the screen is hidden."""
 
     def compose(self) -> ComposeResult:
         yield Static(id="tabs")
@@ -90,15 +90,15 @@ class View(Screen[None]):
         yield Static(id="keys")
 
     def on_mount(self) -> None:
-        begin(self, self._keep_up)
+        start_worker(self, self._reload_when_stale)
 
     def on_screen_resume(self) -> None:
         self.stale.set()
         self.draw_bars()
 
     def on_screen_suspend(self) -> None:
-        if view_in_sight(self.cockpit) is not self:
-            self.rest()
+        if visible_view(self.rota_app) is not self:
+            self.stop_background_work()
 
     def on_resize(self) -> None:
         self.draw_bars()
@@ -108,15 +108,15 @@ class View(Screen[None]):
 
     def on_click(self, event: Click) -> None:
         if tab := event.style.meta.get("tab"):
-            self.app.call_later(self.cockpit.action_tab, tab)
+            self.app.call_later(self.rota_app.action_tab, tab)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return not (self.is_typing and action in ("deed", "move", "turn"))
+        return not (self.is_typing and action in ("run_key", "move", "turn"))
 
-    async def action_deed(self, key: str) -> None:
-        deed = next((deed for deed in self.deeds() if deed.key == key), None)
-        if deed and not (isinstance(deed.effect, Post) and self.cockpit.key_is_repeat):
-            await self.cockpit.perform(deed)
+    async def action_run_key(self, key: str) -> None:
+        key_action = next((key_action for key_action in self.key_actions() if key_action.key == key), None)
+        if key_action and not (isinstance(key_action.effect, Post) and self.rota_app.key_is_repeat):
+            await self.rota_app.perform(key_action)
 
     async def action_back(self) -> None:
         if len(self.app.screen_stack) > 1:
@@ -130,22 +130,22 @@ class View(Screen[None]):
         except (NoDaemon, Unanswered):
             return
         except RotaError as error:
-            self.cockpit.tell(str(error), "red")
+            self.rota_app.show_status(str(error), "red")
 
     def draw_bars(self) -> None:
         if not self.query("#keys"):
             return
-        cockpit, tabs = self.cockpit, line_of((" Rota ", "bold"))
+        app, tabs = self.rota_app, line_of((" Rota ", "bold"))
         for number, (tab, title) in enumerate(TABS.items(), 1):
-            waiting = f" ({len(cockpit.needs):,})" if tab == "needs" and cockpit.needs else ""
-            style = "bold reverse" if tab == cockpit.current_mode else "bold yellow" if waiting else ""
+            waiting = f" ({len(app.needs):,})" if tab == "needs" and app.needs else ""
+            style = "bold reverse" if tab == app.current_mode else "bold yellow" if waiting else ""
             tabs += Text(" ") + Text.assemble((f" {number} {title}{waiting} ", style), meta={"tab": tab})
         self._draw("#tabs", tabs)
-        words, style = cockpit.news
-        if outage := cockpit.outage:
+        words, style = app.status_line
+        if outage := app.outage:
             refusal = words.removeprefix(outage) if style == "red" else ""
             words, style = f"Reconnecting. {outage}\n{refusal}", "bold red"
-        lines = filter(None, (one_line(line, _LONGEST_NEWS) for line in words.split("\n")))
+        lines = filter(None, (one_line(line, _LONGEST_STATUS) for line in words.split("\n")))
         self._draw("#news", line_of(("\n".join(lines), style)))
         self._draw("#keys", self._footer())
 
@@ -162,20 +162,20 @@ class View(Screen[None]):
             *(cell for key, label in hints + last for cell in ((key, "bold"), (f" {label}  ", "grey")))
         )
 
-    async def _keep_up(self) -> None:
-        cockpit = self.cockpit
+    async def _reload_when_stale(self) -> None:
+        app = self.rota_app
         while await self.stale.wait():
             self.stale.clear()
-            began = cockpit.clock.awake()
+            began = app.clock.awake()
             with self.reporting():
-                cockpit.needs = await cockpit.client.get("needs")
+                app.needs = await app.client.get("needs")
                 await self.load()
-                await cockpit.save_superseded_edits()
+                await app.save_superseded_edits()
             self.draw_bars()
             # A long list that keeps changing must leave most of the daemon's time to its work.
-            await cockpit.clock.sleep(min(3 * (cockpit.clock.awake() - began), _LONGEST_REST))
+            await app.clock.sleep(min(3 * (app.clock.awake() - began), _LONGEST_PAUSE))
 
 
-def view_in_sight(app: BaseApp) -> View | None:
+def visible_view(app: BaseApp) -> View | None:
     """The top screen, under any dialog."""
     return next((screen for screen in reversed(app.screen_stack) if isinstance(screen, View)), None)

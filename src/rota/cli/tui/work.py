@@ -5,8 +5,10 @@ from collections.abc import Awaitable, Callable
 from textual.dom import DOMNode
 
 
-def begin(owner: DOMNode, work: Callable[[], Awaitable[None]], *, replacing: str | None = None) -> None:
-    """It ends when its owner does, or when other work is begun `replacing` the same name."""
+def start_worker(
+    owner: DOMNode, work: Callable[[], Awaitable[None]], *, replacing: str | None = None
+) -> None:
+    """It ends when its owner does, or when other work is started `replacing` the same name."""
 
     async def do() -> None:
         await work()

@@ -40,28 +40,28 @@ class WritingScreen(View):
 
     def action_send(self) -> None:
         if self._box.text == self._box.original:
-            self.cockpit.tell("There is nothing new to send. Esc goes back.", "yellow")
+            self.rota_app.show_status("There is nothing new to send. Esc goes back.", "yellow")
         else:
-            self.cockpit.send_typed(self._box.what, partial(self._send, self._box.text))
+            self.rota_app.send_typed(self._box.what, partial(self._send, self._box.text))
 
 
 class OutboxItemScreen(WritingScreen):
-    def __init__(self, letter: EditOutboxItem) -> None:
-        super().__init__(letter.words, TypingBox(edit_of(letter.ref), letter.body))
-        self._ref, self._version = letter.ref, letter.version
+    def __init__(self, edit: EditOutboxItem) -> None:
+        super().__init__(edit.words, TypingBox(edit_of(edit.ref), edit.body))
+        self._ref, self._version = edit.ref, edit.version
 
-    def deeds(self) -> list[KeyAction]:
+    def key_actions(self) -> list[KeyAction]:
         return [KeyAction("ctrl+s", "save", OnScreen("send"))]
 
     async def _send(self, text: str) -> None:
-        cockpit, box = self.cockpit, self._box
-        card = await cockpit.client.patch("outbox", self._ref, body=text, version=self._version)
-        box.original, self._version = text, card["version"]
-        cockpit.saved_versions.add(self._version)
-        if cockpit.unsent.get(box.what) == text:  # Otherwise the person has typed on.
-            del cockpit.unsent[box.what]
-            await cockpit.close(self)
-        cockpit.tell(f"Saved. {card['words']}", "green")
+        app, box = self.rota_app, self._box
+        item = await app.client.patch("outbox", self._ref, body=text, version=self._version)
+        box.original, self._version = text, item["version"]
+        app.saved_versions.add(self._version)
+        if app.unsent.get(box.what) == text:  # Otherwise the person has typed on.
+            del app.unsent[box.what]
+            await app.close(self)
+        app.show_status(f"Saved. {item['words']}", "green")
 
 
 class NewTaskScreen(WritingScreen):
@@ -81,10 +81,10 @@ class NewTaskScreen(WritingScreen):
         yield self._worktree
 
     def on_mount(self) -> None:
-        self._folder.insert_text_at_cursor(self.cockpit.task_folder)
+        self._folder.insert_text_at_cursor(self.rota_app.task_folder)
         self._draw_worktree()
 
-    def deeds(self) -> list[KeyAction]:
+    def key_actions(self) -> list[KeyAction]:
         return [
             KeyAction("ctrl+s", "start", OnScreen("send")),
             KeyAction("ctrl+t", "worktree", OnScreen("worktree")),
@@ -95,29 +95,29 @@ class NewTaskScreen(WritingScreen):
         return [start, ("tab", "message" if self.focused is self._folder else "folder"), *rest]
 
     def action_worktree(self) -> None:
-        self.cockpit.task_has_worktree = not self.cockpit.task_has_worktree
+        self.rota_app.task_has_worktree = not self.rota_app.task_has_worktree
         self._draw_worktree()
 
     def on_input_changed(self) -> None:
-        self.cockpit.task_folder = self._folder.value
+        self.rota_app.task_folder = self._folder.value
 
     def on_input_submitted(self) -> None:
         self.set_focus(self._box)
 
     def _draw_worktree(self) -> None:
-        has_one = self.cockpit.task_has_worktree
+        has_one = self.rota_app.task_has_worktree
         words = "Yes: a private checkout, whose changes you land" if has_one else "No: it works in the folder"
         self._worktree.update(line_of(("Worktree  ", "grey"), (words, "")))
 
     async def _send(self, text: str) -> None:
-        cockpit, folder = self.cockpit, self._folder.value.strip()
-        keys: dict[str, object] = {"worktree": True} if cockpit.task_has_worktree else {}
+        app, folder = self.rota_app, self._folder.value.strip()
+        config: dict[str, object] = {"worktree": True} if app.task_has_worktree else {}
         if folder:  # The daemon is in another folder, but has the same home.
-            keys["workdir"] = folder if folder.startswith("~") else os.path.abspath(folder)
-        await cockpit.client.share_environment()
-        said = await cockpit.client.post("tasks", message=text, keys=keys)
-        forget_sent(cockpit, self._box.what, text)
-        if await cockpit.close(self):
-            await cockpit.open(OpenTask(said["task"]))
+            config["workdir"] = folder if folder.startswith("~") else os.path.abspath(folder)
+        await app.client.share_environment()
+        answer = await app.client.post("tasks", message=text, keys=config)
+        forget_sent(app, self._box.what, text)
+        if await app.close(self):
+            await app.open(OpenTask(answer["task"]))
         else:
-            cockpit.tell(said["words"], "green")
+            app.show_status(answer["words"], "green")

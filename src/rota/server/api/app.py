@@ -46,7 +46,7 @@ MODULES = (
 def application(server: ServerState, identify: Callable[[HTTPConnection], Actor]) -> Starlette:
     app = Starlette(
         routes=[route for module in MODULES for route in module.route.all],
-        exception_handlers={HTTPException: _no_such_route, Exception: _surprise},
+        exception_handlers={HTTPException: _no_such_route, Exception: _internal_error},
     )
     app.router.redirect_slashes = False
     app.state.server, app.state.identify = server, identify
@@ -61,6 +61,6 @@ async def _no_such_route(request: Request, error: Exception) -> Response:
     return error_response(error.status_code, words)
 
 
-async def _surprise(request: Request, error: Exception) -> Response:
+async def _internal_error(request: Request, error: Exception) -> Response:
     log = request.app.state.server.engine.paths.daemon_log
     return error_response(500, f"The daemon met an unexpected {type(error).__name__}. See {log}.")

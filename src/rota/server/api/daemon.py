@@ -47,8 +47,8 @@ async def read_spend(call: Call) -> Spend:
 async def shut_down(call: Call) -> Done:
     """Stop the daemon, which ends the runs that are going."""
     call.engine.stop_asked.set()
-    going = [run for run in runs.still_open(call.engine.store.db) if run.outcome is Outcome.RUNNING]
-    return confirmations.ending_runs(call.views, "Stopping the daemon.", going)
+    running = [run for run in runs.still_open(call.engine.store.db) if run.outcome is Outcome.RUNNING]
+    return confirmations.ending_runs(call.views, "Stopping the daemon.", running)
 
 
 @route("POST", "/reload", Level.OWNER)

@@ -81,7 +81,7 @@ async def set_passphrase(call: Call) -> Done:
     return keys.passphrase_changed(keychain)
 
 
-class _Wish(Struct, forbid_unknown_fields=True):
+class _LoginRequest(Struct, forbid_unknown_fields=True):
     redirect_uri: str
     name: str = ""
     scopes: list[str] = []
@@ -96,7 +96,7 @@ class LoginStarted(Struct):
     replaces: list[str]  # The keys that finishing would replace.
 
 
-class _Answer(Struct, forbid_unknown_fields=True):
+class _LoginCode(Struct, forbid_unknown_fields=True):
     redirect_uri: str
     name: str
     scope: str
@@ -110,26 +110,26 @@ class _Answer(Struct, forbid_unknown_fields=True):
 @route("POST", "/logins", Level.OWNER)
 async def begin(call: Call) -> LoginStarted:
     """Begin a Gmail sign-in that returns to `redirect_uri`; optionally `name`, `scopes`, `client_id`."""
-    wish, catalog = call.body(_Wish), call.engine.catalog
+    asked, catalog = call.body(_LoginRequest), call.engine.catalog
     await call.engine.reload()  # The table that names it may have been saved a moment ago.
-    name = wish.name or _only_key(catalog)
-    grants = dict.fromkeys(map(google.grant_for, wish.scopes)) or [google.READING]
+    name = asked.name or _only_key(catalog)
+    grants = dict.fromkeys(map(google.grant_for, asked.scopes)) or [google.READING]
     api, earlier = _api_for(name, catalog), _earlier_login(name, catalog)
-    client_id = wish.client_id.strip() or (earlier and earlier.client_id)
+    client_id = asked.client_id.strip() or (earlier and earlier.client_id)
     if not client_id:
         raise Invalid(
             "Signing in needs an OAuth client of your own. In the Google Cloud console, enable the Gmail API "
             f"and create a client of the type Desktop app. Then run `rota key login {name} --client-id ID`."
         )
-    consents = [google.consent(api, grant, client_id, wish.redirect_uri) for grant in grants]
+    consents = [google.consent(api, grant, client_id, asked.redirect_uri) for grant in grants]
     in_use = [grant.key(name) for grant in grants if catalog.resolver.keychain.has(grant.key(name))]
-    return LoginStarted(name, client_id, bool(wish.client_id), consents, in_use)
+    return LoginStarted(name, client_id, bool(asked.client_id), consents, in_use)
 
 
 @route("POST", "/logins/finish", Level.OWNER)
 async def finish(call: Call) -> Done:
     """Redeem a `code`, with `verifier`, `redirect_uri`, `name`, `scope`, `client_id`, `client_secret`."""
-    answer, catalog = call.body(_Answer), call.engine.catalog
+    answer, catalog = call.body(_LoginCode), call.engine.catalog
     name, grant = answer.name, google.grant_for(answer.scope)
     api, earlier = _api_for(name, catalog), _earlier_login(name, catalog)
     client_secret = answer.client_secret.strip() or (earlier.client_secret if earlier else "")

@@ -54,7 +54,7 @@ async def allow(call: Call, need: str) -> Done:
     question, saved = find_question(call.views.db, need), ""
     if call.body(_Yes).always:
         key, entry = await allow_from_now_on(
-            call.engine.store, call.engine.spec_builder, call.server.author(call.actor), question
+            call.engine.store, call.engine.spec_builder, call.server.workflow_service(call.actor), question
         )
         saved = f"\nSaved in {key}: {entry}"
     answer(call.views.db, call.engine.waits, question, Answer.ALLOWED, call.actor)

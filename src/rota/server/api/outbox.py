@@ -7,7 +7,7 @@ from rota.core.errors import Invalid, Refused
 from rota.core.versions import Current
 from rota.engine.delivery import outbox
 from rota.server.api.routing import Call, Routes
-from rota.server.views.outbox import OutboxItemView, cards, message_version, unsettled_cards
+from rota.server.views.outbox import OutboxItemView, item_views, message_version, unsettled_item_views
 from rota.server.views.shapes import Done
 from rota.store.deliveries import DeliveryKind
 
@@ -23,10 +23,10 @@ async def _current(call: Call, ref: str) -> Current:
     found = outbox.find(call.engine.store.db, ref, DeliveryKind.OUTBOX, DeliveryKind.MESSAGE)
     if found.kind is DeliveryKind.MESSAGE:
         return Current(f"o{found.id}", message_version(found), "`rota needs` shows it.")
-    (card,) = cards(call.views, [found])
-    news = [] if card.state == "held" else [card.words]
-    advice = f"Read it again with `rota outbox show {card.ref}`."
-    return Current(card.ref, card.version, " ".join([*news, *card.remarks, advice]))
+    (item,) = item_views(call.views, [found])
+    changes = [] if item.state == "held" else [item.words]
+    advice = f"Read it again with `rota outbox show {item.ref}`."
+    return Current(item.ref, item.version, " ".join([*changes, *item.remarks, advice]))
 
 
 async def _current_text(call: Call, ref: str) -> Current:
@@ -38,13 +38,13 @@ async def _current_text(call: Call, ref: str) -> Current:
 @route("GET", "/outbox", Level.INVITED)
 async def read_all(call: Call) -> list[OutboxItemView]:
     """Everything in the outbox that is not yet posted or discarded."""
-    return unsettled_cards(call.views)
+    return unsettled_item_views(call.views)
 
 
 @route("GET", "/outbox/{ref}", Level.INVITED)
 async def read(call: Call, ref: str) -> OutboxItemView:
     """One card of the outbox."""
-    return cards(call.views, [outbox.find(call.engine.store.db, ref)])[0]
+    return item_views(call.views, [outbox.find(call.engine.store.db, ref)])[0]
 
 
 @route("PATCH", "/outbox/{ref}", Level.OWNER, approves=_current_text)
@@ -66,11 +66,13 @@ async def edit(call: Call, ref: str) -> OutboxItemView:
 @route("POST", "/outbox/{ref}/post", Level.INVITED, approves=_current)
 async def post(call: Call, ref: str) -> OutboxItemView:
     """Send it, and answer when that has worked or failed."""
-    (card,) = cards(call.views, [await outbox.post(call.engine.store, call.engine.clock, ref, call.actor)])
-    if card.state not in ("posted", "waiting"):
-        stays = f"It stays in the outbox as {card.ref}." if card.state == "failed" else None
-        raise Refused(" ".join(filter(None, [card.words, card.error, stays])))
-    return card
+    (item,) = item_views(
+        call.views, [await outbox.post(call.engine.store, call.engine.clock, ref, call.actor)]
+    )
+    if item.state not in ("posted", "waiting"):
+        stays = f"It stays in the outbox as {item.ref}." if item.state == "failed" else None
+        raise Refused(" ".join(filter(None, [item.words, item.error, stays])))
+    return item
 
 
 @route("POST", "/outbox/{ref}/discard", Level.INVITED, approves=_current)

@@ -9,10 +9,17 @@ from rota.core.actors import Level
 from rota.core.errors import Invalid
 from rota.engine.delivery.channels import tell
 from rota.server.api.routing import Call, Routes
-from rota.server.views.settings import NoticeTarget, SettingsView, destinations, removed, settings_view, tried
+from rota.server.views.settings import (
+    NoticeTarget,
+    SettingsView,
+    model_tested,
+    notice_targets,
+    removed,
+    settings_view,
+)
 from rota.server.views.shapes import Done
 from rota.server.views.startup import StartupView, startup_view
-from rota.server.views.templates import Prefill, Template, prefill_of, starters
+from rota.server.views.templates import Prefill, Template, all_templates, prefill_of
 from rota.system.autostart.login_item import LoginItem
 
 route = Routes()
@@ -51,74 +58,76 @@ async def read(call: Call) -> SettingsView:
 @route("PATCH", "/settings", Level.OWNER)
 async def change(call: Call) -> Done:
     """Set `keys` of `[settings]`; an empty value removes one. Refused if a workflow would become invalid."""
-    await call.server.configurer(call.actor).change_settings(call.body(_Change).keys)
+    await call.server.settings_service(call.actor).change_settings(call.body(_Change).keys)
     return Done("Saved the settings.")
 
 
 @route("POST", "/connect", Level.OWNER)
 async def connect(call: Call) -> Done:
     """Test, and make the default, an `agent`, or a `model` at an `address` or a `provider` with `secret`."""
-    asked, connector = call.body(_Connection), call.server.connector(call.actor)
+    asked, tester = call.body(_Connection), call.server.model_tester(call.actor)
     match asked.provider, asked.address.strip(), asked.agent:
         case provider, "", "" if provider:
-            trial = await connector.connect_provider(
+            result = await tester.connect_provider(
                 provider, asked.secret.strip(), asked.model.strip(), replacing=call.may_replace(asked.replace)
             )
         case "", address, "" if address and not asked.secret:
-            trial = await connector.connect_server(address, asked.model.strip())
+            result = await tester.connect_server(address, asked.model.strip())
         case "", "", agent if agent:
-            trial = await connector.connect_agent(agent)
+            result = await tester.connect_agent(agent)
         case _:
             raise Invalid("Give one of these: a provider with its secret, a server's address, or an agent.")
-    return tried(trial, is_default=True)
+    return model_tested(result, is_default=True)
 
 
 @route("POST", "/models", Level.OWNER)
 async def add_model(call: Call) -> Done:
     """Add a `[model.*]` table with a `name` and `keys`. A `secret` becomes its key, under the same name."""
     new = call.body(_NewModel)
-    await call.server.configurer(call.actor).add_model(new.name.strip(), new.keys, new.secret)
+    await call.server.settings_service(call.actor).add_model(new.name.strip(), new.keys, new.secret)
     return Done(f"Added the model {new.name.strip()}.")
 
 
 @route("PATCH", "/models/{name}", Level.OWNER)
 async def change_model(call: Call, name: str) -> Done:
     """Set `keys` of a `[model.*]` table, or single rates of its `price`; an empty value removes one."""
-    await call.server.configurer(call.actor).change_model(name, call.body(_Change).keys)
+    await call.server.settings_service(call.actor).change_model(name, call.body(_Change).keys)
     return Done(f"Saved the model {name}.")
 
 
 @route("POST", "/models/{name}/test", Level.OWNER)
 async def try_model(call: Call, name: str) -> Done:
     """Send a model one small request, which is charged like any other."""
-    return tried(await call.server.connector(call.actor).try_model(name))
+    return model_tested(await call.server.model_tester(call.actor).try_model(name))
 
 
 @route("DELETE", "/models/{name}", Level.OWNER)
 async def remove_model(call: Call, name: str) -> Done:
     """Remove a `[model.*]` table that nothing names, and a key that is its own."""
-    return removed("model", name, with_key=await call.server.configurer(call.actor).remove("model", name))
+    return removed(
+        "model", name, with_key=await call.server.settings_service(call.actor).remove("model", name)
+    )
 
 
 @route("POST", "/channels", Level.OWNER)
 async def add_channel(call: Call) -> Done:
     """Add a channel with a `name`. Its Apprise `address` becomes a key of the same name."""
     new = call.body(_NewChannel)
-    await call.server.configurer(call.actor).add_channel(new.name.strip(), new.address)
+    await call.server.settings_service(call.actor).add_channel(new.name.strip(), new.address)
     return Done(f"Added the channel {new.name.strip()}.")
 
 
 @route("DELETE", "/channels/{name}", Level.OWNER)
 async def remove_channel(call: Call, name: str) -> Done:
     """Remove a channel that nothing names, and a key that is its own."""
-    with_key = await call.server.configurer(call.actor).remove("channel", name)
+    with_key = await call.server.settings_service(call.actor).remove("channel", name)
     return removed("channel", name, with_key=with_key)
 
 
 @route("GET", "/templates", Level.OWNER)
 async def read_templates(call: Call) -> list[Template]:
     """The templates that a workflow can start from."""
-    return starters()
+    return all_templates()
 
 
 @route("GET", "/templates/{template}", Level.OWNER)
@@ -132,16 +141,16 @@ class _Switch(Struct, forbid_unknown_fields=True):
 
 
 @route("GET", "/notices", Level.OWNER)
-async def read_destinations(call: Call) -> list[NoticeTarget]:
+async def read_notice_targets(call: Call) -> list[NoticeTarget]:
     """The desktop and each channel: whether `notify_to` names it, and what keeps notices from it."""
-    return destinations(call.views)
+    return notice_targets(call.views)
 
 
 @route("PUT", "/notices/{name}", Level.OWNER)
 async def switch(call: Call, name: str) -> Done:
     """Add a channel or `desktop` to `notify_to`, or with `on` false take it out. The others stay."""
     on = call.body(_Switch).on
-    await call.server.configurer(call.actor).switch_notices(name, on=on)
+    await call.server.settings_service(call.actor).switch_notices(name, on=on)
     return Done(f"Notices to {name} are {'on' if on else 'off'}.")
 
 

@@ -42,7 +42,7 @@ async def changes(call: Call) -> StreamingResponse:
     signals = [engine.store.changed, engine.services.changed, engine.catalog.reloaded]
     signals += [engine.drafts.changed] if call.flag("drafts") else []
     watching = engine.notifier.watched() if _is_at_this_computer(call) else nullcontext()
-    return _Stream(_nudges(engine, signals), watching)
+    return _Stream(_change_events(engine, signals), watching)
 
 
 @route("POST", "/looked", Level.INVITED)
@@ -56,7 +56,7 @@ def _is_at_this_computer(call: Call) -> bool:
     return call.device.kind is DeviceKind.LOCAL if call.device else call.actor == TERMINAL
 
 
-async def _nudges(engine: Engine, signals: list[Signal]) -> AsyncIterator[bytes]:
+async def _change_events(engine: Engine, signals: list[Signal]) -> AsyncIterator[bytes]:
     while not engine.stop_asked.is_set():
         wakes: list[asyncio.Future[Any]] = [signal.next() for signal in signals]
         wakes += map(asyncio.create_task, (engine.clock.sleep(LONGEST_GAP), engine.stop_asked.wait()))

@@ -19,7 +19,7 @@ class ServerState:
         self.passkeys = Passkeys(engine.store, engine.clock, self.authenticator)
         self.certificate = Certificate()
         self.local_console: str | None = None  # Its base URL on this computer, while it is being served.
-        self.console_trouble: str | None = None
+        self.console_error: str | None = None
         self.views = ViewContext(
             paths=engine.paths,
             now=engine.clock.now,
@@ -42,10 +42,10 @@ class ServerState:
         )
 
     @property
-    def certificate_trouble(self) -> str | None:
-        return self.certificate.trouble
+    def certificate_error(self) -> str | None:
+        return self.certificate.error
 
-    def author(self, actor: Actor) -> WorkflowService:
+    def workflow_service(self, actor: Actor) -> WorkflowService:
         engine = self.engine
         return WorkflowService(
             paths=engine.paths,
@@ -56,8 +56,8 @@ class ServerState:
             actor=actor,
         )
 
-    def configurer(self, actor: Actor) -> SettingsService:
-        return SettingsService(catalog=self.engine.catalog, author=self.author(actor))
+    def settings_service(self, actor: Actor) -> SettingsService:
+        return SettingsService(catalog=self.engine.catalog, author=self.workflow_service(actor))
 
     def task_service(self, actor: Actor) -> TaskService:
         engine = self.engine
@@ -72,18 +72,18 @@ class ServerState:
             dispatcher=engine.dispatcher,
             worktrees=engine.worktrees,
             runners=engine.runners,
-            author=self.author(actor),
+            author=self.workflow_service(actor),
             actor=actor,
         )
 
-    def connector(self, actor: Actor) -> ModelTester:
+    def model_tester(self, actor: Actor) -> ModelTester:
         engine = self.engine
         return ModelTester(
             store=engine.store,
             clock=engine.clock,
             catalog=engine.catalog,
             turn_executor=engine.turn_executor,
-            author=self.author(actor),
-            configurer=self.configurer(actor),
+            author=self.workflow_service(actor),
+            configurer=self.settings_service(actor),
             task_service=self.task_service(actor),
         )

@@ -73,7 +73,7 @@ async def say(call: Call, task: str) -> TurnStarted:
     """Reply to a task with a `message`."""
     found = find_task(call.views, task)
     turn = call.engine.conversations.say(found, call.body(_Message).message, call.actor)
-    return confirmations.said(found, turn)
+    return confirmations.turn_started(found, turn)
 
 
 @route("POST", "/tasks/{task}/repeat", Level.OWNER)

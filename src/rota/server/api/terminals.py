@@ -14,8 +14,8 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from rota.core.actors import Level
 from rota.core.concurrency import first_to_end
 from rota.server.api.routing import Call, Routes, whole_number
-from rota.server.views.output import Attachable, going_run, run_terminal, service_terminal
-from rota.server.views.shapes import ActiveRuns
+from rota.server.views.output import Attachable, attach_target, run_terminal, service_terminal
+from rota.server.views.shapes import AttachTarget
 from rota.system.process.pty import Size
 from rota.system.terminal.screen import Viewer
 
@@ -30,9 +30,9 @@ class _Resize(msgspec.Struct):
 
 
 @route("GET", "/workflows/{name}/going", Level.INVITED)
-async def read_going(call: Call, name: str) -> ActiveRuns:
+async def read_attach_target(call: Call, name: str) -> AttachTarget:
     """The run of a workflow that is going now, for attaching to it."""
-    return await going_run(call.views, name)
+    return await attach_target(call.views, name)
 
 
 @route.socket("/runs/{run}/screen", Level.INVITED)

@@ -13,10 +13,10 @@ from rota.engine.sources.listing import try_sources
 from rota.server.api.routing import Call, Routes
 from rota.server.views import confirmations
 from rota.server.views.descriptions import describe
-from rota.server.views.events import say_poll, trial_views
+from rota.server.views.events import say_poll, tested_item_views
 from rota.server.views.explanations import explain
 from rota.server.views.previews import Preview, preview, unsaved
-from rota.server.views.shapes import Description, Done, Explanation, Saved, TrialView, WorkflowView
+from rota.server.views.shapes import Description, Done, Explanation, Saved, TestedItemView, WorkflowView
 from rota.server.views.workflows import all_workflows, one_workflow, workflow_names
 from rota.store import workflows
 
@@ -73,7 +73,7 @@ async def why(call: Call, name: str) -> Explanation:
 async def add(call: Call) -> Saved:
     """Add a workflow with a `name` and `keys`, and any model or channel `tables` that it names."""
     new = call.body(_New)
-    await call.server.author(call.actor).add(new.name, new.keys, new.tables)
+    await call.server.workflow_service(call.actor).add(new.name, new.keys, new.tables)
     return await confirmations.saved(call.views, "Added", new.name)
 
 
@@ -81,7 +81,7 @@ async def add(call: Call) -> Saved:
 async def change(call: Call, name: str) -> Saved:
     """Change a workflow: `set` keys to values and `unset` others, if any `digest` still fits its file."""
     asked = call.body(_Change)
-    await call.server.author(call.actor).update(name, asked.set, asked.unset, asked.digest)
+    await call.server.workflow_service(call.actor).update(name, asked.set, asked.unset, asked.digest)
     return await confirmations.saved(call.views, "Saved", name)
 
 
@@ -89,7 +89,7 @@ async def change(call: Call, name: str) -> Saved:
 async def replace_file(call: Call, name: str) -> Saved | Done:
     """Replace its whole file with `text`, unless it changed since the `digest` was read."""
     file = call.body(_File)
-    await call.server.author(call.actor).replace_file(name, file.text, file.digest)
+    await call.server.workflow_service(call.actor).replace_file(name, file.text, file.digest)
     if name in call.engine.catalog.by_name:
         return await confirmations.saved(call.views, "Saved", name)
     return Done(f"Saved. The file no longer puts {name} in force.")
@@ -99,7 +99,7 @@ async def replace_file(call: Call, name: str) -> Saved | Done:
 async def rename(call: Call, name: str) -> Saved:
     """Give a workflow a new `name`. It keeps its history."""
     new_name = call.body(_Name).name
-    await call.server.author(call.actor).rename(name, new_name)
+    await call.server.workflow_service(call.actor).rename(name, new_name)
     return await confirmations.renamed(call.views, name, new_name)
 
 
@@ -107,7 +107,9 @@ async def rename(call: Call, name: str) -> Saved:
 async def remove(call: Call, name: str) -> Done:
     """Remove a workflow, and stop its runs."""
     words = confirmations.say_removal(call.views, name)
-    return confirmations.ending_runs(call.views, words, await call.server.author(call.actor).remove(name))
+    return confirmations.ending_runs(
+        call.views, words, await call.server.workflow_service(call.actor).remove(name)
+    )
 
 
 @route("POST", "/workflows/{name}/pause", Level.INVITED)
@@ -145,21 +147,21 @@ async def preview_draft(call: Call) -> Preview:
 
 
 @route("POST", "/drafts/test", Level.OWNER)
-async def test_draft(call: Call) -> list[TrialView]:
+async def test_draft(call: Call) -> list[TestedItemView]:
     """List what a draft's sources hold, and what passes its filters. No model is asked, nothing recorded."""
     engine, catalog = call.engine, call.engine.catalog
     defined = DraftReview(engine.paths, catalog.config, catalog.zone, call.body(WorkflowDraft)).part(SOURCING)
     if not defined.workflow.sources:
         raise Invalid("It has no source to test. Give it watch or gather.")
-    return trial_views(call.views.catalog, await try_sources(engine.sources, unsaved(defined)))
+    return tested_item_views(call.views.catalog, await try_sources(engine.sources, unsaved(defined)))
 
 
 @route("GET", "/workflows/{name}/test", Level.OWNER)
-async def test(call: Call, name: str) -> list[TrialView]:
+async def test(call: Call, name: str) -> list[TestedItemView]:
     """List what its sources hold now, and whether each item passes the filters. Starts nothing."""
     engine = call.engine
     await engine.refresh()
-    return trial_views(call.views.catalog, await try_sources(engine.sources, engine.catalog.find(name)))
+    return tested_item_views(call.views.catalog, await try_sources(engine.sources, engine.catalog.find(name)))
 
 
 @route("POST", "/workflows/{name}/poll", Level.INVITED)

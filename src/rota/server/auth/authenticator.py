@@ -19,6 +19,12 @@ from rota.store.database import Store
 from rota.store.devices import Device, DeviceKind, Passkey
 
 MOST_FAILURES = 10
+_TCP_TABLES = (Path("/proc/net/tcp"), Path("/proc/net/tcp6"))
+CODE_LASTS = 10 * MINUTE
+FORGOTTEN_AFTER = 90 * DAY
+LONGEST_NAME = 40
+LOCAL_NAME = "console"
+_SCRIPT_PREFIX = "script."  # Begins such a secret. The stored digest covers it, so nobody can add it.
 
 
 class TooManyAttempts(Forbidden):
@@ -50,25 +56,15 @@ class Attempts:
             raise
 
 
-_TABLES = (Path("/proc/net/tcp"), Path("/proc/net/tcp6"))
-
-
 def is_another_account(client_port: int, server_port: int) -> bool:
     """Root does not count: it can do anything already, and relays a Windows browser's connections in WSL."""
     ends = (f":{client_port:04X}", f":{server_port:04X}")
-    for table in filter(Path.exists, _TABLES):
+    for table in filter(Path.exists, _TCP_TABLES):
         for line in table.read_text(encoding="ascii").splitlines()[1:]:
             _, local, remote, _, _, _, _, uid, *_ = line.split()
             if (local[-5:], remote[-5:]) == ends and int(uid) not in (os.geteuid(), 0):
                 return True
     return False
-
-
-CODE_LASTS = 10 * MINUTE
-FORGOTTEN_AFTER = 90 * DAY
-LONGEST_NAME = 40
-LOCAL_NAME = "console"
-_OF_A_SCRIPT = "script."  # Begins such a secret. The stored digest covers it, so nobody can add it.
 
 
 class Rights(NamedTuple):
@@ -103,7 +99,7 @@ class Authenticator:
     def __init__(self, store: Store, clock: Clock) -> None:
         self._store, self._clock = store, clock
         self._invitations: dict[str, Invitation] = {}
-        self.attempts, self.lines = Attempts(clock), Connections()
+        self.attempts, self.connections = Attempts(clock), Connections()
 
     def invite(
         self, name: str, kind: DeviceKind, by: Device | None = None, *, this_account_only: bool = False
@@ -147,7 +143,7 @@ class Authenticator:
         *,
         to_script: bool = False,
     ) -> SignIn:
-        now, secret = self._clock.now(), (_OF_A_SCRIPT if to_script else "") + secrets.token_urlsafe(32)
+        now, secret = self._clock.now(), (_SCRIPT_PREFIX if to_script else "") + secrets.token_urlsafe(32)
         proof = secrets.token_urlsafe(32) if RIGHTS[kind].has_proof else None
         with self._store.transaction() as db:
             devices.delete_unseen(db, since=now - FORGOTTEN_AFTER)
@@ -207,7 +203,7 @@ class Authenticator:
         self._invitations = {
             key: each for key, each in self._invitations.items() if each.inviter not in ended
         }
-        self.lines.cut_off(ended)
+        self.connections.cut_off(ended)
 
 
 def device_name(typed: str, kind: DeviceKind) -> str:
@@ -234,7 +230,7 @@ def proves(device: Device, proof: str) -> bool:
 
 def reads_without_proof(device: Device, secret: str) -> bool:
     """A script gives its cookie to no other server."""
-    return device.proof is None or secret.startswith(_OF_A_SCRIPT)
+    return device.proof is None or secret.startswith(_SCRIPT_PREFIX)
 
 
 def _digest(secret: str) -> str:

@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 class Certificate:
     def __init__(self) -> None:
-        self.trouble: str | None = None
+        self.error: str | None = None
         self._context: ssl.SSLContext | None = None
         self._stamps: list[tuple[int, int]] = []
 
@@ -21,7 +21,7 @@ class Certificate:
         if settings.tls_cert and settings.tls_key:
             await asyncio.to_thread(self._refresh, settings.tls_cert, settings.tls_key)
         else:
-            self._context, self._stamps, self.trouble = None, [], None
+            self._context, self._stamps, self.error = None, [], None
         return self._context
 
     def _refresh(self, certificate: str, key: str) -> None:
@@ -31,14 +31,14 @@ class Certificate:
                 context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
                 context.load_cert_chain(certificate, key, password="")  # Or OpenSSL would prompt for one.
                 self._context, self._stamps = context, stamps
-            self.trouble = None
+            self.error = None
         except ssl.SSLError:
             self._fail("They must be a PEM certificate and its own key, with no passphrase.")
         except OSError as error:
             self._fail(f"{error.strerror}: {error.filename or f'{certificate} or {key}'}.")
 
     def _fail(self, cause: str) -> None:
-        trouble = f"Cannot use tls_cert and tls_key in [settings]. {cause}"
-        if trouble != self.trouble:
-            log.warning("%s", trouble)
-        self.trouble = trouble
+        error = f"Cannot use tls_cert and tls_key in [settings]. {cause}"
+        if error != self.error:
+            log.warning("%s", error)
+        self.error = error

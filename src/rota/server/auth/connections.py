@@ -5,7 +5,7 @@ import socket
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
-MOST_LINES = 200
+MOST_CONNECTIONS = 200
 
 
 class ClientConnection:
@@ -29,9 +29,9 @@ class Connections:
 
     def open(self, connection: socket.socket) -> ClientConnection | None:
         """At the limit, the oldest that serves no signed-in device makes room. None if all do."""
-        self._open = [line for line in self._open if line.connection.fileno() != -1]
-        if len(self._open) >= MOST_LINES:
-            if not (oldest := next((line for line in self._open if not line.requests), None)):
+        self._open = [client for client in self._open if client.connection.fileno() != -1]
+        if len(self._open) >= MOST_CONNECTIONS:
+            if not (oldest := next((client for client in self._open if not client.requests), None)):
                 return None
             self._hang_up(oldest)
         self._open.append(ClientConnection(connection))
@@ -40,12 +40,12 @@ class Connections:
     def cut_off(self, devices: Collection[int]) -> None:
         """The request that asks for this still gets its answer."""
         asking = asyncio.current_task()
-        for line in list(self._open):
-            if any(device in devices and each is not asking for each, device in line.requests.items()):
-                self._hang_up(line)
+        for client in list(self._open):
+            if any(device in devices and each is not asking for each, device in client.requests.items()):
+                self._hang_up(client)
 
-    def _hang_up(self, line: ClientConnection) -> None:
+    def _hang_up(self, client: ClientConnection) -> None:
         """Whoever is reading it, be that TLS, HTTP or a WebSocket, sees it end and closes it."""
-        self._open.remove(line)
+        self._open.remove(client)
         with suppress(OSError):
-            line.connection.shutdown(socket.SHUT_RDWR)
+            client.connection.shutdown(socket.SHUT_RDWR)

@@ -19,6 +19,8 @@ from rota.server.views.formatting import capital
 from rota.server.views.hints import parse_hint, split_code
 from rota.server.views.needs import needs
 
+STATIC = Path(__file__).with_name("static")
+
 # By a hint's command, what the console offers in its place.
 CONTROLS = {
     "trigger": "Run now",
@@ -58,9 +60,6 @@ def _quoted(text: str) -> Markup:
     if hint and hint.command in CONTROLS and (" " in hint.command or len(hint.arguments) < 2):
         return Markup("<b>{}</b>").format(CONTROLS[hint.command])
     return Markup("<code>{}</code>").format(text)
-
-
-STATIC = Path(__file__).with_name("static")
 
 
 class Pages(Routes):

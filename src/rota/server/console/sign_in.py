@@ -85,7 +85,7 @@ def device_of(authenticator: Authenticator, connection: HTTPConnection) -> Devic
     device = authenticator.recognise(secret) if secret else None
     if device and device.kind is DeviceKind.WORKER:
         return None
-    # Another local server can copy a cookie of this computer's, which must not open the door from afar.
+    # Another local server can copy a cookie of this computer's, which must not work from another computer.
     return device if device and (device.kind is DeviceKind.LOCAL) != is_public(connection) else None
 
 
@@ -114,10 +114,8 @@ async def _open(authenticator: Authenticator, request: Request) -> Response:
             if await asyncio.to_thread(is_another_account, *ports):
                 raise Forbidden("That link is only for the account that runs Rota.")
         is_browser = "text/html" in request.headers.get("accept", "")
-        credential = authenticator.admit(code, DeviceKind.LOCAL, to_script=not is_browser)
-        return _signed_in(
-            authenticator, request, credential, RedirectResponse(f"/#proof={credential.proof}", 303)
-        )
+        sign_in = authenticator.admit(code, DeviceKind.LOCAL, to_script=not is_browser)
+        return _signed_in(authenticator, request, sign_in, RedirectResponse(f"/#proof={sign_in.proof}", 303))
     except RotaError as error:
         return RedirectResponse("/", 303) if known else _page(status_of(error), "local", str(error))
 
@@ -141,23 +139,21 @@ async def _take_step(authenticator: Authenticator, passkeys: Passkeys, request: 
         case _Challenge(code):
             return JSONResponse(passkeys.options_to_make(origin, code))
         case _Accept(code):
-            credential = authenticator.admit(code, DeviceKind.INVITED)
+            sign_in = authenticator.admit(code, DeviceKind.INVITED)
         case _Answer(code=""):
-            credential = await passkeys.sign_in(origin, step)
+            sign_in = await passkeys.sign_in(origin, step)
         case _Answer(code=code):
-            credential = await passkeys.register(origin, code, step)
-    return _signed_in(authenticator, request, credential, JSONResponse({"proof": credential.proof}))
+            sign_in = await passkeys.register(origin, code, step)
+    return _signed_in(authenticator, request, sign_in, JSONResponse({"proof": sign_in.proof}))
 
 
 def _signed_in(
-    authenticator: Authenticator, request: Request, credential: SignIn, response: Response
+    authenticator: Authenticator, request: Request, sign_in: SignIn, response: Response
 ) -> Response:
     if replaced := device_of(authenticator, request):
         authenticator.revoke(replaced)
     name, secure = _cookie(request), is_public(request)
-    response.set_cookie(
-        name, credential.secret, int(COOKIE_LASTS), secure=secure, httponly=True, samesite="lax"
-    )
+    response.set_cookie(name, sign_in.secret, int(COOKIE_LASTS), secure=secure, httponly=True, samesite="lax")
     return response
 
 

@@ -25,9 +25,9 @@ async def saved(context: ViewContext, verb: str, name: str) -> Saved:
     if definition := context.catalog.by_name.get(name):
         alone = structs.replace(context.catalog.config, workflows={name: definition.defined}, services={})
         warnings = [problem.message for problem in await asyncio.to_thread(advice, alone)]
-        trouble = agent_trouble(context.db, context.catalog, definition)
-        if trouble and not any(trouble in warning for warning in warnings):
-            warnings.append(trouble)
+        error = agent_trouble(context.db, context.catalog, definition)
+        if error and not any(error in warning for warning in warnings):
+            warnings.append(error)
         warnings += say_missing_keys(context.catalog.resolver.keychain, definition.workflow)
         if own := say_own_limits(context, definition.id):
             warnings.append(own)
@@ -79,7 +79,7 @@ def paused(name: str, cancelled: list[Run], *, already: bool) -> Done:
     return Done(f"{words} Cancelled what was waiting: {waiting}." if cancelled else words)
 
 
-def said(task: Task, turn: Turn) -> TurnStarted:
+def turn_started(task: Task, turn: Turn) -> TurnStarted:
     """The task is as it was before the reply."""
     back = "" if task.archived_at is None else f" {say_unarchived(task)}"
     return TurnStarted(task.id, turn.id, f"Sent. `rota show {task.id}` shows the answer.{back}")

@@ -50,7 +50,7 @@ class ServiceReader(Protocol):
     def find(self, name: str) -> ManagedService: ...
 
 
-class FleetReader(Protocol):
+class WorkerPoolReader(Protocol):
     trouble: str | None
 
     @property
@@ -84,10 +84,10 @@ class DaemonStatus(Protocol):
 
 class PortStatus(Protocol):
     local_console: str | None
-    console_trouble: str | None
+    console_error: str | None
 
     @property
-    def certificate_trouble(self) -> str | None: ...
+    def certificate_error(self) -> str | None: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,7 +102,7 @@ class ViewContext:
     scheduler: ScheduleReader
     sources: SourceReader
     services: ServiceReader
-    worker_pool: FleetReader
+    worker_pool: WorkerPoolReader
     budget: BudgetReader
     logs: LogReader
     drafts: DraftReader

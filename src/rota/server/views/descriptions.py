@@ -68,7 +68,7 @@ def describe(context: ViewContext, name: str) -> Description:
         *_events(context, definition, moment),
         *_work(context.catalog, definition.workflow),
         *_exposure(context.catalog, definition.workflow),
-        *(_powers(context, definition) if definition.workflow.is_agent else []),
+        *(_permissions(context, definition) if definition.workflow.is_agent else []),
         *_rules(definition.workflow),
         *_record(context.db, definition, moment),
     ]
@@ -163,7 +163,7 @@ def _exposure(catalog: Catalog, workflow: WorkflowConfig) -> Facts:
         yield labels.get(key, key.capitalize()), words
 
 
-def _powers(context: ViewContext, definition: WorkflowRevision) -> Facts:
+def _permissions(context: ViewContext, definition: WorkflowRevision) -> Facts:
     workflow = definition.workflow
     if workflow.worktree:
         setup = f", prepared by `{command_line(workflow.setup)}`" if workflow.setup else ""
@@ -172,8 +172,8 @@ def _powers(context: ViewContext, definition: WorkflowRevision) -> Facts:
         yield "Sandbox", f"None of Rota's. {outside} has your powers, and does not ask about every call."
         free = workflow.worktree or EDITS in workflow.allow
         yield "Edits", "Go ahead in its folder, except on protected paths" if free else "Wait for your yes"
-        if trouble := agent_trouble(context.db, context.catalog, definition):
-            yield "Trouble", trouble
+        if error := agent_trouble(context.db, context.catalog, definition):
+            yield "Trouble", error
     else:
         yield "Sandbox", "With the network" if workflow.network else "Without the network"
         if commands_only_read(context.catalog.config, workflow):

@@ -16,21 +16,23 @@ from rota.engine.watcher import Found
 from rota.server.views.context import ViewContext
 from rota.server.views.formatting import Moment, capital
 from rota.server.views.runs import say_run
-from rota.server.views.shapes import Need, TrialView
+from rota.server.views.shapes import Need, TestedItemView
 from rota.store import events, runs, watches
 from rota.store.events import Event
 from rota.store.watches import Watch
 
-PATIENT_CHECKS = 3  # A server that is down for a moment is not worth the person's attention.
+FAILURES_BEFORE_REPORTING = 3  # A server that is down for a moment is not worth the person's attention.
 
 _TITLES_SHOWN = 20
 
 
-def trial_views(catalog: Catalog, trials: list[TestedItem]) -> list[TrialView]:
+def tested_item_views(catalog: Catalog, tested: list[TestedItem]) -> list[TestedItemView]:
     hide = Redactor(catalog.resolver.secrets()).text
     return [
-        TrialView(item.id, item.version, hide(item.title), why is None, hide(why or _say_passing(absent)))
-        for _, item, why, absent in trials
+        TestedItemView(
+            item.id, item.version, hide(item.title), why is None, hide(why or _say_passing(absent))
+        )
+        for _, item, why, absent in tested
     ]
 
 
@@ -67,7 +69,7 @@ def say_held(items: int) -> str:
     return f"Rota holds {count(items, 'item')} for your yes; see `rota needs`."
 
 
-def source_troubles(context: ViewContext) -> dict[int, str]:
+def source_errors(context: ViewContext) -> dict[int, str]:
     """For each workflow that has one, a source whose latest check failed."""
     return {
         definition.id: f"{definition.name} cannot check {table.describe()}: {watch.error}"
@@ -85,7 +87,7 @@ def _failing(context: ViewContext) -> Iterator[tuple[Watch, WorkflowRevision, So
 def source_needs(context: ViewContext) -> Iterator[Need]:
     """A source that keeps failing, so that its workflow's silence is not taken for a quiet day."""
     for watch, definition, table in _failing(context):
-        if watch.failures >= PATIENT_CHECKS:
+        if watch.failures >= FAILURES_BEFORE_REPORTING:
             yield Need(
                 f"source-{watch.id}",
                 "invalid",

@@ -9,7 +9,7 @@ from rota.engine.budget import day_cap
 from rota.engine.catalog import WorkflowRevision
 from rota.server.views.context import ViewContext
 from rota.server.views.descriptions import coming_times, say_catch_up
-from rota.server.views.events import say_sources, source_troubles
+from rota.server.views.events import say_sources, source_errors
 from rota.server.views.formatting import Moment, capital
 from rota.server.views.labels import say_actor, say_ending
 from rota.server.views.queues import say_wait_for_worker
@@ -63,10 +63,10 @@ def cause_of(db: Connection, run: Run, moment: Moment) -> tuple[str, str]:
 def _ahead(
     context: ViewContext, definition: WorkflowRevision, view: WorkflowView, moment: Moment
 ) -> Iterator[str]:
-    standing, workflow = workflows.get(context.db, definition.id), definition.workflow
+    row, workflow = workflows.get(context.db, definition.id), definition.workflow
     timetable = definition.defined.timetable
     only_events = bool(workflow.watch) and timetable is None
-    if view.error and view.error != source_troubles(context).get(definition.id):
+    if view.error and view.error != source_errors(context).get(definition.id):
         yield f"Its file has a mistake: {view.error}"
     if context.store.trouble:
         yield context.store.trouble
@@ -81,15 +81,15 @@ def _ahead(
     if view.state == "waiting":
         yield "A run waits for your answer; see `rota needs`."
     yield from say_wait_for_worker(context, definition)
-    if standing.failures:
+    if row.failures:
         limit = f", and pauses at {workflow.pause_after}" if workflow.pause_after else ""
-        yield f"It has failed {count(standing.failures, 'time')} in a row{limit}; see `rota logs`."
+        yield f"It has failed {count(row.failures, 'time')} in a row{limit}; see `rota logs`."
     yield from say_sources(context, definition, moment)
-    if standing.paused_by and standing.paused_at:
+    if row.paused_by and row.paused_at:
         idle = "no source is checked" if only_events else "no time is due"
         later_on = "handles what came meanwhile" if only_events else "goes on from then"
         yield (
-            f"It was paused {moment.say(standing.paused_at)} by {say_actor(standing.paused_by)}, "
+            f"It was paused {moment.say(row.paused_at)} by {say_actor(row.paused_by)}, "
             f"so {idle}. `rota resume {view.name}` {later_on}."
         )
     elif timetable is None:

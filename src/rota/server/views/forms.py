@@ -20,8 +20,8 @@ from rota.server.views.queues import queue_names
 
 ACTIONS = {"prompt": "Ask an agent", "command": "Run a command", "prompt_file": "Use a prompt file"}
 
-# Each answer's keys: those in plain sight, then those folded away. Any other key is folded into Do.
-_ANSWERS = {
+# Each group's fields: those in plain sight, then those folded away. Any other field is folded into Do.
+_GROUPS = {
     "When": ("schedule watch", "timezone starts until catch_up start_paused"),
     "Only if": ("only_if precheck run_if", ""),
     "Do": ("prompt command prompt_file workdir worktree agent model run_cost day_cost", ""),
@@ -49,7 +49,7 @@ _LABELS = {
     "repo": "Repository",
     "url": "Address",
     "key": "Key's name",
-    "name": "WorkflowConfig",
+    "name": "Workflow",
     "every": "Check every",
     "existing": "Start with what is there",
 }
@@ -106,7 +106,7 @@ def field_groups() -> list[FieldGroup]:
     fields = _fields(WorkflowConfig)
     found = {
         title: FieldGroup(title, *([fields.pop(key) for key in keys.split()] for keys in groups))
-        for title, groups in _ANSWERS.items()
+        for title, groups in _GROUPS.items()
     }
     found["Do"].folded += fields.values()
     return list(found.values())

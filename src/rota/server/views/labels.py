@@ -4,7 +4,7 @@ from rota.core.outcomes import Outcome, Reason, RunResult
 from rota.core.text import one_line
 from rota.server.views.shapes import Badge, Colour
 
-_LOOKS: dict[str, tuple[str, Colour]] = {
+_SYMBOLS_AND_COLOURS: dict[str, tuple[str, Colour]] = {
     "queued": ("…", "blue"),
     "running": ("▶", "blue"),
     "waiting": ("?", "yellow"),
@@ -33,7 +33,7 @@ _LOOKS: dict[str, tuple[str, Colour]] = {
     "idle": ("·", "grey"),
 }
 
-BADGES = {state: Badge(state.replace("_", " "), *look) for state, look in _LOOKS.items()}
+BADGES = {state: Badge(state.replace("_", " "), *style) for state, style in _SYMBOLS_AND_COLOURS.items()}
 
 
 _OUTCOMES = {

@@ -1,4 +1,4 @@
-"""The outbox's cards."""
+"""Outbox items, as clients show them."""
 
 from collections.abc import Iterator
 from sqlite3 import Connection
@@ -21,7 +21,7 @@ from rota.store.rows import readable
 
 State = Literal["held", "failed", "posting", "waiting", "posted", "discarded", "superseded"]
 
-PATIENT_ATTEMPTS = 3  # A channel that is down for a moment is not worth the person's attention.
+ATTEMPTS_BEFORE_REPORTING = 3  # A channel that is down for a moment is not worth the person's attention.
 
 _STATES: dict[str, State] = {
     "held": "held",
@@ -30,7 +30,7 @@ _STATES: dict[str, State] = {
     "dropped": "discarded",
     "superseded": "superseded",
 }
-_TROUBLED: dict[State, State] = {"held": "failed", "posting": "waiting"}
+_STATES_AFTER_ERROR: dict[State, State] = {"held": "failed", "posting": "waiting"}
 
 
 class OutboxItemView(Struct):
@@ -57,108 +57,109 @@ class OutboxItemView(Struct):
     version: str  # Sent back to post, edit or discard it.
 
 
-def cards(context: ViewContext, letters: list[Delivery]) -> list[OutboxItemView]:
-    envelopes = [details_of(letter) for letter in letters]
-    oldest = min((each.event for each in envelopes if each.event), default=None)
+def item_views(context: ViewContext, stored: list[Delivery]) -> list[OutboxItemView]:
+    all_details = [details_of(delivery) for delivery in stored]
+    oldest = min((each.event for each in all_details if each.event), default=None)
     newest = outbox.versions_since(context.db, oldest) if oldest else {}
 
-    def has_moved_on(letter: Delivery, envelope: OutboxDetails) -> bool:
-        if envelope.item is None:
+    def has_moved_on(delivery: Delivery, details: OutboxDetails) -> bool:
+        if details.item is None:
             return False
-        left_out = outbox.version_left_out(context.db, letter.workflow or 0, envelope.subject)
+        left_out = outbox.version_left_out(context.db, delivery.workflow or 0, details.subject)
         if left_out is not None:
-            return left_out != envelope.item.version
-        event, version = newest.get((letter.workflow or 0, envelope.subject), (0, ""))
-        return event > (envelope.event or 0) and version != envelope.item.version
+            return left_out != details.item.version
+        event, version = newest.get((delivery.workflow or 0, details.subject), (0, ""))
+        return event > (details.event or 0) and version != details.item.version
 
     moment = context.moment()
     return [
-        _card(context.db, moment, *pair, has_moved_on(*pair)) for pair in zip(letters, envelopes, strict=True)
+        _item_view(context.db, moment, *pair, has_moved_on(*pair))
+        for pair in zip(stored, all_details, strict=True)
     ]
 
 
-def unsettled_cards(context: ViewContext) -> list[OutboxItemView]:
-    return cards(context, list(readable(outbox.unsettled(context.db), details_of)))
+def unsettled_item_views(context: ViewContext) -> list[OutboxItemView]:
+    return item_views(context, list(readable(outbox.unsettled(context.db), details_of)))
 
 
 def outbox_needs(context: ViewContext) -> list[Need]:
     held = [
         Need(
-            card.ref,
+            view.ref,
             "outbox",
-            card.workflow,
-            card.words,
-            card.task,
-            why=" ".join(filter(None, [card.error, *card.remarks])),
-            detail=card.body,
-            hint=f"rota outbox show|post|edit|discard {card.ref}",
+            view.workflow,
+            view.words,
+            view.task,
+            why=" ".join(filter(None, [view.error, *view.remarks])),
+            detail=view.body,
+            hint=f"rota outbox show|post|edit|discard {view.ref}",
             can_post=True,
-            version=card.version,
+            version=view.version,
         )
-        for card in unsettled_cards(context)
-        if card.state in ("held", "failed")
+        for view in unsettled_item_views(context)
+        if view.state in ("held", "failed")
     ]
     return [*held, *_stuck_channels(context.db)]
 
 
-def _card(
-    db: Connection, moment: Moment, letter: Delivery, envelope: OutboxDetails, moved_on: bool
+def _item_view(
+    db: Connection, moment: Moment, delivery: Delivery, details: OutboxDetails, moved_on: bool
 ) -> OutboxItemView:
-    item, ref = envelope.item, f"o{letter.id}"
-    workflow, state = workflows.get(db, letter.workflow or 0).name, _STATES[letter.state]
-    error = obstacle(db, letter) if state == "posting" else letter.error
-    state = _TROUBLED.get(state, state) if error else state
-    is_open = letter.state == "held"
-    title = one_line(item.title) if item else title_of(workflow, letter.body)
-    subject = one_line(item.id) if item else envelope.branch
-    remarks = [envelope.action.moved_on] if moved_on and is_open else []
-    if envelope.change and is_open:
-        remarks.append(f"It pushes {envelope.summary}; see `rota diff {envelope.task}`.")
-    if is_open and later_turn(db, letter, envelope):
+    item, ref = details.item, f"o{delivery.id}"
+    workflow, state = workflows.get(db, delivery.workflow or 0).name, _STATES[delivery.state]
+    error = obstacle(db, delivery) if state == "posting" else delivery.error
+    state = _STATES_AFTER_ERROR.get(state, state) if error else state
+    is_open = delivery.state == "held"
+    title = one_line(item.title) if item else title_of(workflow, delivery.body)
+    subject = one_line(item.id) if item else details.branch
+    remarks = [details.action.moved_on] if moved_on and is_open else []
+    if details.change and is_open:
+        remarks.append(f"It pushes {details.summary}; see `rota diff {details.task}`.")
+    if is_open and later_turn(db, delivery, details):
         remarks.append(f"Its task has a later answer, which `rota outbox edit {ref} --latest` takes instead.")
-    if envelope.edited_by:
-        remarks.append(f"Edited by {say_actor(envelope.edited_by)}.")
-        if is_open and (newer := outbox.newer_than(db, letter)):
+    if details.edited_by:
+        remarks.append(f"Edited by {say_actor(details.edited_by)}.")
+        if is_open and (newer := outbox.newer_than(db, delivery)):
             fate = _STATES[newer[0].state]
             remarks.append(
                 f"It is kept for that edit, although a newer answer came (o{newer[0].id}, {fate})."
             )
-    words = _say(state, _name(envelope, subject, title), envelope, letter.decided_by)
+    words = _say(state, _name(details, subject, title), details, delivery.decided_by)
     if state == "posted" and error:
         words, error = f"{words} {error}", None
     return OutboxItemView(
         ref=ref,
-        kind=envelope.kind,
+        kind=details.kind,
         workflow=workflow,
         subject=subject,
         title=title,
-        body=letter.body,
+        body=delivery.body,
         error=error,
         state=state,
         words=words,
         remarks=remarks,
         hint=f"rota outbox post|edit|discard {ref}" if is_open else "",
         moved_on=moved_on,
-        run=letter.run,
-        task=envelope.task,
-        branch=envelope.branch or None,
-        url=envelope.url or (item.url if item else None) or None,
-        created_at=moment.iso(letter.created_at),
-        edited_by=envelope.edited_by,
-        decided_by=letter.decided_by,
-        decided_at=moment.iso_or_none(letter.decided_at),
-        version=version_of(text=letter.body, commits=envelope.change, subject=moved_on),
+        run=delivery.run,
+        task=details.task,
+        branch=details.branch or None,
+        url=details.url or (item.url if item else None) or None,
+        created_at=moment.iso(delivery.created_at),
+        edited_by=details.edited_by,
+        decided_by=delivery.decided_by,
+        decided_at=moment.iso_or_none(delivery.decided_at),
+        version=version_of(text=delivery.body, commits=details.change, subject=moved_on),
     )
 
 
-def _name(envelope: OutboxDetails, subject: str, title: str) -> str:
-    what = envelope.action.describe(envelope.item, subject)
+def _name(details: OutboxDetails, subject: str, title: str) -> str:
+    what = details.action.describe(details.item, subject)
     title = title.removeprefix(f"{subject} ")
     return f"{what} ({title})" if title else what
 
 
-def _say(state: State, what: str, envelope: OutboxDetails, actor: str | None) -> str:
-    done = envelope.action.done
+def _say(state: State, what: str, details: OutboxDetails, actor: str | None) -> str:
+    done = details.action.done
     by = f"by {say_actor(actor or '')}"
     fate = {
         "held": "waits for your yes",
@@ -179,7 +180,7 @@ def message_version(message: Delivery) -> str:
 def _stuck_channels(db: Connection) -> Iterator[Need]:
     for kind, channel in deliveries.pending_targets(db):
         first = deliveries.next_for(db, kind, channel) if kind == DeliveryKind.MESSAGE else None
-        if first and first.attempts >= PATIENT_ATTEMPTS:
+        if first and first.attempts >= ATTEMPTS_BEFORE_REPORTING:
             yield Need(
                 f"o{first.id}",
                 "outbox",

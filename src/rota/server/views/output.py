@@ -14,7 +14,7 @@ from rota.server.views.needs import question_need
 from rota.server.views.reading import say_call
 from rota.server.views.runs import find_run, workflow_id_of
 from rota.server.views.services import one_service
-from rota.server.views.shapes import ActiveRuns
+from rota.server.views.shapes import AttachTarget
 from rota.store import entries, questions, runs, turns
 from rota.store.runs import Run
 from rota.store.turns import Turn
@@ -47,21 +47,21 @@ async def run_output(context: ViewContext, run: Run, *, follow: bool) -> AsyncIt
 
 
 async def turn_output(context: ViewContext, turn: Turn, *, follow: bool) -> AsyncIterator[bytes]:
-    db, drafts, teller, seen = context.db, context.drafts, _Teller(), 0
+    db, drafts, printer, seen = context.db, context.drafts, _TurnPrinter(), 0
     announced = None
     while True:
         wakes = [context.store.changed.next(), drafts.changed.next()]
-        going = follow and (current := turns.find(db, turn.id)) and current.outcome in OPEN
+        is_following = follow and (current := turns.find(db, turn.id)) and current.outcome in OPEN
         fresh = entries.of_turn(db, turn, after=seen)
         seen = fresh[-1].id if fresh else seen
-        text = "".join(teller.entry(each.entry) for each in fresh) + teller.draft(drafts.of(turn.id))
+        text = "".join(printer.entry(each.entry) for each in fresh) + printer.draft(drafts.of(turn.id))
         if (question := questions.latest_of(db, turn)) and not question.answer and question.id != announced:
             announced, need = question.id, question_need(context, question)
-            text += teller.entry(Note(f"Waiting for you. {need.why} `rota needs` shows {need.id} in full."))
+            text += printer.entry(Note(f"Waiting for you. {need.why} `rota needs` shows {need.id} in full."))
         try:
             if text:
                 yield printable(text).encode()
-            if not going:
+            if not is_following:
                 return
             await asyncio.wait(wakes, return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -69,17 +69,17 @@ async def turn_output(context: ViewContext, turn: Turn, *, follow: bool) -> Asyn
                 wake.cancel()
 
 
-class _Teller:
-    """Tells a reply once, though it sees it first as a draft and then as an entry."""
+class _TurnPrinter:
+    """Prints a reply once, though it sees it first as a draft and then as an entry."""
 
     def __init__(self) -> None:
-        self._told = ""
+        self._printed = ""
 
     def draft(self, text: str) -> str:
         if not text:
             return ""
-        told, self._told = self._told, text
-        return text[len(told) :] if text.startswith(told) else f"\n{text}"
+        printed, self._printed = self._printed, text
+        return text[len(printed) :] if text.startswith(printed) else f"\n{text}"
 
     def entry(self, entry: Entry) -> str:
         match entry:
@@ -92,8 +92,10 @@ class _Teller:
         return ""
 
     def _lines(self, *lines: str) -> str:
-        told, self._told = self._told, ""
-        return ("\n" if told and not told.endswith("\n") else "") + "".join(f"{line}\n" for line in lines)
+        printed, self._printed = self._printed, ""
+        return ("\n" if printed and not printed.endswith("\n") else "") + "".join(
+            f"{line}\n" for line in lines
+        )
 
 
 class Attachable(NamedTuple):
@@ -101,13 +103,13 @@ class Attachable(NamedTuple):
     log: Log
 
 
-async def going_run(context: ViewContext, name: str) -> ActiveRuns:
+async def attach_target(context: ViewContext, name: str) -> AttachTarget:
     """The workflow's newest run that has started, or else the one that is about to."""
     still_open = runs.still_open(context.db, workflow_id_of(context, name))
     if not still_open:
         raise Refused(f"{name} is not running. `rota logs {name}` prints its last run.")
     run = max(still_open, key=lambda run: (run.outcome is not Outcome.QUEUED, run.id))
-    return ActiveRuns(run.id, terminal=await _once_started(context, run.id) is not None)
+    return AttachTarget(run.id, terminal=await _once_started(context, run.id) is not None)
 
 
 async def run_terminal(context: ViewContext, run: int) -> Attachable:
@@ -131,8 +133,8 @@ async def _once_started(context: ViewContext, number: int) -> Attachable | None:
         if terminal and log:
             return Attachable(terminal, log)
         definition = context.catalog.by_id.get(run.workflow)
-        keys = definition.workflow if definition else None
-        if not (keys and (keys.tty or keys.terminal)) or keys.run_on:
+        config = definition.workflow if definition else None
+        if not (config and (config.tty or config.terminal)) or config.run_on:
             break
         await context.store.changed.next()
     return None

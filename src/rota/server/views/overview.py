@@ -47,27 +47,29 @@ class Overview(Struct):
 
 def overview(context: ViewContext) -> Overview:
     db, moment = context.db, context.moment()
-    looked = last_seen.previous_end(db, moment.now)
-    since = looked or moment.now - DAY
-    tallies: dict[int, dict[Outcome, int]] = defaultdict(dict)
-    telling: dict[int, tuple[bool, int]] = {}
+    seen_at = last_seen.previous_end(db, moment.now)
+    since = seen_at or moment.now - DAY
+    counts_by_workflow: dict[int, dict[Outcome, int]] = defaultdict(dict)
+    most_notable: dict[int, tuple[bool, int]] = {}
     total: Counter[Outcome] = Counter()
     for workflow, word, number, latest in runs.tally_since(db, since):
-        tallies[workflow][outcome := Outcome(word)] = number
+        counts_by_workflow[workflow][outcome := Outcome(word)] = number
         total[outcome] += number
-        telling[workflow] = max(telling.get(workflow, (False, 0)), (outcome in _WENT_WRONG, latest))
-    shown = sorted(telling, key=telling.__getitem__, reverse=True)[:MOST_SHOWN]
-    records = runs.among(db, [telling[workflow][1] for workflow in shown])
+        most_notable[workflow] = max(most_notable.get(workflow, (False, 0)), (outcome in _WENT_WRONG, latest))
+    shown = sorted(most_notable, key=most_notable.__getitem__, reverse=True)[:MOST_SHOWN]
+    records = runs.among(db, [most_notable[workflow][1] for workflow in shown])
     views = {run.workflow: view for run, view in zip(records, run_views(context, records), strict=True)}
     at_work = {turn.task for turn in turns.still_open(db)}
     asked = [
         task for task in tasks.by_hand(db, limit=MOST_SHOWN) if task.updated_at > since or task.id in at_work
     ]
     return Overview(
-        since_words=f"Since you last looked, {moment.say(looked)}" if looked else "In the last 24 hours",
-        words=say_tally(total) or "No runs",
-        happened=[_happened(context.db, tallies[workflow], views[workflow]) for workflow in shown],
-        more=len(tallies) - len(shown),
+        since_words=f"Since you last looked, {moment.say(seen_at)}" if seen_at else "In the last 24 hours",
+        words=say_counts(total) or "No runs",
+        happened=[
+            _recent_run(context.db, counts_by_workflow[workflow], views[workflow]) for workflow in shown
+        ],
+        more=len(counts_by_workflow) - len(shown),
         going=run_views(context, runs.still_open(db)[:MOST_SHOWN]),
         asked=task_views(context, asked),
         ahead=_ahead(context),
@@ -76,17 +78,17 @@ def overview(context: ViewContext) -> Overview:
     )
 
 
-def _happened(db: Connection, tally: dict[Outcome, int], run: RunView) -> RecentRun:
+def _recent_run(db: Connection, counts: dict[Outcome, int], run: RunView) -> RecentRun:
     answer = last_reply(db, run.task, run.id) if run.task and run.outcome == Outcome.SUCCESS else ""
-    if sum(tally.values()) <= max(run.stands_for, 1) and len(tally) == 1:
+    if sum(counts.values()) <= max(run.stands_for, 1) and len(counts) == 1:
         return RecentRun(run.workflow, run.words, run, answer)
     why = f". {run.words}" if run.outcome in _WENT_WRONG else ""
-    return RecentRun(run.workflow, f"{say_tally(tally)}{why}", run, answer)
+    return RecentRun(run.workflow, f"{say_counts(counts)}{why}", run, answer)
 
 
-def say_tally(tally: dict[Outcome, int]) -> str:
+def say_counts(counts: dict[Outcome, int]) -> str:
     return listed(
-        f"{tally[each]:,} {_VERBS.get(each, BADGES[each].label)}" for each in Outcome if tally.get(each)
+        f"{counts[each]:,} {_VERBS.get(each, BADGES[each].label)}" for each in Outcome if counts.get(each)
     )
 
 

@@ -51,12 +51,12 @@ class Preview(Struct):
 
 
 async def preview(context: ViewContext, draft: WorkflowDraft) -> Preview:
-    catalog, keys = context.catalog, draft.keys
+    catalog, fields = context.catalog, draft.keys
     if draft.digest is None:
-        keys = with_usual_model(catalog, keys)
-    if server := server_as_model(keys):  # It is asked on saving, not at every keystroke.
-        keys = {name: value for name, value in keys.items() if name != "model"}
-    review = DraftReview(context.paths, catalog.config, catalog.zone, structs.replace(draft, keys=keys))
+        fields = with_usual_model(catalog, fields)
+    if server := server_as_model(fields):  # It is asked on saving, not at every keystroke.
+        fields = {name: value for name, value in fields.items() if name != "model"}
+    review = DraftReview(context.paths, catalog.config, catalog.zone, structs.replace(draft, keys=fields))
     await asyncio.to_thread(review.check)
     shown = Preview(review.name, review.faults, review.file and abbreviated(review.file), review.toml)
     saved = catalog.by_name.get(review.name) if draft.digest else None
@@ -84,9 +84,9 @@ async def preview(context: ViewContext, draft: WorkflowDraft) -> Preview:
         shown.advice += [words for _, words in await asyncio.to_thread(findings, catalog.config, workflow)]
         if server:
             shown.advice.append("On saving, Rota asks that server for its model, and writes a table for it.")
-        elif not any(kind == "model" for kind, *_ in missing_tables(catalog.config, keys, draft.tables)):
-            trouble = agent_trouble(context.db, catalog, unsaved(review.whole))
-            shown.advice += [trouble] if trouble and trouble not in shown.advice else []
+        elif not any(kind == "model" for kind, *_ in missing_tables(catalog.config, fields, draft.tables)):
+            error = agent_trouble(context.db, catalog, unsaved(review.whole))
+            shown.advice += [error] if error and error not in shown.advice else []
     return shown
 
 

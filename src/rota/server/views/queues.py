@@ -56,7 +56,7 @@ async def _queue_view(context: ViewContext, queue: str, runs_waiting: int) -> Qu
         )
         for name, at in sorted(live.items())
     ]
-    trouble = error or ("" if workers else f"No worker. {_start_one(queue)}")
+    problem = error or ("" if workers else f"No worker. {_start_one(queue)}")
     waiting_words = f"{count(waiting, 'run')} waiting." if waiting else ""
-    who = trouble or f"{listed(f'{each.name} ({each.words})' for each in workers)}."
-    return QueueView(queue, workers, waiting, error, f"{who} {waiting_words}".strip(), trouble, waiting_words)
+    who = problem or f"{listed(f'{each.name} ({each.words})' for each in workers)}."
+    return QueueView(queue, workers, waiting, error, f"{who} {waiting_words}".strip(), problem, waiting_words)

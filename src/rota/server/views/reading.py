@@ -25,6 +25,15 @@ from rota.store.runs import Run
 from rota.store.tasks import Task
 from rota.store.turns import Turn
 
+BY_HAND = 0  # Stands for a run's number in the conversation that came before any run.
+BY_HAND_HEADING = "Conversation"
+RUNS_AT_ONCE = 5
+MOST_RECORDS = 50
+MOST_EARLIER_RECORDS = 200  # Of runs that started nothing, on one page.
+MOST_ENTRIES = 150
+MOST_CHARACTERS = 400_000
+_AT_WORK = (Outcome.RUNNING, Outcome.WAITING)
+
 
 def fold(turn: Turn, stored: Iterable[Stored], moment: Moment) -> list[TranscriptItem]:
     lines: list[TranscriptItem] = []
@@ -71,7 +80,7 @@ def _say_decision(decision: Decision) -> str:
 
 def say_call(call: ToolCall) -> str:
     """The tool, and the argument that says most about it."""
-    telling = next(
+    main_argument = next(
         (
             call.arguments[key]
             for key in ("command", "url", "pattern", "path", "file_path", "filePath", "message", "title")
@@ -80,17 +89,7 @@ def say_call(call: ToolCall) -> str:
         None,
     )
     rest = json.encode(call.arguments).decode() if call.arguments else ""
-    return call_on_one_line(f"{call.tool} {telling if isinstance(telling, str) else rest}")
-
-
-BY_HAND = 0  # Stands for a run's number in the conversation that came before any run.
-BY_HAND_HEADING = "Conversation"
-RUNS_AT_ONCE = 5
-MOST_RECORDS = 50
-MOST_EARLIER_RECORDS = 200  # Of runs that started nothing, on one page.
-MOST_ENTRIES = 150
-MOST_CHARACTERS = 400_000
-_AT_WORK = (Outcome.RUNNING, Outcome.WAITING)
+    return call_on_one_line(f"{call.tool} {main_argument if isinstance(main_argument, str) else rest}")
 
 
 class TranscriptPosition(NamedTuple):
@@ -120,8 +119,8 @@ class Section(Struct):
 class TranscriptPage(Struct):
     sections: list[Section]
     has_earlier: bool = False
-    resume: TranscriptPosition | None = None  # Where to look for news. None when reading an old run.
-    behind: bool = False  # There is more news already.
+    resume: TranscriptPosition | None = None  # Where to ask for updates from. None when reading an old run.
+    behind: bool = False  # There are more updates already.
     next_run: int | None = None
 
 
@@ -130,43 +129,43 @@ def opened(context: ViewContext, task: Task, run: int | None) -> TranscriptPage:
     db, latest = context.db, _current_run(context.db, task)
     if run and not ((record := runs.get(db, run)) and record.task == task.id):
         raise NotFound(f"Task {task.id} has no run {run}.")
-    reading = None if run and run < latest else since(context, task, TranscriptPosition(latest))
-    if reading is None or (run and all(section.key != run for section in reading.sections)):
+    page = None if run and run < latest else since(context, task, TranscriptPosition(latest))
+    if page is None or (run and all(section.key != run for section in page.sections)):
         first, *following = runs.of_task_from(db, task.id, run or 0, limit=2)
-        reading = TranscriptPage(
+        page = TranscriptPage(
             _sections(context, task, [first]), next_run=following[0].id if following else None
         )
-        reading.sections[0].steps = steps_until(context, task, first.id)
-    start = reading.sections[0].key if reading.sections else BY_HAND
-    reading.has_earlier = bool(start) and bool(
+        page.sections[0].steps = steps_until(context, task, first.id)
+    start = page.sections[0].key if page.sections else BY_HAND
+    page.has_earlier = bool(start) and bool(
         runs.of_task(db, task.id, start=0, before=start, limit=1) or _by_hand(context.db, task)
     )
-    return reading
+    return page
 
 
-def since(context: ViewContext, task: Task, place: TranscriptPosition) -> TranscriptPage:
+def since(context: ViewContext, task: Task, position: TranscriptPosition) -> TranscriptPage:
     """All that is at or after that place. Runs that came and went in between are folded."""
     current, resume = _current_run(context.db, task), None
-    if BY_HAND < current < place.run:  # It was queued, and a later run went first.
-        place = TranscriptPosition(current)
-    records = runs.of_task_from(context.db, task.id, place.run, limit=MOST_RECORDS)
-    sections = (_by_hand(context.db, task) if place.run == BY_HAND else []) + _sections(
+    if BY_HAND < current < position.run:  # It was queued, and a later run went first.
+        position = TranscriptPosition(current)
+    records = runs.of_task_from(context.db, task.id, position.run, limit=MOST_RECORDS)
+    sections = (_by_hand(context.db, task) if position.run == BY_HAND else []) + _sections(
         context, task, records
     )
     for section in sections:
-        if section.key == place.run and place.entry:
-            section.steps = steps_from(context, task, place)
+        if section.key == position.run and position.entry:
+            section.steps = steps_from(context, task, position)
             if section.steps.cut:
                 return TranscriptPage(
-                    [section], resume=TranscriptPosition(place.run, section.steps.resume), behind=True
+                    [section], resume=TranscriptPosition(position.run, section.steps.resume), behind=True
                 )
-        elif section.key in (place.run, current):
+        elif section.key in (position.run, current):
             section.steps = steps_until(context, task, section.key)
         if not resume and (section.key == current or (section.run and section.run.outcome in _AT_WORK)):
             resume = TranscriptPosition(section.key, section.steps.resume if section.steps else 0)
-    if resume is None and current > place.run:
+    if resume is None and current > position.run:
         return TranscriptPage(sections, resume=TranscriptPosition(records[-1].id), behind=True)
-    return TranscriptPage(sections, resume=resume or place)
+    return TranscriptPage(sections, resume=resume or position)
 
 
 def draft_of(context: ViewContext, task: Task, shown: TranscriptPage) -> str:
@@ -212,15 +211,15 @@ def steps_until(context: ViewContext, task: Task, run: int, entry: int = NO_END)
     return _steps(context, taken[::-1])
 
 
-def steps_from(context: ViewContext, task: Task, place: TranscriptPosition) -> Steps:
-    walk = entries.of_run(context.db, task.id, place.run or None, place.entry, backwards=False)
+def steps_from(context: ViewContext, task: Task, position: TranscriptPosition) -> Steps:
+    walk = entries.of_run(context.db, task.id, position.run or None, position.entry, backwards=False)
     taken = [(turn, stored) for turn, stored, _ in islice(walk, 2 * MOST_ENTRIES)]
     return _steps(context, taken, cut=len(taken) == 2 * MOST_ENTRIES)
 
 
-def find_line(context: ViewContext, task: Task, place: TranscriptPosition, part: int) -> TranscriptItem:
-    for line in steps_from(context, task, place).lines:
-        if (line.entry, line.part) == (place.entry, part):
+def find_line(context: ViewContext, task: Task, position: TranscriptPosition, part: int) -> TranscriptItem:
+    for line in steps_from(context, task, position).lines:
+        if (line.entry, line.part) == (position.entry, part):
             return line
     raise NotFound(f"Task {task.id} has no such step.")
 

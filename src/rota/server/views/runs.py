@@ -23,8 +23,8 @@ def recent_runs(context: ViewContext, name: str | None, *, limit: int, before: i
 
 def workflow_id_of(context: ViewContext, name: str) -> int:
     """The workflow whose runs go by this name, even if it has been removed."""
-    standing = workflows.named(context.db, name)
-    return standing.id if standing else context.catalog.find(name).id
+    row = workflows.named(context.db, name)
+    return row.id if row else context.catalog.find(name).id
 
 
 def find_run(db: Connection, run: int) -> Run:
@@ -74,18 +74,18 @@ def run_view(
 
 def say_run(run: Run) -> str:
     words = say_ending(RunResult(run.outcome, run.reason, run.detail, run.exit_code))
-    quarantine = [f"on {run.worker}"] if run.worker else []
+    notes = [f"on {run.worker}"] if run.worker else []
     if run.trigger is Trigger.RETRY:
-        quarantine.append(f"retry {run.attempt}")
+        notes.append(f"retry {run.attempt}")
     elif (
         run.started_at
         and run.due
         and run.started_at - run.due > MINUTE
         and run.outcome is not Outcome.SKIPPED
     ):
-        quarantine.append(f"started {say_duration(run.started_at - run.due)} late")
+        notes.append(f"started {say_duration(run.started_at - run.due)} late")
     if run.stands_for > 1:
-        quarantine.append(
+        notes.append(
             f"stands for {run.stands_for:,} {'events' if run.trigger is Trigger.EVENT else 'due times'}"
         )
-    return f"{words} ({', '.join(quarantine)})" if quarantine else words
+    return f"{words} ({', '.join(notes)})" if notes else words

@@ -87,9 +87,11 @@ def stopped(context: ViewContext, name: str, *, was_running: bool) -> ServiceCha
 
 
 def _state(managed: ManagedService) -> ServiceState:
-    wish, ended = managed.record.wish, managed.last_exit
+    desired, ended = managed.record.wish, managed.last_exit
     if not managed.is_wanted:
-        return "stopping" if managed.process else "paused" if wish and wish.what == "pause" else "stopped"
+        return (
+            "stopping" if managed.process else "paused" if desired and desired.what == "pause" else "stopped"
+        )
     if not managed.is_kept and ended:
         return "exited" if ended.code == 0 else "failed"
     if managed.is_flapping:

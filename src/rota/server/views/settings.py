@@ -63,10 +63,10 @@ def settings_view(catalog: Catalog) -> SettingsView:
     )
 
 
-def tried(trial: ModelTestResult, *, is_default: bool = False) -> Done:
-    answer = f"answered “{one_line(trial.reply, 80)}”" if trial.reply.strip() else "answered"
-    cost = f" The test cost {dollars(trial.cost)}." if trial.cost else ""
-    return Done(f"{trial.name} {answer}{', and is now the default' if is_default else ''}.{cost}")
+def model_tested(result: ModelTestResult, *, is_default: bool = False) -> Done:
+    answer = f"answered “{one_line(result.reply, 80)}”" if result.reply.strip() else "answered"
+    cost = f" The test cost {dollars(result.cost)}." if result.cost else ""
+    return Done(f"{result.name} {answer}{', and is now the default' if is_default else ''}.{cost}")
 
 
 def removed(kind: str, name: str, *, with_key: bool) -> Done:
@@ -128,20 +128,20 @@ class NoticeTarget(Struct):
     trouble: str | None  # Why notices are not arriving there.
 
 
-def destinations(context: ViewContext) -> list[NoticeTarget]:
+def notice_targets(context: ViewContext) -> list[NoticeTarget]:
     names = dict.fromkeys([DESKTOP, *sorted(context.catalog.config.channels)])
-    return [_destination(context, name) for name in names]
+    return [_notice_target(context, name) for name in names]
 
 
-def _destination(context: ViewContext, name: str) -> NoticeTarget:
+def _notice_target(context: ViewContext, name: str) -> NoticeTarget:
     config = context.catalog.config
     if name not in config.settings.notify_to:
         return NoticeTarget(name, False, "Off.", None)
     quiet = ", and silent while Rota is on this computer's screen" if is_desktop(config, name) else ""
-    return NoticeTarget(name, True, f"On{quiet}.", _trouble(context, name))
+    return NoticeTarget(name, True, f"On{quiet}.", _delivery_error(context, name))
 
 
-def _trouble(context: ViewContext, name: str) -> str | None:
+def _delivery_error(context: ViewContext, name: str) -> str | None:
     catalog, first = context.catalog, deliveries.next_for(context.db, DeliveryKind.ALERT, name)
     if channel := catalog.config.channels.get(name):
         if catalog.resolver.keychain.locked:

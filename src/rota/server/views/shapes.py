@@ -50,7 +50,7 @@ class RunView(Struct):
     actions: Actions = NO_ACTIONS
 
 
-class TrialView(Struct):
+class TestedItemView(Struct):
     id: str
     version: str
     title: str
@@ -58,7 +58,7 @@ class TrialView(Struct):
     why: str
 
 
-class ActiveRuns(Struct):
+class AttachTarget(Struct):
     run: int
     terminal: bool  # Whether it has one to attach to, or only output to follow.
 

@@ -12,7 +12,7 @@ from rota.core.outcomes import Outcome
 from rota.core.text import count, listed
 from rota.engine.turns.specs import agent_trouble
 from rota.server.views.context import ViewContext
-from rota.server.views.events import source_troubles
+from rota.server.views.events import source_errors
 from rota.server.views.needs import needs
 from rota.server.views.queues import queue_views
 from rota.server.views.runs import run_views
@@ -51,10 +51,10 @@ async def status(context: ViewContext) -> Status:
         workflows=len(context.catalog.by_name),
         needs=waiting_on_you,
         running=run_views(context, running),
-        troubles=list(troubles(context)),
+        troubles=list(daemon_errors(context)),
         locked=context.catalog.resolver.keychain.locked,
-        model_troubles=sorted(set(_model_troubles(context))),
-        source_troubles=list(source_troubles(context).values()),
+        model_troubles=sorted(set(_model_errors(context))),
+        source_troubles=list(source_errors(context).values()),
         facts=[Fact(*fact) for fact in facts.items()],
         queues=queues,
     )
@@ -65,9 +65,9 @@ def _services(context: ViewContext) -> dict[str, str]:
     return {"Services": listed(f"{number} {state}" for state, number in states.items())} if states else {}
 
 
-def troubles(context: ViewContext) -> Iterator[str]:
+def daemon_errors(context: ViewContext) -> Iterator[str]:
     moment, due = context.moment(), context.scheduler.earliest
-    yield from filter(None, (context.port.console_trouble, context.port.certificate_trouble))
+    yield from filter(None, (context.port.console_error, context.port.certificate_error))
     if context.store.trouble:
         yield context.store.trouble
     elif (silence := moment.now - context.daemon.last_tick) > MINUTE:
@@ -79,10 +79,10 @@ def troubles(context: ViewContext) -> Iterator[str]:
         yield f"A time that was due {moment.say(due)} is not yet decided. See {context.paths.daemon_log}."
 
 
-def _model_troubles(context: ViewContext) -> Iterator[str]:
+def _model_errors(context: ViewContext) -> Iterator[str]:
     agents = (
         each for each in context.catalog.by_id.values() if each.workflow.is_agent and not each.workflow.run_on
     )
     for definition in {(each.workflow.agent, each.workflow.model): each for each in agents}.values():
-        if trouble := agent_trouble(context.db, context.catalog, definition):
-            yield trouble
+        if error := agent_trouble(context.db, context.catalog, definition):
+            yield error

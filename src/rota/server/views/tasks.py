@@ -101,11 +101,11 @@ def turn_view(turn: Turn) -> TurnView:
 
 
 def limits_view(context: ViewContext, task: Task) -> LimitsView:
-    own, keys = task.own_limits, context.spec_builder.current_config(task)
-    each_turn = say_turn_limits(limits_of(own, keys))
+    own, config = task.own_limits, context.spec_builder.current_config(task)
+    each_turn = say_turn_limits(limits_of(own, config))
     words = [f"Each turn stops at {each_turn}." if each_turn else ""]
-    if keys.run_cost and task.workflow:
-        words.append(f"Each run may cost {dollars(keys.run_cost)}.")
+    if config.run_cost and task.workflow:
+        words.append(f"Each run may cost {dollars(config.run_cost)}.")
     elif own.spend:
         words.append(f"The task may cost {dollars(own.spend)}, of which {dollars(task.cost or 0)} is spent.")
     return LimitsView(structs.asdict(own), " ".join(filter(None, words)) or f"Task {task.id} has no limits.")

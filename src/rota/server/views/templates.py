@@ -42,18 +42,19 @@ class Prefill(Struct):
     toml: str  # The example as it is written, with its comments.
 
 
-def starters() -> list[Template]:
+def all_templates() -> list[Template]:
     written = {each: _example(each).keys for each in TITLES}
     return [
-        Template(each, TITLES[each], keys["description"], "prompt" in keys) for each, keys in written.items()
+        Template(each, TITLES[each], fields["description"], "prompt" in fields)
+        for each, fields in written.items()
     ]
 
 
-def prefill_of(starter: str, config: Config) -> Prefill:
+def prefill_of(template: str, config: Config) -> Prefill:
     """It has a name that is free, and only caps that can hold. Looking up a price may block."""
-    if starter not in TITLES:
-        raise NotFound(f"There is no template called {starter[:80]!r}. They are {listed(TITLES)}.")
-    table = _example(starter)
+    if template not in TITLES:
+        raise NotFound(f"There is no template called {template[:80]!r}. They are {listed(TITLES)}.")
+    table = _example(template)
     names = [table.name, *(f"{table.name}-{number}" for number in range(2, len(config.workflows) + 2))]
     caps = [key for key in ("run_cost", "day_cost") if key in table.keys]
     left_out = [] if _caps_hold(table, config) else caps
@@ -62,18 +63,18 @@ def prefill_of(starter: str, config: Config) -> Prefill:
         next(name for name in names if name not in config.workflows),
         {key: value for key, value in table.keys.items() if key not in left_out},
         [why] if left_out else [],
-        _text(starter),
+        _text(template),
     )
 
 
 @cache
-def _text(starter: str) -> str:
-    return (files("rota") / "examples" / f"{starter}.toml").read_text(encoding="utf-8")
+def _text(template: str) -> str:
+    return (files("rota") / "examples" / f"{template}.toml").read_text(encoding="utf-8")
 
 
-def _example(starter: str) -> RawTable:
-    ((name, keys),) = tomllib.loads(_text(starter))["workflow"].items()
-    return RawTable("workflow", name, f"{starter}.toml", keys)
+def _example(template: str) -> RawTable:
+    ((name, fields),) = tomllib.loads(_text(template))["workflow"].items()
+    return RawTable("workflow", name, f"{template}.toml", fields)
 
 
 def _caps_hold(table: RawTable, config: Config) -> bool:

@@ -24,20 +24,20 @@ def transcript(
     if place is None or int(place[2]) > NO_END:
         raise Invalid("`before` must be the value that the last page gave as `earlier`.")
     sections, more = ([], False) if place[1] else sections_before(context, task, how_many, int(place[2]))
-    chapters = [_chapter(context, task, section) for section in sections]
+    shown_runs = [_transcript_run(context, task, section) for section in sections]
     earlier = str(sections[0].key) if more else None
     if earlier is None:
-        most = 0 if chapters else how_many * TURNS_TO_A_RUN
+        most = 0 if shown_runs else how_many * TURNS_TO_A_RUN
         start = int(place[2]) if place[1] else NO_END
         found = turns.before_any_run(context.db, task.id, before=start, limit=most + 1)
         if len(found) > most:
             earlier = f"t{found.pop(0).id + 1}"
         if found:
-            chapters = [_by_hand(context, task, found)]
-    return Transcript(task_views(context, [task])[0], chapters, earlier)
+            shown_runs = [_by_hand(context, task, found)]
+    return Transcript(task_views(context, [task])[0], shown_runs, earlier)
 
 
-def _chapter(context: ViewContext, task: Task, section: Section) -> TranscriptRun:
+def _transcript_run(context: ViewContext, task: Task, section: Section) -> TranscriptRun:
     lines = all_lines(context, task, turns.of_run(context.db, task.id, section.key))
     return TranscriptRun(section.run, section.heading, lines, section.closing_words)
 

@@ -15,7 +15,7 @@ from rota.core.text import listed
 from rota.engine.catalog import Catalog, WorkflowRevision
 from rota.server.views.actions import workflow_actions
 from rota.server.views.context import ViewContext
-from rota.server.views.events import source_troubles
+from rota.server.views.events import source_errors
 from rota.server.views.formatting import say_cost
 from rota.server.views.labels import BADGES
 from rota.server.views.runs import run_view
@@ -26,6 +26,7 @@ from rota.store.runs import Run
 from rota.store.workflows import WorkflowRow
 
 NO_TIME_AHEAD = "Its schedule names no time after now, so it will not run."
+RECENT = 10
 
 
 def workflow_names(catalog: Catalog) -> list[str]:
@@ -39,23 +40,23 @@ def all_workflows(context: ViewContext) -> list[WorkflowView]:
 def one_workflow(context: ViewContext, name: str) -> WorkflowView:
     if name not in context.catalog.by_name and name not in context.catalog.invalid():
         raise context.catalog.not_found(name)
-    standing = workflows.named(context.db, name)
-    return WorkflowTable(context, [standing] if standing else []).rows([name])[0]
+    row = workflows.named(context.db, name)
+    return WorkflowTable(context, [row] if row else []).rows([name])[0]
 
 
 class WorkflowTable:
     """Reads the store once for any number of rows."""
 
-    def __init__(self, context: ViewContext, standings: Collection[WorkflowRow]) -> None:
+    def __init__(self, context: ViewContext, stored_rows: Collection[WorkflowRow]) -> None:
         db = context.db
         self._context, self._moment = context, context.moment()
-        self._standings = {standing.id: standing for standing in standings}
+        self._stored_rows = {row.id: row for row in stored_rows}
         self._open: dict[int, Run] = {}
         for run in runs.still_open(db):
             if run.outcome is not Outcome.QUEUED or run.workflow not in self._open:
                 self._open[run.workflow] = run
         self._flooded = {event.workflow for event in events.unsettled(db) if event.flood}
-        self._troubles = source_troubles(context)
+        self._source_errors = source_errors(context)
         self._invalid = context.catalog.invalid()
         self._broken_files = {
             each.file: each for each in context.catalog.config.problems if each.kind is None
@@ -63,7 +64,7 @@ class WorkflowTable:
 
     def rows(self, names: Collection[str]) -> list[WorkflowView]:
         defined = filter(None, map(self._context.catalog.by_name.get, names))
-        last_runs = (self._standings[each.id].last_run for each in defined)
+        last_runs = (self._stored_rows[each.id].last_run for each in defined)
         last = {run.workflow: run for run in runs.among(self._context.db, filter(None, last_runs))}
         return [self._row(name, last) for name in names]
 
@@ -89,7 +90,7 @@ class WorkflowTable:
                 error,
                 actions,
             )
-        standing, due = self._standings[definition.id], self._due(definition)
+        row, due = self._stored_rows[definition.id], self._due(definition)
         state, last = self._state(definition, due), last_runs.get(definition.id)
         problem = self._problem(definition)
         return WorkflowView(
@@ -98,14 +99,16 @@ class WorkflowTable:
             state=state,
             badge=BADGES[state],
             next=self._moment.iso_or_none(due),
-            next_words=self._moment.say(due, seconds=True) if due else _say_no_next(definition, standing),
+            next_words=self._moment.say(due, seconds=True) if due else _say_no_next(definition, row),
             last=run_view(last, name, self._moment) if last else None,
-            consecutive_failures=standing.failures,
-            error=f"{problem} It goes on as it last was." if problem else self._troubles.get(definition.id),
+            consecutive_failures=row.failures,
+            error=f"{problem} It goes on as it last was."
+            if problem
+            else self._source_errors.get(definition.id),
             actions=workflow_actions(
                 state,
                 has_open_run=definition.id in self._open,
-                is_paused=standing.paused_by is not None,
+                is_paused=row.paused_by is not None,
                 watches=bool(definition.workflow.watch),
             ),
         )
@@ -114,16 +117,16 @@ class WorkflowTable:
         return self._invalid.get(definition.name) or self._broken_files.get(definition.defined.table.file)
 
     def _due(self, definition: WorkflowRevision) -> Instant | None:
-        is_paused = self._standings[definition.id].paused_by
+        is_paused = self._stored_rows[definition.id].paused_by
         return None if is_paused else self._context.scheduler.next_time(definition, self._moment.now)
 
     def _state(self, definition: WorkflowRevision, due: Instant | None) -> State:
-        going, timetable = self._open.get(definition.id), definition.defined.timetable
-        if going and going.outcome is not Outcome.QUEUED:
-            return "running" if going.outcome is Outcome.RUNNING else "waiting"
-        if self._standings[definition.id].paused_by:
+        open_run, timetable = self._open.get(definition.id), definition.defined.timetable
+        if open_run and open_run.outcome is not Outcome.QUEUED:
+            return "running" if open_run.outcome is Outcome.RUNNING else "waiting"
+        if self._stored_rows[definition.id].paused_by:
             return "paused"
-        if (going and going.reason is Reason.LOCKED) or self._context.catalog.resolver.is_locked_out(
+        if (open_run and open_run.reason is Reason.LOCKED) or self._context.catalog.resolver.is_locked_out(
             definition.workflow
         ):
             return "held"
@@ -133,21 +136,18 @@ class WorkflowTable:
             return "watching"
         if timetable is None:
             return "manual"
-        return "scheduled" if due or going or timetable.at_reboot else "completed"
+        return "scheduled" if due or open_run or timetable.at_reboot else "completed"
 
 
-def _say_no_next(definition: WorkflowRevision, standing: WorkflowRow) -> str:
+def _say_no_next(definition: WorkflowRevision, row: WorkflowRow) -> str:
     timetable = definition.defined.timetable
-    if standing.paused_by and (timetable or definition.workflow.watch):
+    if row.paused_by and (timetable or definition.workflow.watch):
         return "when resumed"
     if definition.workflow.watch:
         return "on an event"
     if timetable is None:
         return "by hand"
     return "when the computer starts" if timetable.at_reboot else "no more times"
-
-
-RECENT = 10
 
 
 class WorkflowPage(Struct):
@@ -164,7 +164,9 @@ class RecentOutcomes(Struct):
     cost_words: str  # Today's.
 
 
-def roster(context: ViewContext, search: str, state: str | None, *, page: int, size: int) -> WorkflowPage:
+def search_workflows(
+    context: ViewContext, search: str, state: str | None, *, page: int, size: int
+) -> WorkflowPage:
     if state and state not in get_args(State):
         raise Invalid(f"A workflow's state is {listed(get_args(State), 'or')}.")
     table, every = WorkflowTable(context, workflows.every(context.db)), workflow_names(context.catalog)
@@ -185,16 +187,16 @@ def roster(context: ViewContext, search: str, state: str | None, *, page: int, s
     )
 
 
-def lately(context: ViewContext, name: str) -> RecentOutcomes:
+def recent_outcomes(context: ViewContext, name: str) -> RecentOutcomes:
     db = context.db
-    if (standing := workflows.named(db, name)) is None:
+    if (row := workflows.named(db, name)) is None:
         return RecentOutcomes([], "No runs yet", "")
-    outcomes = [BADGES[each] for each in history.latest_outcomes(db, standing.id, RECENT)]
+    outcomes = [BADGES[each] for each in history.latest_outcomes(db, row.id, RECENT)]
     words = ", ".join(each.label for each in reversed(outcomes))
     return RecentOutcomes(
         outcomes=outcomes,
         outcomes_words=f"Latest first: {words}" if words else "No runs yet",
-        cost_words=say_cost(spent_today(context, standing.id)),
+        cost_words=say_cost(spent_today(context, row.id)),
     )
 
 

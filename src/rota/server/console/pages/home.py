@@ -9,11 +9,12 @@ from rota.server.console.rendering import Pages, render
 from rota.server.views.forms import suggestions
 from rota.server.views.overview import overview
 from rota.server.views.settings import nothing_connected, settings_view
-from rota.server.views.status import troubles
-from rota.server.views.templates import starters
+from rota.server.views.status import daemon_errors
+from rota.server.views.templates import all_templates
 from rota.store import tasks
 
 page = Pages()
+COMPANIES = {"anthropic": "Anthropic", "openai": "OpenAI", "google": "Google", "openrouter": "OpenRouter"}
 
 
 @page("GET", "/", Level.INVITED)
@@ -23,14 +24,11 @@ async def home(call: Call) -> Response:
         call,
         "home.html",
         overview=overview(call.views),
-        troubles=list(troubles(call.views)),
+        errors=list(daemon_errors(call.views)),
         is_new=not (engine.catalog.by_name or tasks.by_hand(db, limit=1)),
         nothing_connected=nothing_connected(engine.catalog),
         suggestions=suggestions(call.views),
     )
-
-
-COMPANIES = {"anthropic": "Anthropic", "openai": "OpenAI", "google": "Google", "openrouter": "OpenRouter"}
 
 
 @page("GET", "/start", Level.OWNER)
@@ -40,6 +38,6 @@ async def start(call: Call) -> Response:
         "start.html",
         settings=settings_view(call.engine.catalog),
         providers=[(name, title, PROVIDERS[name].usual_model) for name, title in COMPANIES.items()],
-        starters=starters(),
+        templates=all_templates(),
         is_first=not call.engine.catalog.by_name,
     )

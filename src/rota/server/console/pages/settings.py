@@ -11,7 +11,7 @@ from rota.server.api.routing import Call
 from rota.server.console.rendering import Pages, render
 from rota.server.views.devices import device_views, why_nothing_can_pair
 from rota.server.views.keys import key_views, say_kept
-from rota.server.views.settings import destinations, settings_view
+from rota.server.views.settings import notice_targets, settings_view
 from rota.server.views.startup import startup_view
 
 page = Pages()
@@ -32,7 +32,7 @@ async def settings(call: Call) -> Response:
         why_locked=catalog.resolver.keychain.why_locked,
         has_passphrase=catalog.resolver.keychain.home == "encrypted file",
         kept_words=say_kept(catalog.resolver.keychain),
-        destinations=destinations(call.views),
+        notice_targets=notice_targets(call.views),
         startup=startup_view(call.engine.paths, catalog.config, catalog.resolver.environment),
         apis=get_args(Api),
         methods=METHODS,

@@ -48,7 +48,7 @@ async def every_task(call: Call) -> Response:
 
 @page("GET", "/tasks/{task}", Level.INVITED)
 async def conversation(call: Call, task: str) -> Response:
-    """`since` and `entry` are how an open page asks for its news."""
+    """`since` and `entry` are how an open page asks for updates."""
     found = find_task(call.views, task)
     if call.text("since"):
         shown = reading.since(
@@ -68,7 +68,7 @@ async def conversation(call: Call, task: str) -> Response:
         this_run=task_facts.say_this_run(call.views.db, found),
         limits=limits_view(call.views, found),
         chips=task_facts.limit_chips(found),
-        **await _typeset(lines, draft),
+        **await _render_markdown(lines, draft),
     )
 
 
@@ -83,14 +83,16 @@ async def earlier_runs(call: Call, task: str) -> Response:
 async def steps(call: Call, task: str, run: str) -> Response:
     found, key = find_task(call.views, task), _run(run)
     shown = reading.steps_until(call.views, found, key, call.number("until", NO_END))
-    return render(call, "task_piece.html", task=found, key=key, steps=shown, **await _typeset(shown.lines))
+    return render(
+        call, "task_piece.html", task=found, key=key, steps=shown, **await _render_markdown(shown.lines)
+    )
 
 
 @page("GET", "/tasks/{task}/runs/{run}/{entry}", Level.INVITED)
 async def whole_step(call: Call, task: str, run: str, entry: str) -> Response:
     found, place = find_task(call.views, task), TranscriptPosition(_run(run), whole_number("A step", entry))
     line = reading.find_line(call.views, found, place, _number(call, "part"))
-    typeset = await _typeset([line], whole=True)
+    typeset = await _render_markdown([line], whole=True)
     return render(call, "task_piece.html", task=found, key=place.run, line=line, **typeset)
 
 
@@ -132,7 +134,7 @@ def _frame(call: Call, task: Task) -> dict[str, Any]:
     }
 
 
-async def _typeset(
+async def _render_markdown(
     lines: Iterable[TranscriptItem], draft: str = "", *, whole: bool = False
 ) -> dict[str, Any]:
     prose, output = (WHOLE, WHOLE) if whole else (PROSE, OUTPUT)

@@ -14,33 +14,33 @@ from rota.server.console.rendering import Pages, render
 from rota.server.views import forms, history
 from rota.server.views.descriptions import describe
 from rota.server.views.explanations import explain
-from rota.server.views.history import timeline
 from rota.server.views.queues import queue_names, queue_views
 from rota.server.views.task_facts import tasks_page
-from rota.server.views.workflows import WorkflowPage, lately, roster
+from rota.server.views.timeline import timeline
+from rota.server.views.workflows import WorkflowPage, recent_outcomes, search_workflows
 from rota.store.rows import NO_END
 
 page = Pages()
 
 ROWS = 50
-TRACKS = 15
+TIMELINE_ROWS = 15
 RUNS = 15
 TASKS = 5
 
 
 @page("GET", "/workflows", Level.INVITED)
 async def every_workflow(call: Call) -> Response:
-    found = _roster(call, ROWS)
-    rows = [(view, lately(call.views, view.name)) for view in found.shown]
-    return render(call, "workflows.html", roster=found, rows=rows, has_queues=bool(queue_names(call.views)))
+    found = _search(call, ROWS)
+    rows = [(view, recent_outcomes(call.views, view.name)) for view in found.shown]
+    return render(call, "workflows.html", results=found, rows=rows, has_queues=bool(queue_names(call.views)))
 
 
 @page("GET", "/timeline", Level.INVITED)
 async def two_days(call: Call) -> Response:
-    found = _roster(call, TRACKS)
+    found = _search(call, TIMELINE_ROWS)
     drawn = timeline(call.views, found.shown)
     return render(
-        call, "timeline.html", roster=found, timeline=drawn, has_queues=bool(queue_names(call.views))
+        call, "timeline.html", results=found, timeline=drawn, has_queues=bool(queue_names(call.views))
     )
 
 
@@ -60,17 +60,16 @@ async def one_workflow(call: Call, name: str) -> Response:
         name=name,
         description=None if is_removed else describe(call.views, name),
         why=explain(call.views, name) if definition else None,
-        has_run_left=is_removed and history.is_going(call.views, name),
-        lately=lately(call.views, name),
+        has_run_left=is_removed and history.has_open_run(call.views, name),
         history=history.run_history(call.views, name, limit=RUNS, before=before) if has_history else None,
         plots=history.plots(call.views, name) if has_history else [],
         tasks=tasks_page(call.views, name, archived=False, before=None)[0][:TASKS] if has_history else [],
     )
 
 
-def _roster(call: Call, size: int) -> WorkflowPage:
+def _search(call: Call, size: int) -> WorkflowPage:
     search, state = call.text("search") or "", call.text("state")
-    return roster(call.views, search, state, page=call.number("page", 1), size=size)
+    return search_workflows(call.views, search, state, page=call.number("page", 1), size=size)
 
 
 @page("GET", "/new", Level.OWNER)
@@ -99,7 +98,7 @@ def _builder(call: Call, saved: dict[str, object] | None) -> Response:
         call,
         "builder.html",
         saved=saved,
-        cards=forms.field_groups(),
+        groups=forms.field_groups(),
         actions=forms.ACTIONS,
         sources=forms.source_forms(),
         suggestions=forms.suggestions(call.views),
