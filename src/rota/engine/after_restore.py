@@ -45,6 +45,6 @@ def _skip_due_times(db: Connection, catalog: Catalog, dispatcher: Dispatcher, un
 def _close_caps(db: Connection, catalog: Catalog, day: str) -> None:
     """Any of them may have been spent. Raising one opens it again."""
     caps = {each.id: each.workflow.day_cost for each in catalog.by_id.values()}
-    for whose, cap in (caps | {ledger.EVERYTHING: catalog.config.settings.day_cost}).items():
+    for scope, cap in (caps | {ledger.EVERYTHING: catalog.config.settings.day_cost}).items():
         if cap:
-            ledger.mark_reached(db, day, whose, cap)
+            ledger.mark_reached(db, day, scope, cap)

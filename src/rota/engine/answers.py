@@ -1,4 +1,4 @@
-"""The person's yes or no."""
+"""Finding a question, and recording the person's answer to it."""
 
 from sqlite3 import Connection
 
@@ -28,19 +28,19 @@ def find_question(db: Connection, reference: str) -> Question:
 
 
 def answer(
-    db: Connection, waits: AnswerWaiter, question: Question, given: Answer, actor: Actor, comment: str = ""
+    db: Connection, waiter: AnswerWaiter, question: Question, given: Answer, actor: Actor, comment: str = ""
 ) -> None:
-    if not waits.answer(question, given, actor.name, comment):
+    if not waiter.answer(question, given, actor.name, comment):
         settled = questions.get(db, question.id) or question
         raise Refused(f"Question q{question.id} is no longer open: it was {settled.answer}.")
 
 
 async def allow_from_now_on(
-    store: Store, spec_builder: SpecBuilder, author: WorkflowService, question: Question
+    store: Store, spec_builder: SpecBuilder, workflow_service: WorkflowService, question: Question
 ) -> tuple[str, str]:
     """Save the narrowest entry that covers the call, and return its key and itself."""
     task = tasks.existing(store.db, question.task)
-    if author.actor.level < Level.OWNER:
+    if workflow_service.actor.level < Level.OWNER:
         raise Forbidden("Only the owner may allow a call for good. Allow it once instead.")
     if question.answer:
         raise Refused(f"Question q{question.id} is no longer open: it was {question.answer}.")
@@ -50,13 +50,13 @@ async def allow_from_now_on(
             "This kind of call is always asked about, so no entry could allow it. Allow it once instead."
         )
     key, entry = saved
-    keys = spec_builder.current_config(task)
-    entries = list(dict.fromkeys([*getattr(keys, key), entry]))
-    if definition := author.catalog.by_id.get(task.workflow or 0):
-        await author.update(definition.name, {key: entries})
+    config = spec_builder.current_config(task)
+    entries = list(dict.fromkeys([*getattr(config, key), entry]))
+    if definition := workflow_service.catalog.by_id.get(task.workflow or 0):
+        await workflow_service.update(definition.name, {key: entries})
     else:
         with store.transaction() as db:
-            tasks.set_config(db, task.id, structs.replace(keys, **{key: entries}))
+            tasks.set_config(db, task.id, structs.replace(config, **{key: entries}))
     return saved
 
 

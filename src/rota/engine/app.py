@@ -1,4 +1,4 @@
-"""Wiring and the tick."""
+"""The `Engine`, which builds the daemon's parts, connects them, and ticks them every few seconds."""
 
 import asyncio
 import logging
@@ -16,8 +16,8 @@ from rota.core.signal import Signal
 from rota.engine.after_restore import resume_after_restore
 from rota.engine.budget import Budget
 from rota.engine.catalog import Catalog
-from rota.engine.delivery.carriers import carriers
 from rota.engine.delivery.notices import Notifier
+from rota.engine.delivery.senders import senders
 from rota.engine.delivery.worker import DeliveryWorker
 from rota.engine.pruning import Pruner
 from rota.engine.quarantine import QuarantineService
@@ -85,7 +85,7 @@ class Engine:
         # An open turn is swept as it is recovered, once its processes have gone.
         sweep_interrupted(paths, {turn.task for turn in turns.still_open(store.db)})
 
-        exchange = partial(RunnerRequestHandler, store, clock, catalog, spec_builder, budget, self.drafts)
+        new_handler = partial(RunnerRequestHandler, store, clock, catalog, spec_builder, budget, self.drafts)
         self.turn_executor = turn_executor = TurnExecutor(
             paths,
             store,
@@ -97,7 +97,7 @@ class Engine:
             runners,
             active,
             backends,
-            exchange,
+            new_handler,
         )
         self.conversations = Conversations(store, clock, catalog, spec_builder, budget, active, turn_executor)
         executor = RunExecutor(
@@ -112,7 +112,7 @@ class Engine:
         self.screens = Screens(clock)
         self.notifier = Notifier(store, clock, catalog, lambda: self.console)
         self.delivery_worker = DeliveryWorker(
-            store, clock, carriers(store, clock, catalog, sources, self.notifier)
+            store, clock, senders(store, clock, catalog, sources, self.notifier)
         )
         self.quarantine = QuarantineService(paths, store)
         self.pruner = Pruner(paths, store, clock, catalog, worktrees, runners)
@@ -125,7 +125,7 @@ class Engine:
         self.started_at = self.last_tick = clock.now()
         self._ticker: Timer | None = None
         self._alarm: Timer | None = None
-        self._told: str | None = None
+        self._logged_error: str | None = None
 
     async def start(self) -> None:
         self.quarantine.upgrade()
@@ -139,13 +139,13 @@ class Engine:
         await self.keychain.open()
         await self.catalog.reload()
         resume_after_restore(self.store, self.catalog, self.sources, self.dispatcher)
-        self.catalog.reloaded.listen(self._look)
+        self.catalog.reloaded.listen(self._tick_scheduler)
         self.catalog.reloaded.listen(self.active.slot_freed.send)
         self.catalog.reloaded.listen(lambda: self._guarded(self.services.reconcile))
-        self.catalog.reloaded.listen(lambda: self._guarded(self.watcher.look))
+        self.catalog.reloaded.listen(lambda: self._guarded(self.watcher.tick))
         for active_run in waiting_runs(self.store):
             self.dispatcher.launch(active_run)
-        self.conversations.take_up_what_waits()
+        self.conversations.resume_open_turns()
         self.delivery_worker.start()
         self._tick()
 
@@ -186,21 +186,21 @@ class Engine:
         self.store.recover()
         if not self.editing.locked():
             self._guarded(self.catalog.refresh)
-        self._look()
+        self._tick_scheduler()
         self.dispatcher.redispatch()
-        self._guarded(self.watcher.look)
+        self._guarded(self.watcher.tick)
         self._guarded(self.services.reconcile)
-        self._guarded(self._worker_monitor.look)
-        self._guarded(self.pruner.look)
+        self._guarded(self._worker_monitor.tick)
+        self._guarded(self.pruner.tick)
         self._guarded(lambda: self._sleep_inhibitor.look(busy=is_working(self.store.db)))
 
-    def _look(self) -> None:
+    def _tick_scheduler(self) -> None:
         if self._alarm:
             self._alarm.cancel()
-        if self.stop_asked.is_set() or not self._guarded(self.scheduler.look):
+        if self.stop_asked.is_set() or not self._guarded(self.scheduler.tick):
             return
         if (due := self.scheduler.earliest) is not None and (wait := due - self.clock.now()) <= TICK + 1:
-            self._alarm = self.clock.call_punctually(max(wait, 0), self._look)
+            self._alarm = self.clock.call_punctually(max(wait, 0), self._tick_scheduler)
 
     def _guarded(self, step: Callable[[], None]) -> bool:
         """Whatever fails is tried again at the next tick."""
@@ -208,12 +208,12 @@ class Engine:
             with self.store.detect_corruption():
                 step()
         except StoreError as error:
-            if self._told != str(error):
+            if self._logged_error != str(error):
                 log.error("%s", error)
-            self._told = str(error)
+            self._logged_error = str(error)
         except Exception:
             log.exception("Unexpected error")
         else:
-            self._told = self.store.trouble and self._told
+            self._logged_error = self.store.trouble and self._logged_error
             return True
         return False

@@ -20,25 +20,27 @@ from rota.store.ledger import EVERYTHING
 from rota.store.tasks import Task
 from rota.store.turns import Turn
 
+WATCHERS_DAY_TOKENS = 5_000_000  # In place of the default day_cost, for a model with no known price.
 _LEAST_USEFUL = 32  # Output tokens. Fewer would buy only half a sentence.
 
 
-def output_allowance(asked: Reserve, room: float) -> int:
+def output_allowance(request: Reserve, room: float) -> int:
     """The most output tokens whose worst case fits, or 0. An unknown price fits nothing."""
-    if asked.rates is None:
+    if request.rates is None:
         return 0
-    left = room - asked.input_tokens * asked.rates.input
-    if left >= asked.max_tokens * asked.rates.output:
-        return asked.max_tokens
-    tokens = int(left / asked.rates.output) if left > 0 else 0
+    left = room - request.input_tokens * request.rates.input
+    if left >= request.max_tokens * request.rates.output:
+        return request.max_tokens
+    tokens = int(left / request.rates.output) if left > 0 else 0
     return tokens if tokens >= _LEAST_USEFUL else 0
 
 
-def worst_case(asked: Reserve, max_tokens: int) -> float | None:
-    return asked.input_tokens * asked.rates.input + max_tokens * asked.rates.output if asked.rates else None
-
-
-WATCHERS_DAY_TOKENS = 5_000_000  # In place of the default day_cost, for a model with no known price.
+def worst_case(request: Reserve, max_tokens: int) -> float | None:
+    return (
+        request.input_tokens * request.rates.input + max_tokens * request.rates.output
+        if request.rates
+        else None
+    )
 
 
 def day_cap(workflow: WorkflowConfig) -> float | None:
@@ -82,8 +84,8 @@ class Budget:
             (EVERYTHING, self._catalog.config.settings.day_cost, Reason.TOTAL_COST),
             (workflow, cap, Reason.DAY_COST),
         )
-        for whose, limit, reason in caps:
-            if limit and self._is_reached(whose, limit):
+        for scope, limit, reason in caps:
+            if limit and self._is_reached(scope, limit):
                 return reason
         return None
 
@@ -92,12 +94,12 @@ class Budget:
             return "The overall day_cost cannot be read, so no agent works. `rota check` says where it is."
         return "Today's overall day_cost is reached. Raise it in [settings], or wait for tomorrow."
 
-    async def reserve(self, turn: Turn, workflow: WorkflowConfig, asked: Reserve) -> Grant:
+    async def reserve(self, turn: Turn, workflow: WorkflowConfig, request: Reserve) -> Grant:
         """Near a shared cap, wait to see what the requests of others really cost."""
         self.release(turn)
         while True:
             released = self._released.next()
-            if grant := await self._store.write_batched(lambda db: self._grant(db, turn, workflow, asked)):
+            if grant := await self._store.write_batched(lambda db: self._grant(db, turn, workflow, request)):
                 released.cancel()
                 return grant
             await released
@@ -108,60 +110,60 @@ class Budget:
             del self._requesting[turn.id]
             self._released.send()
 
-    def _is_reached(self, whose: int, limit: float) -> bool:
+    def _is_reached(self, scope: int, limit: float) -> bool:
         if limit == UNREADABLE:
             return True
-        day = ledger.day_of(self._store.db, self.today(), whose)
-        return day.reached >= limit or ((day.cost or 0) >= limit and not self._is_busy(whose))
+        day = ledger.day_of(self._store.db, self.today(), scope)
+        return day.reached >= limit or ((day.cost or 0) >= limit and not self._is_busy(scope))
 
-    def _is_busy(self, whose: int | None) -> bool:
-        return any(whose in (EVERYTHING, workflow) for workflow in self._requesting.values() if whose)
+    def _is_busy(self, scope: int | None) -> bool:
+        return any(scope in (EVERYTHING, workflow) for workflow in self._requesting.values() if scope)
 
-    def _grant(self, db: Connection, turn: Turn, workflow: WorkflowConfig, asked: Reserve) -> Grant | None:
+    def _grant(self, db: Connection, turn: Turn, workflow: WorkflowConfig, request: Reserve) -> Grant | None:
         self._requesting.pop(turn.id, None)  # Left by a commit that failed.
-        task, max_tokens = tasks.existing(db, turn.task), asked.max_tokens
-        if (left := self._tokens_left(db, task, turn, workflow, asked)) is not None:
-            if left < asked.input_tokens + max_tokens and self._is_busy(task.workflow):
+        task, max_tokens = tasks.existing(db, turn.task), request.max_tokens
+        if (left := self._tokens_left(db, task, turn, workflow, request)) is not None:
+            if left < request.input_tokens + max_tokens and self._is_busy(task.workflow):
                 return None
             if left <= 0:
                 self._mark_reached(db, task, workflow, task.workflow or 0, WATCHERS_DAY_COST)
-                return Grant(0, 0, _say_out_of_tokens(asked.model))
-        if cap := min(self._caps(db, task, turn, workflow, asked), key=lambda cap: cap.room, default=None):
-            max_tokens = output_allowance(asked, cap.room)
-            if max_tokens < asked.max_tokens and self._is_busy(cap.day_of):
+                return Grant(0, 0, _say_out_of_tokens(request.model))
+        if cap := min(self._caps(db, task, turn, workflow, request), key=lambda cap: cap.room, default=None):
+            max_tokens = output_allowance(request, cap.room)
+            if max_tokens < request.max_tokens and self._is_busy(cap.day_of):
                 return None
             if not max_tokens:
-                return Grant(0, 0, self._refuse(db, task, workflow, cap, asked))
+                return Grant(0, 0, self._refuse(db, task, workflow, cap, request))
         self._requesting[turn.id] = task.workflow
-        cost = worst_case(asked, max_tokens)
-        reservation = ledger.reserve(db, turn, task.workflow, asked, cost, self.today(), self._clock.now())
+        cost = worst_case(request, max_tokens)
+        reservation = ledger.reserve(db, turn, task.workflow, request, cost, self.today(), self._clock.now())
         return Grant(reservation, max_tokens, capped=cap is not None or left is not None)
 
     def _tokens_left(
-        self, db: Connection, task: Task, turn: Turn, workflow: WorkflowConfig, asked: Reserve
+        self, db: Connection, task: Task, turn: Turn, workflow: WorkflowConfig, request: Reserve
     ) -> int | None:
         """None unless the default limit in tokens applies."""
-        if asked.rates or workflow.day_cost or not workflow.watch or not task.workflow or turn.by_owner:
+        if request.rates or workflow.day_cost or not workflow.watch or not task.workflow or turn.by_owner:
             return None
         day = ledger.day_of(db, self.today(), task.workflow)
         return WATCHERS_DAY_TOKENS - day.input_tokens - day.output_tokens
 
     def _mark_reached(
-        self, db: Connection, task: Task, workflow: WorkflowConfig, whose: int, limit: float
+        self, db: Connection, task: Task, workflow: WorkflowConfig, scope: int, limit: float
     ) -> None:
-        if ledger.day_of(db, self.today(), whose).reached < limit:
-            ledger.mark_reached(db, self.today(), whose, limit)
+        if ledger.day_of(db, self.today(), scope).reached < limit:
+            ledger.mark_reached(db, self.today(), scope, limit)
             if workflow.notify != "never":
                 deliveries.notify(db, task.workflow, Notice.CAPPED, self._clock.now())
 
     def _caps(
-        self, db: Connection, task: Task, turn: Turn, workflow: WorkflowConfig, asked: Reserve
+        self, db: Connection, task: Task, turn: Turn, workflow: WorkflowConfig, request: Reserve
     ) -> Iterator[_Cap]:
         if workflow.run_cost and turn.run and (run := runs.get(db, turn.run)):
             yield _Cap("run_cost", workflow.run_cost, run.cost)
         elif spend := task.own_limits.spend:
             yield _Cap("The task's spend limit", spend, task.cost)
-        daily = day_cap(workflow) if asked.rates else workflow.day_cost
+        daily = day_cap(workflow) if request.rates else workflow.day_cost
         if daily and task.workflow and not turn.by_owner:
             yield _Cap("day_cost", daily, ledger.day_of(db, self.today(), task.workflow).cost, task.workflow)
         if overall := self._catalog.config.settings.day_cost:
@@ -169,18 +171,22 @@ class Budget:
                 "The overall day_cost", overall, ledger.day_of(db, self.today(), EVERYTHING).cost, EVERYTHING
             )
 
-    def _refuse(self, db: Connection, task: Task, workflow: WorkflowConfig, cap: _Cap, asked: Reserve) -> str:
+    def _refuse(
+        self, db: Connection, task: Task, workflow: WorkflowConfig, cap: _Cap, request: Reserve
+    ) -> str:
         if cap.limit == UNREADABLE:
             return "A cap or limit in the config cannot be read. `rota check` says where."
-        least = worst_case(asked, 0)
+        least = worst_case(request, 0)
         if least is None:
-            return f"{cap.name} cannot be kept, as {asked.model} has no known price. Give its table a price."
+            return (
+                f"{cap.name} cannot be kept, as {request.model} has no known price. Give its table a price."
+            )
         # A handover or a judge that does not fit is done without, and says nothing about the work itself.
         # Nor may one stranger's event that no day could pay for hold up the others.
         if (
             cap.day_of
-            and not (workflow.watch and output_allowance(asked, cap.limit) == 0)
-            and asked.purpose == "work"
+            and not (workflow.watch and output_allowance(request, cap.limit) == 0)
+            and request.purpose == "work"
         ):
             self._mark_reached(db, task, workflow, cap.day_of, cap.limit)
         return (

@@ -71,8 +71,8 @@ class Catalog:
         self._unrecorded = False
         self._looking_up: asyncio.Task[None] | None = None
         last_good = {}
-        for kind, name, file, keys, revision in definitions.in_force(store.db):
-            last_good[kind, name] = RawTable(kind, name, file, keys)
+        for kind, name, file, fields, revision in definitions.in_force(store.db):
+            last_good[kind, name] = RawTable(kind, name, file, fields)
             self._revisions[kind, name] = revision
         self.config = Config(tables=last_good)
         self.zone = self._local_zone.current()
@@ -135,10 +135,10 @@ class Catalog:
 
     def earlier_timetable(self, name: str, normal: str) -> Timetable | None:
         """The latest that the workflow has had with this normal form."""
-        for keys in definitions.earlier_keys(self._store.db, "workflow", name):
-            timing = {key: keys[key] for key in ("timezone", "starts", "until") if key in keys}
+        for fields in definitions.earlier_configs(self._store.db, "workflow", name):
+            timing = {key: fields[key] for key in ("timezone", "starts", "until") if key in fields}
             with suppress(TimetableError):
-                timetable = "schedule" in keys and parse(keys["schedule"], local_zone=self.zone, **timing)
+                timetable = "schedule" in fields and parse(fields["schedule"], local_zone=self.zone, **timing)
                 if timetable and timetable.normal == normal:
                     return timetable
         return None
@@ -168,15 +168,15 @@ class Catalog:
         self, db: Connection, config: Config, revisions: dict[TableKey, int], now: Instant
     ) -> dict[str, WorkflowRevision]:
         ids, returned = {}, set()
-        for standing in workflows.every(db):
-            ids[standing.name] = standing.id
-            present = standing.name in config.workflows
-            if not present and standing.gone_at is None:
-                workflows.set_gone(db, standing.id, now)
-            elif present and standing.gone_at is not None:
-                workflows.set_gone(db, standing.id, None)
-                if now - standing.gone_at > PLACE_KEPT:
-                    returned.add(standing.name)
+        for row in workflows.every(db):
+            ids[row.name] = row.id
+            present = row.name in config.workflows
+            if not present and row.gone_at is None:
+                workflows.set_gone(db, row.id, now)
+            elif present and row.gone_at is not None:
+                workflows.set_gone(db, row.id, None)
+                if now - row.gone_at > PLACE_KEPT:
+                    returned.add(row.name)
         by_name = {}
         for name, defined in config.workflows.items():
             known = self.by_name.get(name)

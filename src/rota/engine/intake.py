@@ -45,7 +45,7 @@ class Intake:
         restored: bool,
     ) -> None:
         found = [self.event(db, definition, table, *each) for each in newest_of_each(items)]
-        for event in found:  # Not in `event`, since a trial of an item must leave what waits for it alone.
+        for event in found:  # Not in `event`, since running an item by hand must supersede nothing.
             self._supersede(db, definition, event)
         if not restored and len(found) <= definition.workflow.max_events:
             self._dispatcher.submit([_request(definition, each, ROTA) for each in found])

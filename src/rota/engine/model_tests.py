@@ -16,7 +16,7 @@ from rota.core.providers import PROVIDERS
 from rota.core.text import listed
 from rota.core.values import check_url
 from rota.engine.catalog import Catalog
-from rota.engine.settings import SettingsService, key_on_trial
+from rota.engine.settings import SettingsService, provisional_key
 from rota.engine.tasks import TaskService
 from rota.engine.turns.execution import TurnExecutor
 from rota.engine.workflows import WorkflowService
@@ -26,7 +26,7 @@ from rota.store.database import Store
 from rota.store.turns import Turn
 
 GREETING = "This is a test of the connection. Use no tool, and answer with the one word: ready"
-PATIENCE = 90
+TIMEOUT = 90
 
 
 class ModelTestResult(NamedTuple):
@@ -62,7 +62,7 @@ class ModelTester:
                     (), (), uses=uses_of(key, catalog.config, catalog.resolver.environment)
                 )
                 await stack.enter_async_context(
-                    key_on_trial(catalog.resolver.keychain, key, secret, binding, replacing=replacing)
+                    provisional_key(catalog.resolver.keychain, key, secret, binding, replacing=replacing)
                 )
             return await self._connect_model(f"{provider}:{name}")
 
@@ -79,27 +79,27 @@ class ModelTester:
             raise
 
     async def connect_agent(self, name: str) -> ModelTestResult:
-        trial = await self._try(name, {"agent": name})
+        result = await self._try(name, {"agent": name})
         await self.configurer.change_settings({"agent": name})
-        return trial
+        return result
 
     async def try_model(self, name: str) -> ModelTestResult:
         self.catalog.resolver.model(name)  # A locked keychain is refused now, where a turn would wait for it.
         return await self._try(name, {"agent": BUILT_IN, "model": name})
 
     async def _connect_model(self, name: str) -> ModelTestResult:
-        trial = await self.try_model(name)
+        result = await self.try_model(name)
         await self.configurer.change_settings({"agent": BUILT_IN, "model": name})
-        return trial
+        return result
 
-    async def _try(self, name: str, keys: Mapping[str, Any]) -> ModelTestResult:
+    async def _try(self, name: str, fields: Mapping[str, Any]) -> ModelTestResult:
         """It is an ordinary turn, so caps hold. The ledger keeps its cost when the task has gone."""
         db = self.store.db
-        begun = await self.task_service.ask(GREETING, keys, {})
-        timer = self.clock.call_later(PATIENCE, lambda: self.turn_executor.cancel(begun.task, TIMED_OUT))
+        begun = await self.task_service.ask(GREETING, fields, {})
+        timer = self.clock.call_later(TIMEOUT, lambda: self.turn_executor.cancel(begun.task, TIMED_OUT))
         while (turn := turns.get(db, begun.id)).outcome in OPEN:
             # The runner notes a failure that may pass, and waits. Here, so would the person.
-            if keys["agent"] == BUILT_IN and (note := self._last_text(turn, Note)):
+            if fields["agent"] == BUILT_IN and (note := self._last_text(turn, Note)):
                 cause = note.partition(" Trying again")[0]
                 self.turn_executor.cancel(turn.task, RunResult(Outcome.FAILED, detail=cause))
             await self.store.changed.next()
@@ -107,7 +107,7 @@ class ModelTester:
         reply = self._last_text(turn, Reply)
         await self.task_service.delete(tasks.existing(db, turn.task), force=True)
         if turn.outcome is Outcome.TIMED_OUT:
-            raise Refused(f"{name} did not answer within {PATIENCE} seconds. Check that it is up and free.")
+            raise Refused(f"{name} did not answer within {TIMEOUT} seconds. Check that it is up and free.")
         if turn.outcome is not Outcome.SUCCESS:
             raise Refused(f"{name} failed the test. {turn.detail or 'It was stopped before it answered.'}")
         return ModelTestResult(name, reply, turn.cost)

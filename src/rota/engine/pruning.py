@@ -49,15 +49,15 @@ class Pruner:
         self._paths, self._store, self._clock, self._catalog = paths, store, clock, catalog
         self._worktrees, self._runners = worktrees, runners
         self._background, self._pruning = Background(), asyncio.Lock()
-        self._looked_at: Instant = 0
+        self._attempted_at: Instant = 0
         self._pruned_at: Instant = 0
         self._closing = False
 
-    def look(self) -> None:
+    def tick(self) -> None:
         if self._store.trouble:  # It could not record what it had done.
             return
-        if abs(self._clock.now() - self._looked_at) >= EVERY and not self._pruning.locked():
-            self._looked_at = self._clock.now()
+        if abs(self._clock.now() - self._attempted_at) >= EVERY and not self._pruning.locked():
+            self._attempted_at = self._clock.now()
             if self._paths.task_folder(0).parent.exists() or self._sources.exists():
                 self._background.start(self.prune(Removal()))
 
@@ -87,7 +87,7 @@ class Pruner:
         if not self._idle(number):  # Also before waiting, which could last as long as a setup.
             return
         folder = self._paths.task_folder(number)
-        async with self._worktrees.alone(number):
+        async with self._worktrees.locked(number):
             if not (task := self._idle(number)):
                 return
             await prune_leftovers(self._paths, self._store, self._clock, self._catalog, number, removal)

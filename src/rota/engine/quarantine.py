@@ -27,15 +27,15 @@ _OLD_NOTE = (
 
 class QuarantineService:
     def __init__(self, paths: Paths, store: Store) -> None:
-        self._paths, self._store, self._aside = paths, store, Quarantine(paths.aside)
+        self._paths, self._store, self._quarantine = paths, store, Quarantine(paths.aside)
         self._settling = asyncio.Lock()
 
     def upgrade(self) -> None:
-        adopt(self._aside, self._paths.task_folder(0).parent, partial(_origins, self._store.db))
+        adopt(self._quarantine, self._paths.task_folder(0).parent, partial(_origins, self._store.db))
 
     def waiting(self) -> list[QuarantineItem]:
         """Less those that a turn is asking about."""
-        return [item for item in self._aside.unsettled() if not self._is_asked(item)]
+        return [item for item in self._quarantine.unsettled() if not self._is_asked(item)]
 
     async def settle(self, reference: str, actor: Actor, *, keep: bool) -> str:
         if actor.level < Level.OWNER:
@@ -53,12 +53,12 @@ class QuarantineService:
 
     def _settle(self, item: QuarantineItem, keep: bool) -> str:
         if keep:
-            self._aside.accept(item)
+            self._quarantine.accept(item)
             return f"{'Put back' if item.stored else 'Kept'} {item.path}."
         if item.stored:
-            self._aside.delete(item)
+            self._quarantine.delete(item)
             return f"Deleted {item.stored}."
-        moved = PREFIX + self._aside.set_aside(item._replace(announced=True)).id
+        moved = PREFIX + self._quarantine.set_aside(item._replace(announced=True)).id
         return (
             f"Set aside {item.path}. `rota allow {moved}` puts it back, and `rota deny {moved}` deletes it."
         )

@@ -1,4 +1,4 @@
-"""Turning due times into requests. The store's cursors are the truth; the heap only says when to look."""
+"""Turning due times into requests. The store's cursors are the truth; the heap only says when to wake."""
 
 import heapq
 import sys
@@ -60,7 +60,7 @@ class Scheduler:
         self._armed_from: object = None
         self._heap: list[tuple[Instant, int]] = []
         self._just_started = True
-        self._last_look = clock.now()
+        self._last_tick = clock.now()
 
     @property
     def earliest(self) -> Instant | None:
@@ -82,12 +82,12 @@ class Scheduler:
         timetable = self.timetable(definition)
         return timetable.next_after(now) if timetable else None
 
-    def look(self) -> None:
+    def tick(self) -> None:
         """Bring the timetables in line with the catalog, and decide whatever is due."""
         now = self._clock.now()
-        if now < self._last_look:  # The clock was set back.
+        if now < self._last_tick:  # The clock was set back.
             self._armed, self._armed_from = {}, None
-        self._last_look = now
+        self._last_tick = now
         if self._armed_from is not self._catalog.by_id:
             self._arm(now)
         if self._heap and self._heap[0][0] <= now:
@@ -168,20 +168,20 @@ class Scheduler:
         return position
 
     def _fire(self, now: Instant) -> None:
-        ripe = []
+        due_now = []
         while self._heap and self._heap[0][0] <= now:
-            ripe.append(heapq.heappop(self._heap)[1])
+            due_now.append(heapq.heappop(self._heap)[1])
         try:
             with self._store.transaction():
-                self._dispatcher.submit(self._decide(ripe, now))
+                self._dispatcher.submit(self._decide(due_now, now))
         except BaseException:
             self._armed, self._armed_from = {}, None  # Nothing was recorded, so read the cursors again.
             raise
-        for workflow in ripe:
+        for workflow in due_now:
             armed = self._armed[workflow]
             armed.due = armed.timetable.next_after(now)
             if armed.due is not None:
                 heapq.heappush(self._heap, (armed.due, workflow))
 
-    def _decide(self, ripe: list[int], now: Instant) -> list[Request]:
-        return self._dispatcher.take_due({each: self._armed[each].definition for each in ripe}, now)
+    def _decide(self, due_now: list[int], now: Instant) -> list[Request]:
+        return self._dispatcher.take_due({each: self._armed[each].definition for each in due_now}, now)

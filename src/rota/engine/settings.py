@@ -24,12 +24,14 @@ class SettingsService:
 
     async def change_settings(self, typed: Mapping[str, Any]) -> None:
         await self.author.reload()
-        config, keys = self.catalog.config, _filled(typed)
-        changed = keys
+        config, fields = self.catalog.config, _filled(typed)
+        changed = fields
         if not any(problem.kind == "settings" for problem in config.problems):
             # What holds already, such as a default, need not be written down.
-            changed = {key: each for key, each in keys.items() if getattr(config.settings, key, None) != each}
-        await self.author.update_table("settings", "", changed, list(typed.keys() - keys.keys()))
+            changed = {
+                key: each for key, each in fields.items() if getattr(config.settings, key, None) != each
+            }
+        await self.author.update_table("settings", "", changed, list(typed.keys() - fields.keys()))
 
     async def switch_notices(self, destination: str, *, on: bool) -> None:
         await self.author.reload()
@@ -39,15 +41,15 @@ class SettingsService:
     async def add_model(self, name: str, typed: Mapping[str, Any], secret: str) -> None:
         """A server that has one model need not be told its name."""
         check_name(name)
-        keys = _filled(typed)
-        check_url(url := str(keys.get("base_url", "")))
-        if "name" not in keys and not secret.strip() and keys.get("api", "openai-chat") == "openai-chat":
-            keys |= await served_model(url)
+        fields = _filled(typed)
+        check_url(url := str(fields.get("base_url", "")))
+        if "name" not in fields and not secret.strip() and fields.get("api", "openai-chat") == "openai-chat":
+            fields |= await served_model(url)
         if secret.strip():
             binding = Binding.from_typed((), (), uses=[(url, "POST")])
-            await self._add_with_key("model", name, keys, secret, binding)
+            await self._add_with_key("model", name, fields, secret, binding)
         else:
-            await self.author.add_table("model", name, keys)
+            await self.author.add_table("model", name, fields)
 
     async def change_model(self, name: str, typed: Mapping[str, Any]) -> None:
         """Rates that a new `price` does not name stay as they are."""
@@ -56,8 +58,8 @@ class SettingsService:
         if table and table.price and isinstance(rates := typed.get("price"), dict) and rates:
             stored = {rate: each for rate, each in structs.asdict(table.price).items() if each is not None}
             typed = {**typed, "price": stored | rates}
-        keys = _filled(typed)
-        await self.author.update_table("model", name, keys, list(typed.keys() - keys.keys()))
+        fields = _filled(typed)
+        await self.author.update_table("model", name, fields, list(typed.keys() - fields.keys()))
 
     async def add_channel(self, name: str, address: str) -> None:
         check_name(name)
@@ -77,17 +79,17 @@ class SettingsService:
         return takes_key
 
     async def _add_with_key(
-        self, kind: str, name: str, keys: Mapping[str, Any], secret: str, binding: Binding
+        self, kind: str, name: str, fields: Mapping[str, Any], secret: str, binding: Binding
     ) -> None:
         check_key_name(name)
         if self.catalog.resolver.keychain.has(name):
             raise Refused(f"There is already a key called {name}. Choose another name, or remove that key.")
-        async with key_on_trial(self.catalog.resolver.keychain, name, secret, binding):
-            await self.author.add_table(kind, name, {**keys, "key": name})
+        async with provisional_key(self.catalog.resolver.keychain, name, secret, binding):
+            await self.author.add_table(kind, name, {**fields, "key": name})
 
 
 @asynccontextmanager
-async def key_on_trial(
+async def provisional_key(
     keychain: Keychain, name: str, secret: str, binding: Binding, *, replacing: bool = False
 ) -> AsyncIterator[None]:
     """Add a key, and put back what was there before if the block fails."""

@@ -1,4 +1,4 @@
-"""What the person does to a task as a whole."""
+"""What a client does to a task: start, repeat, limit, stop, archive or delete it, and undo its writes."""
 
 import asyncio
 import re
@@ -58,8 +58,8 @@ class TaskService:
     author: WorkflowService
     actor: Actor
 
-    async def ask(self, message: str, keys: Mapping[str, Any], limits: Mapping[str, Any]) -> Turn:
-        if extra := sorted(inapplicable(keys, Where.TASK)):
+    async def ask(self, message: str, fields: Mapping[str, Any], limits: Mapping[str, Any]) -> Turn:
+        if extra := sorted(inapplicable(fields, Where.TASK)):
             raise Invalid(f"Only a workflow has {listed(extra)}. `rota repeat` makes one of a task.")
         own_limits = _changed(Limits(), limits)
         for kind, value in limits.items():
@@ -67,9 +67,9 @@ class TaskService:
                 raise Invalid(
                     f"{kind}: a limit of 0 would let the task do nothing. Raise it, or leave it out."
                 )
-        keys = await self.author.with_model_table(keys)
+        fields = await self.author.with_model_table(fields)
         try:
-            checked = self._as_a_workflow(keys)
+            checked = self._as_a_workflow(fields)
         except BadTable as error:  # The person wrote no workflow, so the error names none.
             raise Invalid(f"{error.key[:60]}: {error.reason}" if error.key else error.reason) from None
         if own_limits.spend:
@@ -78,9 +78,9 @@ class TaskService:
             await self._require_prices(checked, "day_cost in [settings]", "remove the cap")
         return self.conversations.ask(message, to_pin(checked), own_limits, self.actor)
 
-    async def repeat(self, task: Task, name: str | None, keys: Mapping[str, Any]) -> str:
+    async def repeat(self, task: Task, name: str | None, fields: Mapping[str, Any]) -> str:
         """Give it a timetable, and return its workflow's name."""
-        if "schedule" not in keys:
+        if "schedule" not in fields:
             raise Invalid('Say when it should repeat, such as "weekdays at 9am".')
         if definition := self.catalog.by_id.get(task.workflow or 0):
             if name and name != definition.name:
@@ -88,30 +88,30 @@ class TaskService:
                     f"Task {task.id} already belongs to {definition.name}, so nothing was changed. "
                     f"Leave out the name, or first run `rota rename {definition.name} {name[:80]}`."
                 )
-            await self.author.update(definition.name, keys)
+            await self.author.update(definition.name, fields)
             return definition.name
         inherited = msgspec.json.decode(msgspec.json.encode(pinned_config(task)))
         if inherited.get("timeout") == "0":
             del inherited["timeout"]
         if inherited.get("agent") == self.catalog.config.settings.agent == BUILT_IN:
             del inherited["agent"]
-        if "prompt_file" not in keys and "prompt" not in keys:
+        if "prompt_file" not in fields and "prompt" not in fields:
             message = entries.first_message(self.store.db, task.id)
             redactor = self.spec_builder.redactor(task)
             inherited["prompt"] = message and written_request(message, redactor).text
         name = name or self._free_name(task)
-        await self.author.add(name, {"schedule": keys["schedule"], **inherited, **keys})
+        await self.author.add(name, {"schedule": fields["schedule"], **inherited, **fields})
         with self.store.transaction() as db:
             tasks.give_to(db, task.id, self.catalog.find(name).id)
         return name
 
     async def set_limits(self, task: Task, changes: Mapping[str, Any]) -> None:
-        keys = self.spec_builder.current_config(task)
+        config = self.spec_builder.current_config(task)
         if _changed(Limits(), changes).spend:
-            await self._require_prices(keys)
+            await self._require_prices(config)
         before = tasks.existing(self.store.db, task.id).own_limits  # They may have changed meanwhile.
         after = _changed(before, changes)
-        if outside := self.catalog.config.settings.outside_agent(keys):
+        if outside := self.catalog.config.settings.outside_agent(config):
             check_limits_hold(outside, after)
         pairs = zip(msgspec.structs.astuple(before), msgspec.structs.astuple(after), strict=True)
         if self.actor.level < Level.OWNER and any(old and not (new and new <= old) for old, new in pairs):
@@ -165,19 +165,19 @@ class TaskService:
         return name
 
     async def _require_prices(
-        self, keys: WorkflowConfig, cap: str = "A spend limit", way_out: str = "set no spend limit"
+        self, workflow: WorkflowConfig, cap: str = "A spend limit", way_out: str = "set no spend limit"
     ) -> None:
         config = self.catalog.config
-        if config.settings.outside_agent(keys):  # No spend limit holds for one, whatever its model.
+        if config.settings.outside_agent(workflow):  # No spend limit holds for one, whatever its model.
             return
-        if found := await asyncio.to_thread(unpriced, keys, config.settings, config.models):
+        if found := await asyncio.to_thread(unpriced, workflow, config.settings, config.models):
             _, why = found
             raise Invalid(f"{cap} cannot hold, because {why} Or {way_out}.")
 
-    def _as_a_workflow(self, keys: Mapping[str, Any]) -> WorkflowConfig:
+    def _as_a_workflow(self, fields: Mapping[str, Any]) -> WorkflowConfig:
         catalog = self.catalog
         table = RawTable(
-            "workflow", "task", str(self.paths.config_file), {"prompt": "-", "timeout": "0", **keys}
+            "workflow", "task", str(self.paths.config_file), {"prompt": "-", "timeout": "0", **fields}
         )
         defined = check_table(table, catalog.zone)
         assert isinstance(defined, ParsedWorkflow)
@@ -241,7 +241,7 @@ async def undo_writes(
     """Take back its latest write, or all those of the latest turn that wrote. Return the paths."""
     db = store.db
     refuse_if_busy(db, task)  # Also before waiting, which could last as long as a setup.
-    async with worktrees.alone(task.id):
+    async with worktrees.locked(task.id):
         next_undo(paths, db, task, path).require(version)
         writes = _undoable(db, task, path)[: None if whole_turn else 1]
         keep, folder = str(paths.task_keep(task.id)), working_folder(paths, db, task)
@@ -255,7 +255,7 @@ async def undo_writes(
                 tasks.add_news(db, task.id, f"The person undid your last write to {name}.")
 
         await store.write_batched(record)
-    await worktrees.survey(task.id)
+    await worktrees.update_unlanded(task.id)
     return names
 
 

@@ -21,7 +21,7 @@ from rota.core.text import one_line
 from rota.engine.catalog import Catalog, WorkflowRevision
 from rota.engine.intake import Intake
 from rota.engine.runs.dispatcher import Dispatcher
-from rota.engine.sources.filtering import Filtered, check_fields, filters_for, newest_of_each, sift
+from rota.engine.sources.filtering import Filtered, check_fields, filter_listing, filters_for, newest_of_each
 from rota.engine.sources.opening import Sources
 from rota.secrets.keychain import Locked
 from rota.store import watches, workflows
@@ -83,7 +83,7 @@ class Watcher:
         dispatcher.run_ended.listen(self._check_chains)
         self._catalog.resolver.keychain.changed.listen(self._check_failing)
 
-    def look(self) -> None:
+    def tick(self) -> None:
         """Start the checks that are due."""
         if self._feeds_from is not self._catalog.by_id:
             self._follow_catalog()
@@ -113,8 +113,8 @@ class Watcher:
         """Take an item that was pushed. It cannot be asked for again, so it is kept even while paused."""
         feed = self._feed(definition, table)
         async with self._locks[feed.key]:
-            sifted = await self._sift(feed, Listing([item], {}), first=False)
-            await self._store.write_batched(partial(self._commit_delivery, feed, sifted, item))
+            filtered = await self._filter(feed, Listing([item], {}), first=False)
+            await self._store.write_batched(partial(self._commit_delivery, feed, filtered, item))
 
     def absent_fields(self, definition: WorkflowRevision, table: SourceTable) -> list[str]:
         """Those that are filtered on, and that no item had at the source's latest check."""
@@ -180,39 +180,39 @@ class Watcher:
                 listing = await self._sources.check(feed.table, feed.definition, cursor)
                 filters = filters_for(feed.definition.workflow, feed.table)
                 self._absent[feed.key] = check_fields(feed.table, filters, listing.items)
-                sifted = await self._sift(feed, listing, first=cursor is None)
+                filtered = await self._filter(feed, listing, first=cursor is None)
             except Exception as error:
                 raise await self._store.write_batched(partial(self._fail, feed, error)) from error
-            await self._store.write_batched(partial(self._commit, feed, sifted, listing.cursor))
-            return Found(len(newest_of_each(sifted.passed)), sifted.left_out, sifted.there_already)
+            await self._store.write_batched(partial(self._commit, feed, filtered, listing.cursor))
+            return Found(len(newest_of_each(filtered.passed)), filtered.left_out, filtered.there_already)
 
-    async def _sift(self, feed: _Feed, listing: Listing, *, first: bool) -> Filtered:
+    async def _filter(self, feed: _Feed, listing: Listing, *, first: bool) -> Filtered:
         workflow = feed.definition.workflow
         source = await self._sources.open(feed.table, feed.definition.id, workflow)
         watch = watches.find(self._store.db, *feed.key)
-        return await sift(source, filters_for(workflow, feed.table), listing, watch, first=first)
+        return await filter_listing(source, filters_for(workflow, feed.table), listing, watch, first=first)
 
-    def _commit_delivery(self, feed: _Feed, sifted: Filtered, item: Item, db: Connection) -> None:
+    def _commit_delivery(self, feed: _Feed, filtered: Filtered, item: Item, db: Connection) -> None:
         if (definition := self._catalog.by_id.get(feed.definition.id)) is None:
             raise RotaError("Its workflow has just gone.")  # The sender must not hear that it was kept.
-        self._commit(feed, sifted, {}, db)
+        self._commit(feed, filtered, {}, db)
         seen = watches.marks_of(db, watches.ensure(db, *feed.key).id, [item.identity])
-        if not (sifted.passed or seen[item.identity][item.version].left_out):
+        if not (filtered.passed or seen[item.identity][item.version].left_out):
             self.intake.take_again(db, definition, feed.table, item)
 
-    def _commit(self, feed: _Feed, sifted: Filtered, cursor: dict[str, Any], db: Connection) -> None:
+    def _commit(self, feed: _Feed, filtered: Filtered, cursor: dict[str, Any], db: Connection) -> None:
         definition, now = self._catalog.by_id.get(feed.definition.id), self._clock.now()
         if definition is None:  # Nothing is marked, so it is all found again if the workflow comes back.
             return
         watch = watches.ensure(db, *feed.key)
-        watches.mark(db, watch.id, sifted.marks, now)
+        watches.mark(db, watch.id, filtered.marks, now)
         watches.note_check(db, watch.id, cursor, now, self._plan(feed, feed.table.every_seconds))
         if feed.gathers:
             self._store.after_commit(lambda: self._waits.pop(feed.key, None))
         if watch.failures:
             self.intake.notify(db, definition, Notice.SOURCE_UP)
-        if sifted.passed:
-            self.intake.take(db, definition, feed.table, sifted.passed, restored=watch.restored)
+        if filtered.passed:
+            self.intake.take(db, definition, feed.table, filtered.passed, restored=watch.restored)
 
     def _fail(self, feed: _Feed, error: Exception, db: Connection) -> RotaError:
         if not isinstance(error, RotaError):

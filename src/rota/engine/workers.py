@@ -23,7 +23,7 @@ class WorkerMonitor:
         self._told: set[str] = set()
         worker_pool.changed.listen(self._note_claims)
 
-    def look(self) -> None:
+    def tick(self) -> None:
         now = self._clock.awake()
         unserved = {job.queue for job in self._worker_pool.jobs.values()} - self._served()
         self._since = {queue: self._since.get(queue, now) for queue in unserved - self._told}

@@ -75,15 +75,15 @@ class WorkflowService:
         async with self.editing:
             await self.catalog.reload()
 
-    async def add(self, name: str, keys: Mapping[str, Any], tables: Tables | None = None) -> None:
+    async def add(self, name: str, fields: Mapping[str, Any], tables: Tables | None = None) -> None:
         """`tables` are those that it needs beside it. One that is defined already stays as it is."""
-        keys = with_usual_model(self.catalog, await self.with_model_table(keys))
+        fields = with_usual_model(self.catalog, await self.with_model_table(fields))
         async with self._editor() as editor:
-            if needed := missing_tables(self.catalog.config, keys, tables or {}):
+            if needed := missing_tables(self.catalog.config, fields, tables or {}):
                 trying = Editor(self.paths, self.catalog.config, self.catalog.zone)
-                for table in (*needed, ("workflow", name, keys)):
+                for table in (*needed, ("workflow", name, fields)):
                     await asyncio.to_thread(trying.rehearse_add, *table)
-            for table in (*needed, ("workflow", name, keys)):
+            for table in (*needed, ("workflow", name, fields)):
                 await asyncio.to_thread(editor.add, *table)
 
     async def update(
@@ -101,24 +101,24 @@ class WorkflowService:
         async with self._editor() as editor:
             await asyncio.to_thread(editor.rename, name, new_name)
             with self.store.transaction() as db:
-                if standing := workflows.named(db, name):
-                    workflows.rename(db, standing.id, new_name)
+                if row := workflows.named(db, name):
+                    workflows.rename(db, row.id, new_name)
 
     async def remove(self, name: str) -> list[Run]:
         """Return the runs that this cancels."""
         async with self._editor() as editor:
             await asyncio.to_thread(editor.remove, name)
             with self.store.transaction() as db:
-                if (standing := workflows.named(db, name)) is None:
+                if (row := workflows.named(db, name)) is None:
                     return []
-                positions.forget(db, standing.id)
-                watches.forget(db, standing.id)
-                workflows.start_afresh(db, standing.id)
-                return self.dispatcher.stop(standing.id, self.actor, Reason.REMOVED)
+                positions.forget(db, row.id)
+                watches.forget(db, row.id)
+                workflows.start_afresh(db, row.id)
+                return self.dispatcher.stop(row.id, self.actor, Reason.REMOVED)
 
-    async def add_table(self, kind: str, name: str, keys: Mapping[str, Any]) -> None:
+    async def add_table(self, kind: str, name: str, fields: Mapping[str, Any]) -> None:
         async with self._editor() as editor:
-            await asyncio.to_thread(editor.add, kind, name, keys)
+            await asyncio.to_thread(editor.add, kind, name, fields)
 
     async def update_table(
         self, kind: str, name: str, changed: Mapping[str, Any], unset: Sequence[str] = ()
@@ -138,10 +138,10 @@ class WorkflowService:
             yield Editor(self.paths, self.catalog.config, self.catalog.zone)
             await self.catalog.reload(self.actor)
 
-    async def with_model_table(self, keys: Mapping[str, Any]) -> dict[str, Any]:
+    async def with_model_table(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """Turn a server's address, given as the model, into a `[model.*]` table and its name."""
-        if not (url := server_as_model(keys)):
-            return dict(keys)
+        if not (url := server_as_model(fields)):
+            return dict(fields)
         table = await served_model(url)
         async with self._editor() as editor:
             models = self.catalog.config.models
@@ -154,16 +154,16 @@ class WorkflowService:
             name = same[0] if same else next(name for name in names if name not in models)
             if not same:
                 await asyncio.to_thread(editor.add, "model", name, table)
-        return {**keys, "model": name}
+        return {**fields, "model": name}
 
 
 def with_usual_model(catalog: Catalog, written: Mapping[str, Any]) -> dict[str, Any]:
-    keys = dict(written)
-    is_agent = not keys.keys().isdisjoint(("prompt", "prompt_file"))
+    fields = dict(written)
+    is_agent = not fields.keys().isdisjoint(("prompt", "prompt_file"))
     settings = catalog.config.settings
-    is_built_in = is_agent and keys.get("agent", settings.agent) == BUILT_IN and not keys.get("terminal")
-    lacks_model = is_built_in and "model" not in keys and not settings.model
+    is_built_in = is_agent and fields.get("agent", settings.agent) == BUILT_IN and not fields.get("terminal")
+    lacks_model = is_built_in and "model" not in fields and not settings.model
     if lacks_model and (usual := usual_model(catalog.resolver.environment, catalog.resolver.keychain)):
         # Written down, so that another key in the environment never changes who is paid.
-        keys["model"] = usual
-    return keys
+        fields["model"] = usual
+    return fields

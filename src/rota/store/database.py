@@ -31,7 +31,7 @@ def is_damage(error: BaseException) -> bool:
     return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
-def _may_pass(error: BaseException) -> bool:
+def _is_transient(error: BaseException) -> bool:
     """As a full disk may. A statement that SQLite rejects would be waited on for ever."""
     return isinstance(error, sqlite3.OperationalError) and _code(error) != sqlite3.SQLITE_ERROR
 
@@ -96,7 +96,7 @@ class Store:
             self.db.rollback()
             while self._on_rollback:
                 self._on_rollback.pop()()
-            if _may_pass(error):
+            if _is_transient(error):
                 self.trouble = (
                     f"Cannot write to {self.path}: {error}. "
                     "Nothing starts until it can be recorded; check the disk's free space."

@@ -19,19 +19,19 @@ class Revision(Row):
 
 
 def in_force(db: Connection) -> Iterator[tuple[str, str, str, dict[str, Any], int]]:
-    """Yield kind, name, file, keys and revision."""
-    for kind, name, file, keys, revision in db.execute(
+    """Yield kind, name, file, fields and revision."""
+    for kind, name, file, fields, revision in db.execute(
         "SELECT d.kind, d.name, file, keys, revision FROM definitions d JOIN revisions r ON r.id = revision"
     ):
         with suppress(Unreadable):  # Its file is read again, and makes a new revision.
-            yield kind, name, file, from_json(keys, dict[str, Any], name), revision
+            yield kind, name, file, from_json(fields, dict[str, Any], name), revision
 
 
 def put_in_force(
-    db: Connection, kind: str, name: str, file: str, keys: object, sentence: str, actor: str, now: Instant
+    db: Connection, kind: str, name: str, file: str, fields: object, sentence: str, actor: str, now: Instant
 ) -> int:
-    """Return the revision, which is new only if the keys are."""
-    written = to_json(keys)
+    """Return the revision, which is new only if the fields have changed."""
+    written = to_json(fields)
     latest = latest_revision(db, kind, name)
     if latest and latest.keys == written:
         revision = latest.id
@@ -47,12 +47,12 @@ def withdraw(db: Connection, kind: str, name: str) -> None:
     db.execute("DELETE FROM definitions WHERE kind = ? AND name = ?", (kind, name))
 
 
-def earlier_keys(db: Connection, kind: str, name: str) -> Iterator[dict[str, Any]]:
-    """Those of each revision, newest first."""
+def earlier_configs(db: Connection, kind: str, name: str) -> Iterator[dict[str, Any]]:
+    """The fields of each revision, newest first."""
     clause = "WHERE kind = ? AND name = ? ORDER BY id DESC"
-    for (keys,) in db.execute(f"SELECT keys FROM revisions {clause}", (kind, name)).fetchall():
+    for (fields,) in db.execute(f"SELECT keys FROM revisions {clause}", (kind, name)).fetchall():
         with suppress(Unreadable):
-            yield from_json(keys, dict[str, Any], name)
+            yield from_json(fields, dict[str, Any], name)
 
 
 def latest_revision(db: Connection, kind: str, name: str) -> Revision | None:

@@ -59,7 +59,7 @@ def titles(db: Connection, events: list[int]) -> dict[int, str]:
     )
 
 
-def note_reading(db: Connection, event: int, source: object, item: object) -> None:
+def record_fetch(db: Connection, event: int, source: object, item: object) -> None:
     update(db, "events", event, source=to_json(source), item=to_json(item))
 
 

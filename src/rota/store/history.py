@@ -7,6 +7,8 @@ from rota.core.outcomes import Outcome
 from rota.store.rows import IS_OPEN, OUTCOME
 from rota.store.runs import Run
 
+_RUNNING = f"WHERE {IS_OPEN} AND outcome = 'running'"
+
 
 def with_outcome(
     db: Connection, outcome: Outcome, workflow: int | None, *, limit: int, before: int
@@ -41,9 +43,6 @@ def tally_by_slot(
            WHERE at >= ?2 GROUP BY 1, 2""",
         (workflow, since, slot, among),
     ).fetchall()
-
-
-_RUNNING = f"WHERE {IS_OPEN} AND outcome = 'running'"
 
 
 def is_working(db: Connection) -> bool:

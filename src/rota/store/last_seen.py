@@ -1,17 +1,17 @@
-"""When the person last looked."""
+"""When the person last had Rota open."""
 
 from sqlite3 import Connection
 
 from rota.core.clock import Instant
 from rota.core.durations import MINUTE
 
-LONGEST_PAUSE = 30 * MINUTE  # Looks that are closer than this belong to one visit.
+LONGEST_PAUSE = 30 * MINUTE  # After this long away, coming back counts as a new visit.
 
 
 def previous_end(db: Connection, now: Instant) -> Instant:
     """When the visit before this one ended, or 0 during the first."""
-    last_look, ended = db.execute("SELECT last_look, previous_end FROM visits").fetchone() or (0, 0)
-    return float(last_look if now - last_look > LONGEST_PAUSE else ended)
+    last_seen, ended = db.execute("SELECT last_look, previous_end FROM visits").fetchone() or (0, 0)
+    return float(last_seen if now - last_seen > LONGEST_PAUSE else ended)
 
 
 def note_look(db: Connection, now: Instant) -> None:

@@ -13,6 +13,10 @@ NO_WORKFLOW = 0
 NO_TASK = 0  # Stands for the task and the turn of an agent in a terminal.
 EVERYTHING = -1  # That the overall cap counts.
 
+# Rounded, so that taking a reservation back leaves no floating-point dust. NULL adds nothing.
+_ADD_COST = "cost = coalesce(round(coalesce(cost, 0) + ?1, 10), cost)"
+_ADD = f"""{_ADD_COST}, input_tokens = input_tokens + ?2,
+    cached_tokens = cached_tokens + ?3, output_tokens = output_tokens + ?4"""
 _COUNT_REQUEST = """INSERT INTO days (day, workflow, requests) VALUES (?, ?, 1)
     ON CONFLICT (day, workflow) DO UPDATE SET requests = requests + 1"""
 
@@ -127,12 +131,6 @@ def mark_reached(db: Connection, day: str, workflow: int, cap: float) -> None:
            ON CONFLICT (day, workflow) DO UPDATE SET reached = max(reached, excluded.reached)""",
         (day, workflow, cap),
     )
-
-
-# Rounded, so that taking a reservation back leaves no floating-point dust. NULL adds nothing.
-_ADD_COST = "cost = coalesce(round(coalesce(cost, 0) + ?1, 10), cost)"
-_ADD = f"""{_ADD_COST}, input_tokens = input_tokens + ?2,
-    cached_tokens = cached_tokens + ?3, output_tokens = output_tokens + ?4"""
 
 
 def _add_to_totals(db: Connection, charge: Charge, usage: Usage, *, overall: bool = True) -> None:

@@ -1,4 +1,4 @@
-"""Letters: the deliveries that are posted in the person's name, and the record of who did what.
+"""Outbox items: the deliveries that are posted in the person's name, and the record of who did what.
 
 One is `held` until a yes, `pending` while it goes out, and held again if that fails.
 """
@@ -9,7 +9,7 @@ from rota.core.clock import Instant
 from rota.store.deliveries import Delivery, DeliveryKind
 from rota.store.rows import insert, to_json, update
 
-KEPT = 500  # Of a workflow's letters. Older ones go once they are settled.
+KEPT = 500  # Of a workflow's items. Older ones go once they are settled.
 
 _UNEDITED = "iif(json_valid(details), json_extract(details, '$.edited_by'), NULL) IS NULL"
 
@@ -24,7 +24,7 @@ def hold(
             WHERE state = 'held' AND target = ? AND {_UNEDITED}""",
         (target,),
     )
-    letter = insert(
+    item = insert(
         db,
         "deliveries",
         kind=DeliveryKind.OUTBOX,
@@ -37,7 +37,7 @@ def hold(
         created_at=now,
     )
     _prune(db, workflow)
-    return letter
+    return item
 
 
 def latest_for(db: Connection, workflow: int, subject: str) -> Delivery | None:
@@ -49,49 +49,49 @@ def unsettled(db: Connection) -> list[Delivery]:
     """Held or on their way, oldest first."""
     held = Delivery.select(db, "INDEXED BY held_deliveries WHERE state = 'held'")
     going = Delivery.select(db, "INDEXED BY pending_deliveries WHERE state = 'pending' AND kind = 'letter'")
-    return sorted(held + going, key=lambda letter: letter.id)
+    return sorted(held + going, key=lambda item: item.id)
 
 
-def approve(db: Connection, letter: int, actor: str, now: Instant) -> None:
-    update(db, "deliveries", letter, state="pending", error=None, decided_by=actor, decided_at=now)
+def approve(db: Connection, item: int, actor: str, now: Instant) -> None:
+    update(db, "deliveries", item, state="pending", error=None, decided_by=actor, decided_at=now)
 
 
-def discard(db: Connection, letter: int, actor: str, now: Instant) -> None:
-    update(db, "deliveries", letter, state="dropped", decided_by=actor, decided_at=now)
+def discard(db: Connection, item: int, actor: str, now: Instant) -> None:
+    update(db, "deliveries", item, state="dropped", decided_by=actor, decided_at=now)
 
 
-def rewrite(db: Connection, letter: int, body: str, details: object) -> None:
-    update(db, "deliveries", letter, state="held", body=body, details=to_json(details))
+def rewrite(db: Connection, item: int, body: str, details: object) -> None:
+    update(db, "deliveries", item, state="held", body=body, details=to_json(details))
 
 
-def begin_attempt(db: Connection, letter: int) -> bool:
+def begin_attempt(db: Connection, item: int) -> bool:
     """Return False when it was discarded first. From here on, it may have arrived."""
     changed = db.execute(
         "UPDATE deliveries SET attempts = attempts + 1, error = NULL WHERE id = ? AND state = 'pending'",
-        (letter,),
+        (item,),
     )
     return changed.rowcount == 1
 
 
-def note_posted(db: Connection, letter: int, details: object, doubt: str | None) -> None:
-    update(db, "deliveries", letter, state="sent", details=to_json(details), error=doubt)
+def note_posted(db: Connection, item: int, details: object, doubt: str | None) -> None:
+    update(db, "deliveries", item, state="sent", details=to_json(details), error=doubt)
 
 
-def hold_again(db: Connection, letter: Delivery, error: str) -> bool:
+def hold_again(db: Connection, item: Delivery, error: str) -> bool:
     """Return False when a newer answer has come meanwhile, and superseded it."""
-    superseded = newer_than(db, letter) and Delivery.first(db, f"WHERE id = ? AND {_UNEDITED}", letter.id)
-    update(db, "deliveries", letter.id, state="superseded" if superseded else "held", error=error)
+    superseded = newer_than(db, item) and Delivery.first(db, f"WHERE id = ? AND {_UNEDITED}", item.id)
+    update(db, "deliveries", item.id, state="superseded" if superseded else "held", error=error)
     return not superseded
 
 
-def newer_than(db: Connection, letter: Delivery) -> list[Delivery]:
+def newer_than(db: Connection, item: Delivery) -> list[Delivery]:
     """The later answers for the same subject, newest first."""
     clause = "WHERE workflow = ? AND kind = 'letter' AND target = ? AND id > ? ORDER BY id DESC"
-    return Delivery.select(db, clause, letter.workflow, letter.target, letter.id)
+    return Delivery.select(db, clause, item.workflow, item.target, item.id)
 
 
-def is_trial(db: Connection, event: int) -> bool:
-    """Whether the person picked this item by hand. A retry of such a run is a trial still."""
+def is_manual(db: Connection, event: int) -> bool:
+    """Whether the person picked this item by hand. That holds for a retry of such a run too."""
     return bool(db.execute("SELECT 1 FROM runs WHERE event = ? AND trigger = 'manual'", (event,)).fetchone())
 
 

@@ -27,6 +27,9 @@ _FIRST_TABLES = {"definitions", "deliveries", "ledger", "positions", "revisions"
 _UNKNOWN_RESULT = "A backup was restored, so this call may or may not have run. Check before doing it again."
 
 
+Part = Callable[[Connection, Connection], None]
+
+
 class Pending(NamedTuple):
     at: Instant
     spend_known: bool
@@ -133,9 +136,6 @@ def take_pending(db: Connection) -> Pending | None:
 def hold_next_checks(db: Connection) -> None:
     """A webhook has no checks: what it is sent from now on is new."""
     db.execute("UPDATE watches SET restored = 1, next_at = 0 WHERE source NOT LIKE 'webhook-%'")
-
-
-Part = Callable[[Connection, Connection], None]
 
 
 def carry_over(old: Connection, new: Connection) -> set[Part]:

@@ -11,11 +11,11 @@ from rota.store import events
 from rota.store.rows import AMONG, IS_OPEN, OUTCOME, Row, many, update
 
 ConcurrencyKey = tuple[int, str]
-"""A workflow and a subject. Two runs overlap only within one lane."""
+"""A workflow and a subject. Two runs overlap only if they share one."""
 
 
 class Request(Struct, gc=False):
-    """A wish to run, from whatever cause."""
+    """A request for a run, from whatever cause."""
 
     workflow: int
     trigger: Trigger
@@ -27,7 +27,7 @@ class Request(Struct, gc=False):
     stands_for: int = 0
     by_owner: bool = False  # The owner said to run it now.
     event: int | None = None
-    topic: str = ""  # The event's subject, even when all subjects share a lane.
+    topic: str = ""  # The event's subject, even when all subjects share a concurrency key.
     run: int | None = None  # Set when it is already on record.
 
     @property
@@ -255,7 +255,7 @@ def is_open_for(db: Connection, concurrency_key: ConcurrencyKey, topic: str) -> 
 
 
 def busy_keys(db: Connection) -> dict[ConcurrencyKey, Reason]:
-    """What a newcomer to each lane would run into."""
+    """The concurrency keys that are taken, and why a new request for each would have to wait."""
     rows = db.execute(
         f"""SELECT workflow, subject, 'reply' FROM tasks
             WHERE id IN (SELECT task FROM turns INDEXED BY open_turns WHERE {IS_OPEN})

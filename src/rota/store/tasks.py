@@ -63,7 +63,7 @@ def of_subject(db: Connection, workflow: int, subject: str) -> Task | None:
 
 
 def ensure(db: Connection, workflow: int, subject: str, title: str, now: Instant) -> int:
-    """The lane's task, which its first record makes."""
+    """The task of that workflow and subject, which its first run creates."""
     task = of_subject(db, workflow, subject)
     return task.id if task else create(db, workflow, subject, title, now)
 
@@ -88,8 +88,8 @@ def page(
     return Task.select(db, clause, workflow, archived, *before, limit)
 
 
-def set_config(db: Connection, task: int, keys: object) -> None:
-    update(db, "tasks", task, keys=to_json(keys))
+def set_config(db: Connection, task: int, config: object) -> None:
+    update(db, "tasks", task, keys=to_json(config))
 
 
 def note_outside_text(db: Connection, task: int, head: object) -> None:
@@ -130,7 +130,7 @@ def delete(db: Connection, task: int) -> None:
 
 
 def workdirs(db: Connection) -> list[str]:
-    """The folders on this computer that tasks write in, by the keys that they pinned."""
+    """The folders on this computer that tasks write in, according to their pinned config."""
     found = db.execute(
         """SELECT DISTINCT json_extract(keys, '$.workdir') FROM tasks
         WHERE json_valid(keys)

@@ -71,9 +71,9 @@ async def test_the_person_is_told_when_an_earlier_attempt_arrived_without_their_
 async def test_an_edited_older_change_is_never_pushed_over_a_newer_one(world, counter, ref):  # noqa: F811
     await edit(world, ref, body="My own words.")
     with world.engine.store.transaction() as db:
-        (letter,) = outbox.unsettled(db)
-        with_change = replace(details_of(letter), change=Head("repository", "0" * 40, "main"))
-        outbox.rewrite(db, letter.id, letter.body, with_change)
+        (outbox_item,) = outbox.unsettled(db)
+        with_change = replace(details_of(outbox_item), change=Head("repository", "0" * 40, "main"))
+        outbox.rewrite(db, outbox_item.id, outbox_item.body, with_change)
     _, newer = await push(world, counter, "b")
     await world.post(f"/outbox/{newer['ref']}/post")
     with pytest.raises(ApiError, match="pushes newer changes"):

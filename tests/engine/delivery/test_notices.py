@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from rota.core.actors import TERMINAL, Actor, Level
-from rota.engine.delivery.notices import GATHER, QUIET
+from rota.engine.delivery.notices import BATCH_DELAY, MIN_INTERVAL
 from rota.store import deliveries
 from tests.support.computer import NOTIFIER, shown
 from tests.support.counter import Counter
@@ -38,12 +38,12 @@ async def until_failed(world):
 async def test_ntfy_hears_once_of_a_streak_and_once_of_its_end(world, counter, home):
     await start(world, counter, BACKUP, address="ntfy://{}/topic?mode=private")
     await world.run("backup")
-    await after(world, GATHER)
+    await after(world, BATCH_DELAY)
     await world.run("backup")
     (home / "mended").touch()
     for _ in range(2):
         await world.run("backup")
-    await after(world, QUIET)
+    await after(world, MIN_INTERVAL)
     link = f"{CONSOLE}/workflows/backup"
     assert counter.bodies() == [f"backup is failing.\n{link}", f"backup has recovered.\n{link}"]
     assert (counter.posted[0]["topic"], counter.headers[0]["X-Click"], shown(home)) == ("topic", link, [])
@@ -55,7 +55,7 @@ async def test_two_hundred_failures_are_one_message(world, counter):
     world.sleep_until("2027-03-01T01:00Z")
     await world.settle()
     await waiting(world, "phone")
-    await after(world, GATHER)
+    await after(world, BATCH_DELAY)
     assert counter.bodies() == [f"w000, w001, w002 and 197 more are failing.\n{CONSOLE}/"]
 
 
@@ -76,13 +76,13 @@ async def test_the_four_choices(world, counter, model, home, notify, words):
     await start(world, counter, job, to='"desktop"')
     run, question = await world.trigger("job"), await world.question()
     if words:
-        await after(world, GATHER)
+        await after(world, BATCH_DELAY)
         assert shown(home)[0].endswith(f"{CONSOLE}/tasks/{question['task']}")
     await world.post(f"/needs/{question['id']}/deny")
     await world.ended(run["id"])
     if words[1:]:
         await waiting(world, "desktop")
-        await after(world, QUIET)
+        await after(world, MIN_INTERVAL)
     await waiting(world)
     assert [text.rpartition("\n")[0] for text in shown(home)] == words
 
@@ -100,7 +100,7 @@ async def test_a_channel_that_is_down_delays_no_other_and_later_hears_what_is_st
         question = await world.question()
         await world.run("backup")
         await waiting(world, "phone", "chat")
-        await after(world, GATHER, down=["phone"])
+        await after(world, BATCH_DELAY, down=["phone"])
         assert chat.bodies() == [f"job needs your answer.\nbackup is failing.\n{CONSOLE}/"]
     await until_failed(world)
     assert "could not be reached" in (await world.get("/notices"))[-1]["trouble"]
@@ -118,13 +118,13 @@ async def test_a_locked_keychain_is_told_once_on_the_desktop_and_the_phone_catch
     await world.restart()
     await world.run("backup")
     await waiting(world, "phone", "desktop")
-    await world.clock.until_alarm_in(GATHER)
-    world.clock.advance(GATHER)
+    await world.clock.until_alarm_in(BATCH_DELAY)
+    world.clock.advance(BATCH_DELAY)
     await until_failed(world)
     for _ in range(3):
         await world.run("backup")
         await waiting(world, "phone", "desktop")
-        await after(world, QUIET, down=["phone"])
+        await after(world, MIN_INTERVAL, down=["phone"])
     assert "".join(shown(home)).count("unlock the keychain") == 1
     await world.engine.keychain.unlock("open sesame")
     await waiting(world)
@@ -139,7 +139,7 @@ async def test_only_a_local_watcher_silences_the_desktop(world, counter, home, a
     await world.clock.until_alarm_in(0.2)
     await world.run("backup")
     await waiting(world, "phone", *["desktop"] * told)
-    await after(world, GATHER)
+    await after(world, BATCH_DELAY)
     stream.cancel()
     await asyncio.wait([stream])
     assert (len(shown(home)), len(counter.posted)) == (told, 1)
@@ -151,7 +151,7 @@ async def test_a_desktop_that_is_not_there_yet_is_tried_again(world, counter, ho
     (home / f"{NOTIFIER}.fails").touch()
     await start(world, counter, BACKUP, to='"desktop"')
     await world.run("backup")
-    await after(world, GATHER, down=["desktop"])
+    await after(world, BATCH_DELAY, down=["desktop"])
     await world.until(lambda db: deliveries.next_for(db, "alert", "desktop").attempts)
     assert "did not take" in (await world.get("/notices"))[0]["trouble"]
     (home / f"{NOTIFIER}.fails").unlink()

@@ -67,9 +67,9 @@ async def test_old_records_go_but_not_what_waits_or_names_a_branch(world, counte
     with world.engine.store.transaction() as db:
 
         def settled(subject, **details):
-            letter = outbox.hold(db, 1, 1, subject, "Text.", details, 0)
-            outbox.discard(db, letter, "terminal", 0)
-            return letter
+            outbox_item = outbox.hold(db, 1, 1, subject, "Text.", details, 0)
+            outbox.discard(db, outbox_item, "terminal", 0)
+            return outbox_item
 
         old = [settled("#1"), settled("task 1", branch="rota/a"), settled("task 1", branch="rota/a")]
         recent = [settled("#2") for _ in range(outbox.KEPT)]
@@ -153,8 +153,8 @@ async def test_a_post_that_arrives_late_is_not_made_again(world, counter, ref):
     counter.script = ["lose"]
     with pytest.raises(ApiError, match="looks for it first"):
         await world.post(f"/outbox/{ref}/post")
-    (letter,) = outbox.unsettled(world.engine.store.db)
-    counter.posted.append({"marker": details_of(letter).marker})
+    (outbox_item,) = outbox.unsettled(world.engine.store.db)
+    counter.posted.append({"marker": details_of(outbox_item).marker})
     assert (await world.post(f"/outbox/{ref}/post"))["state"] == "posted"
     assert len(counter.posted) == 1
 

@@ -47,10 +47,10 @@ def test_no_lane_gets_two_runs_or_holds_two_and_slots_are_not_exceeded(policies,
     offered += [candidate(each, policies[each], needs_slot=True) for each in fresh]
     decisions = admit(offered, {(each, ""): reason for each, reason in busy.items()}, slots)
 
-    def lanes(action):
+    def by_key(action):
         pairs = zip(offered, decisions, strict=True)
         return Counter(each.request.workflow for each, decision in pairs if decision.action is action)
 
-    assert max((lanes(AdmissionAction.START) + Counter(list(busy))).values(), default=0) <= 1
-    assert max(lanes(AdmissionAction.WAIT).values(), default=0) <= 1
-    assert lanes(AdmissionAction.START).total() <= slots
+    assert max((by_key(AdmissionAction.START) + Counter(list(busy))).values(), default=0) <= 1
+    assert max(by_key(AdmissionAction.WAIT).values(), default=0) <= 1
+    assert by_key(AdmissionAction.START).total() <= slots

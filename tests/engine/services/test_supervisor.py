@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from rota.core.actors import Actor, Level
-from rota.engine.services import service as services
+from rota.engine.services import log as service_log
 from tests.support.world import ApiError
 
 IDLE = '[service.web]\ncommand = "echo up; exec sleep 600"\n'
@@ -149,7 +149,7 @@ async def test_an_invited_device_cannot_start_a_service(world):
 
 
 async def test_logs_are_private_redacted_and_rotated(world, monkeypatch):
-    monkeypatch.setattr(services, "ROTATE_AT", 1)
+    monkeypatch.setattr(service_log, "ROTATE_AT", 1)
     (world.folder / "env").write_text("TOKEN=hunter2-hunter2")
     await world.start(
         f'[service.web]\ncommand = "echo $TOKEN"\nrestart = "no"\nenv_file = "{world.folder}/env"'

@@ -239,14 +239,14 @@ async def test_a_used_up_plan_is_limited_and_says_when_it_resets(outsider, world
 
 
 async def test_an_expired_login_is_a_trouble_until_a_run_works(outsider, world):
-    def trouble():
+    def problem():
         return agent_trouble(world.engine.store.db, world.engine.catalog, world.engine.catalog.find("job"))
 
     await outsider.start([["error", {"code": -32000, "message": "Authentication required"}]], [DONE])
     assert "`mine login`" in (await world.run("job"))["words"]
-    assert "`mine login`" in trouble()
+    assert "`mine login`" in problem()
     await world.run("job")
-    assert trouble() is None
+    assert problem() is None
 
 
 async def test_a_missing_program_names_its_install_command(world, monkeypatch):

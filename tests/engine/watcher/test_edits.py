@@ -4,7 +4,7 @@ import pytest
 from msgspec import structs
 
 from rota.connectors.forge import connector
-from rota.engine.sources.opening import Use
+from rota.engine.sources.opening import SourceUse
 from tests.engine.watcher.test_agents_on_events import watcher
 from tests.support.forges.github import GitHub, shaped
 from tests.support.model_server import says
@@ -79,7 +79,7 @@ def test_a_key_that_a_later_rota_adds_changes_no_sources_name():
         on: str = "pull_request"
 
     today = connector.GitHub("acme/app")
-    assert Use(Later(**structs.asdict(today))).first_name == Use(today).first_name
+    assert SourceUse(Later(**structs.asdict(today))).first_name == SourceUse(today).first_name
 
 
 async def test_a_commit_that_came_while_a_repository_moved_runs(world, tmp_path):

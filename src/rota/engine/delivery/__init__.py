@@ -1,1 +1,1 @@
-"""Getting what is queued out of the door, with durable retry."""
+"""Sending what is queued, with retries that survive a restart."""

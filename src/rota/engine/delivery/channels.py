@@ -1,30 +1,28 @@
-"""Reaching the person's own channels, desktop and monitors."""
+"""Sending a message to one of the person's own channels, or to their desktop."""
 
 from asyncio.subprocess import DEVNULL, PIPE
 from contextlib import suppress
-from urllib.parse import urlsplit
 
 from msgspec import json
 
 from rota.config.tables import DESKTOP, Config
 from rota.core import programs
 from rota.core.clock import Clock
-from rota.core.durations import DAY, HOUR, MINUTE
+from rota.core.durations import DAY, MINUTE
 from rota.core.errors import NotFound, RotaError
 from rota.core.text import did_you_mean
-from rota.core.web import web_client
 from rota.engine.catalog import Catalog
 from rota.engine.delivery import apprise_process
 from rota.engine.delivery.worker import Sender, Undelivered
 from rota.store import workflows
 from rota.store.database import Store
-from rota.store.deliveries import Delivery, Ping
+from rota.store.deliveries import Delivery
 from rota.system import desktop
 
-PATIENCE = 2 * MINUTE
+SEND_TIMEOUT = 2 * MINUTE
 
 
-def messages(store: Store, clock: Clock, catalog: Catalog) -> Sender:
+def message_sender(store: Store, clock: Clock, catalog: Catalog) -> Sender:
     async def send(delivery: Delivery) -> None:
         assert delivery.workflow is not None
         name = workflows.get(store.db, delivery.workflow).name
@@ -83,7 +81,7 @@ async def _run(clock: Clock, argv: list[str], request: bytes = b"") -> int:
         with suppress(ProcessLookupError):
             child.kill()
 
-    timer = clock.call_later(PATIENCE, end)
+    timer = clock.call_later(SEND_TIMEOUT, end)
     try:
         await child.communicate(request)
     finally:
@@ -91,31 +89,3 @@ async def _run(clock: Clock, argv: list[str], request: bytes = b"") -> int:
         end()
         code = await child.wait()
     return code
-
-
-_SUFFIXES = {Ping.START: "/start", Ping.FAILURE: "/fail"}
-
-
-def address(url: str, news: Ping) -> str:
-    if news not in _SUFFIXES:
-        return url
-    parts = urlsplit(url)
-    return parts._replace(path=parts.path.rstrip("/") + _SUFFIXES[news]).geturl()
-
-
-async def _send(delivery: Delivery) -> None:
-    async with await web_client(timeout=10) as client:
-        import httpx2
-
-        try:
-            url = address(delivery.target, Ping(delivery.body))
-            async with client.stream("GET", url, follow_redirects=True) as response:
-                status = response.status_code
-        except httpx2.HTTPError as error:
-            raise Undelivered(f"The server could not be reached ({type(error).__name__}).") from None
-    # A monitor with no /start or /fail answers 404, and that must not hold up the pings that it does know.
-    if status >= 400 and not (status == 404 and delivery.body != Ping.SUCCESS):
-        raise Undelivered(f"The server answered {status}.")
-
-
-PINGS = Sender(_send, stale_after=HOUR)

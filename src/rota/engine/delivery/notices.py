@@ -20,8 +20,14 @@ from rota.store import deliveries, events, outbox, questions, runs, tasks, watch
 from rota.store.database import Store
 from rota.store.deliveries import Delivery, DeliveryKind, Notice, State
 
+log = logging.getLogger(__name__)
+
+BATCH_DELAY = 2  # Seconds for which an alert waits for others that happened with it.
+MIN_INTERVAL = 30  # Seconds between two messages to one place.
+STALE_AFTER = 7 * DAY
+
 # For one workflow and for several, the most pressing first. They hold nothing that a run printed.
-_WORDS = {
+_TEMPLATES = {
     Notice.APPROVAL_NEEDED: ("{} needs your answer.", "{} need your answer."),
     Notice.LOCKED: ("Work is held until you unlock the keychain.",) * 2,
     Notice.FLOOD: ("{} has many new items, and needs your answer.", "{} have many new items to ask about."),
@@ -61,31 +67,31 @@ class Digest(NamedTuple):
 
 
 class NoticeState:
-    """How things stand at one moment. Each thing is read once, however many notices ask."""
+    """The facts that notices depend on. Each is read once, however many notices need it."""
 
     def __init__(self, db: Connection, catalog: Catalog) -> None:
         self._db, self._catalog = db, catalog
 
-    def worth_telling(self, waiting: Sequence[Delivery]) -> list[Delivery]:
+    def still_relevant(self, waiting: Sequence[Delivery]) -> list[Delivery]:
         """Those that are still true, and of several alike the first."""
         firsts = {(each.workflow, Notice(each.body)): each for each in reversed(waiting)}
         return [
             each
             for (workflow, notice), each in firsts.items()
-            if self._holds(notice, workflow, was_failing=(workflow, Notice.FAILING) in firsts)
+            if self._is_still_true(notice, workflow, was_failing=(workflow, Notice.FAILING) in firsts)
         ]
 
-    def bulletin(self, notices: Sequence[Delivery]) -> Digest:
+    def digest(self, notices: Sequence[Delivery]) -> Digest:
         names = workflows.names(self._db, {each.workflow for each in notices if each.workflow})
         lines = []
-        for notice, (one, several) in _WORDS.items():
+        for notice, (one, several) in _TEMPLATES.items():
             nameless = "Something" if notice is Notice.INVALID else "A task"
             if about := {names.get(each.workflow or 0, nameless) for each in notices if each.body == notice}:
                 lines.append((several if len(about) > 1 else one).format(some(sorted(about))))
-        places = {self._place(Notice(each.body), each.workflow, names) for each in notices}
+        places = {self._console_path(Notice(each.body), each.workflow, names) for each in notices}
         return Digest("\n".join(lines), places.pop() if len(places) == 1 else "/")
 
-    def _holds(self, notice: Notice, workflow: int | None, *, was_failing: bool) -> bool:
+    def _is_still_true(self, notice: Notice, workflow: int | None, *, was_failing: bool) -> bool:
         if notice is Notice.LOCKED:  # It stands for all that is held, whichever workflow came first.
             return self._catalog.resolver.keychain.locked
         definition = self._catalog.by_id.get(workflow or 0)
@@ -99,7 +105,7 @@ class NoticeState:
             case Notice.HELD | Notice.UNPOSTED:
                 return workflow in self._holding
             case Notice.SOURCE_DOWN | Notice.SOURCE_UP:
-                return (workflow in self._blind) == (notice is Notice.SOURCE_DOWN)
+                return (workflow in self._with_source_down) == (notice is Notice.SOURCE_DOWN)
             case Notice.NO_WORKER:
                 return bool(runs.waiting_for_a_worker(self._db, workflow))
             case Notice.INVALID:
@@ -112,7 +118,7 @@ class NoticeState:
                 return not (was_failing and workflows.get(self._db, workflow or 0).failures)
         return True
 
-    def _place(self, notice: Notice, workflow: int | None, names: dict[int, str]) -> str:
+    def _console_path(self, notice: Notice, workflow: int | None, names: dict[int, str]) -> str:
         if notice is Notice.APPROVAL_NEEDED and len(asking := self._asking.get(workflow, [])) == 1:
             return f"/tasks/{asking[0]}"
         if notice is Notice.NO_WORKER:
@@ -135,18 +141,11 @@ class NoticeState:
 
     @cached_property
     def _holding(self) -> set[int | None]:
-        return {letter.workflow for letter in outbox.unsettled(self._db) if letter.state == "held"}
+        return {item.workflow for item in outbox.unsettled(self._db) if item.state == "held"}
 
     @cached_property
-    def _blind(self) -> set[int]:
+    def _with_source_down(self) -> set[int]:
         return {watch.workflow for watch in watches.failing(self._db)}
-
-
-log = logging.getLogger(__name__)
-
-GATHER = 2  # Seconds for which an alert waits for others that happened with it.
-QUIET = 30  # Seconds between two messages to one place.
-STALE_AFTER = 7 * DAY
 
 
 class Notifier:
@@ -158,23 +157,23 @@ class Notifier:
         self._watchers = 0
         self._quiet_until: dict[str, float] = {}
         self._has_told_of_lock = False
-        sooner = Signal()
-        self._catalog.reloaded.listen(sooner.send)
-        self._catalog.resolver.keychain.changed.listen(sooner.send)
+        retry_on = Signal()
+        self._catalog.reloaded.listen(retry_on.send)
+        self._catalog.resolver.keychain.changed.listen(retry_on.send)
         self._catalog.resolver.keychain.changed.listen(self._note_unlocking)
-        self.notices = Sender(self._spread, STALE_AFTER, keeps_records=True)
-        self.alerts = Sender(self._alert, STALE_AFTER, sooner, keeps_records=True)
+        self.notices = Sender(self._fan_out, STALE_AFTER, records_result=True)
+        self.alerts = Sender(self._alert, STALE_AFTER, retry_on, records_result=True)
 
     @contextmanager
     def watched(self) -> Iterator[None]:
-        """The person has Rota before them on this computer, so its desktop need not tell them."""
+        """The person has Rota open on this computer, so its desktop need not tell them."""
         self._watchers += 1
         try:
             yield
         finally:
             self._watchers -= 1
 
-    def _places(self) -> list[str]:
+    def _destinations(self) -> list[str]:
         config = self._catalog.config
         named = dict.fromkeys(config.settings.notify_to)
         return [place for place in named if not (self._watchers and is_desktop(config, place))]
@@ -182,31 +181,31 @@ class Notifier:
     def _note_unlocking(self) -> None:
         self._has_told_of_lock &= self._catalog.resolver.keychain.locked
 
-    async def _spread(self, first: Delivery) -> None:
-        await self._store.write_batched(partial(self._copy_to_places, first.target))
+    async def _fan_out(self, first: Delivery) -> None:
+        await self._store.write_batched(partial(self._copy_to_destinations, first.target))
 
-    def _copy_to_places(self, target: str, db: Connection) -> None:
+    def _copy_to_destinations(self, target: str, db: Connection) -> None:
         waiting = deliveries.all_for(db, DeliveryKind.NOTICE, target)
-        news = [each for each in waiting if not (each.body == Notice.LOCKED and self._has_told_of_lock)]
-        for place in self._places():
-            deliveries.alert(db, place, news)
+        notices = [each for each in waiting if not (each.body == Notice.LOCKED and self._has_told_of_lock)]
+        for place in self._destinations():
+            deliveries.alert(db, place, notices)
         _finish(waiting, "sent", db)
-        self._store.after_commit(partial(self._note_told, news))
+        self._store.after_commit(partial(self._note_told, notices))
 
-    def _note_told(self, news: list[Delivery]) -> None:
-        if any(each.body == Notice.LOCKED for each in news):
+    def _note_told(self, notices: list[Delivery]) -> None:
+        if any(each.body == Notice.LOCKED for each in notices):
             self._has_told_of_lock = self._catalog.resolver.keychain.locked
-        for line in NoticeState(self._store.db, self._catalog).bulletin(news).words.splitlines():
+        for line in NoticeState(self._store.db, self._catalog).digest(notices).words.splitlines():
             log.info("Notice: %s", line)
 
     async def _alert(self, first: Delivery) -> None:
         """Send one message for all that waits for this place."""
         place, clock = first.target, self._clock
         if not first.attempts:
-            await clock.sleep(max(GATHER, self._quiet_until.get(place, 0) - clock.awake()))
-        if not (news := await self._store.write_batched(partial(self._sift, place))):
+            await clock.sleep(max(BATCH_DELAY, self._quiet_until.get(place, 0) - clock.awake()))
+        if not (notices := await self._store.write_batched(partial(self._drop_outdated, place))):
             return
-        words, path = NoticeState(self._store.db, self._catalog).bulletin(news)
+        words, path = NoticeState(self._store.db, self._catalog).digest(notices)
         console = self._console()
         try:
             await tell(clock, self._catalog, place, "Rota", words, console and console + path)
@@ -218,15 +217,17 @@ class Notifier:
             raise Undelivered(str(error)) from None
         except RotaError as error:
             raise Undelivered(str(error)) from None
-        self._quiet_until[place] = clock.awake() + QUIET
-        await self._store.write_batched(partial(_finish, news, "sent"))
+        self._quiet_until[place] = clock.awake() + MIN_INTERVAL
+        await self._store.write_batched(partial(_finish, notices, "sent"))
 
-    def _sift(self, place: str, db: Connection) -> list[Delivery]:
+    def _drop_outdated(self, place: str, db: Connection) -> list[Delivery]:
         waiting = deliveries.all_for(db, DeliveryKind.ALERT, place)
-        news = NoticeState(db, self._catalog).worth_telling(waiting) if place in self._places() else []
-        kept = {each.id for each in news}
+        notices = (
+            NoticeState(db, self._catalog).still_relevant(waiting) if place in self._destinations() else []
+        )
+        kept = {each.id for each in notices}
         _finish([each for each in waiting if each.id not in kept], "dropped", db)
-        return news
+        return notices
 
 
 def _finish(settled: list[Delivery], state: State, db: Connection) -> None:

@@ -37,85 +37,89 @@ log = logging.getLogger(__name__)
 
 LONGEST_ATTEMPT = 10 * MINUTE
 
-_LOOKS_FIRST = "Posting it again looks for it first, so it cannot appear twice."
+_RETRY_IS_SAFE = "Posting it again looks for it first, so it cannot appear twice."
 _MAY_LACK_THE_EDIT = "An earlier attempt had arrived, and it stands. Check that your edit is in it."
 
 
-def letters(store: Store, clock: Clock, catalog: Catalog, sources: Sources) -> Sender:
+def outbox_sender(store: Store, clock: Clock, catalog: Catalog, sources: Sources) -> Sender:
     return Sender(
         partial(_send, store, clock, catalog, sources),
         math.inf,
         catalog.resolver.keychain.changed,
-        keeps_records=True,
+        records_result=True,
     )
 
 
 async def _send(store: Store, clock: Clock, catalog: Catalog, sources: Sources, delivery: Delivery) -> None:
     if not await store.write_batched(lambda db: outbox.begin_attempt(db, delivery.id)):
         return
-    hide = Redactor(catalog.resolver.secrets()).text
-    too_slow = RotaError(f"Posting took more than {say_duration(LONGEST_ATTEMPT)}. {_LOOKS_FIRST}")
+    redact = Redactor(catalog.resolver.secrets()).text
+    too_slow = RotaError(f"Posting took more than {say_duration(LONGEST_ATTEMPT)}. {_RETRY_IS_SAFE}")
     try:
         async with within(clock, LONGEST_ATTEMPT, too_slow):
             url, was_there = await _attempt(store, catalog, sources, delivery)
     except Locked as error:
         raise Undelivered(str(error), wait=HOUR) from None
     except Throttled as error:
-        raise Undelivered(hide(str(error)), wait=error.seconds) from None
+        raise Undelivered(redact(str(error)), wait=error.seconds) from None
     except RotaError as error:
-        await store.write_batched(partial(_fail, clock, catalog, delivery, one_line(hide(str(error)), 1000)))
+        await store.write_batched(
+            partial(_fail, clock, catalog, delivery, one_line(redact(str(error)), 1000))
+        )
     except Exception as error:
         log.exception("Unexpected error in delivery %d", delivery.id)
-        words = f"Rota met an unexpected {type(error).__name__}; see its log. {_LOOKS_FIRST}"
-        await store.write_batched(partial(_fail, clock, catalog, delivery, words))
+        message = f"Rota met an unexpected {type(error).__name__}; see its log. {_RETRY_IS_SAFE}"
+        await store.write_batched(partial(_fail, clock, catalog, delivery, message))
     else:
-        envelope = replace(details_of(delivery), url=url)
-        doubt = _MAY_LACK_THE_EDIT if was_there and envelope.edited_by else None
-        await store.write_batched(lambda db: outbox.note_posted(db, delivery.id, envelope, doubt))
+        details = replace(details_of(delivery), url=url)
+        doubt = _MAY_LACK_THE_EDIT if was_there and details.edited_by else None
+        await store.write_batched(lambda db: outbox.note_posted(db, delivery.id, details, doubt))
 
 
 async def _attempt(store: Store, catalog: Catalog, sources: Sources, delivery: Delivery) -> tuple[str, bool]:
     """Where it is, and whether an earlier attempt put it there."""
     assert delivery.workflow is not None
-    envelope, keys = details_of(delivery), _current_keys(catalog, delivery)
-    source = await sources.open(_current_table(catalog, sources, delivery, envelope), delivery.workflow, keys)
+    details, config = details_of(delivery), _current_config(catalog, delivery)
+    source = await sources.open(
+        _current_table(catalog, sources, delivery, details), delivery.workflow, config
+    )
     name = workflows.get(store.db, delivery.workflow).name
     known = Redactor(catalog.resolver.secrets())
     body = known.text(delivery.body)
-    envelope = replace(envelope, item=envelope.item and item_as_found(envelope.item, known))
-    letter = await asyncio.to_thread(_letter, envelope, name, body)
-    if delivery.attempts and (url := await source.find(letter)) is not None:
+    details = replace(details, item=details.item and item_as_found(details.item, known))
+    item = await asyncio.to_thread(_outgoing_item, details, name, body)
+    if delivery.attempts and (url := await source.find(item)) is not None:
         return url, True
-    if delivery.decided_by == ROTA.name and not keys.without_asking:
+    if delivery.decided_by == ROTA.name and not config.without_asking:
         raise Refused("Its workflow no longer posts without asking, so it waits for your yes.")
-    return await _post(source, letter), False
+    return await _post(source, item), False
 
 
-async def _post(source: Source[Any], letter: OutgoingItem) -> str:
+async def _post(source: Source[Any], item: OutgoingItem) -> str:
     try:
-        return await source.post(letter)
+        return await source.post(item)
     except UnknownResult as doubt:
         try:
-            url = await source.find(letter)
+            url = await source.find(item)
         except RotaError:
             url = None
         if url is None:  # It may yet be on its way, so to try again at once could post it twice.
-            raise RotaError(f"{doubt} {_LOOKS_FIRST}") from None
+            raise RotaError(f"{doubt} {_RETRY_IS_SAFE}") from None
         return url
 
 
-def _letter(envelope: OutboxDetails, workflow: str, body: str) -> OutgoingItem:
-    if envelope.action.is_private:
-        return OutgoingItem(envelope.kind, body, envelope.marker, envelope.item)
-    title = sanitizing.as_plain_text(title_of(workflow, body)) if envelope.change else ""
+def _outgoing_item(details: OutboxDetails, workflow: str, body: str) -> OutgoingItem:
+    if details.action.is_private:
+        return OutgoingItem(details.kind, body, details.marker, details.item)
+    title = sanitizing.as_plain_text(title_of(workflow, body)) if details.change else ""
     return OutgoingItem(
-        envelope.kind,
+        details.kind,
         sanitizing.for_a_forge(body),
-        envelope.marker,
-        envelope.item,
+        details.marker,
+        details.item,
         title,
-        envelope.branch,
-        envelope.change,
+        details.branch,
+        details.change,
     )
 
 
@@ -126,26 +130,26 @@ def title_of(workflow: str, body: str) -> str:
     return one_line(heading if is_heading else f"Changes from {workflow}", 120)
 
 
-def _current_keys(catalog: Catalog, delivery: Delivery) -> WorkflowConfig:
+def _current_config(catalog: Catalog, delivery: Delivery) -> WorkflowConfig:
     definition = catalog.by_id.get(delivery.workflow or 0)
     return definition.workflow if definition else WorkflowConfig()
 
 
 def _current_table(
-    catalog: Catalog, sources: Sources, delivery: Delivery, envelope: OutboxDetails
+    catalog: Catalog, sources: Sources, delivery: Delivery, details: OutboxDetails
 ) -> SourceTable:
     """The same place, with whichever key the workflow names for it now."""
-    table, definition = envelope.table, catalog.by_id.get(delivery.workflow or 0)
+    table, definition = details.table, catalog.by_id.get(delivery.workflow or 0)
     if definition is None:
         return table
     current: SourceTable | None = definition.workflow.forge
-    if envelope.item:
-        current = sources.watched_for(definition, envelope.subject)
+    if details.item:
+        current = sources.watched_for(definition, details.subject)
     return table.with_key_of(current) if current else table
 
 
-def _fail(clock: Clock, catalog: Catalog, delivery: Delivery, words: str, db: Connection) -> None:
-    if outbox.hold_again(db, delivery, words) and _current_keys(catalog, delivery).notify != "never":
+def _fail(clock: Clock, catalog: Catalog, delivery: Delivery, message: str, db: Connection) -> None:
+    if outbox.hold_again(db, delivery, message) and _current_config(catalog, delivery).notify != "never":
         deliveries.notify(db, delivery.workflow, Notice.UNPOSTED, clock.now())
 
 
@@ -160,34 +164,34 @@ def find(db: Connection, ref: str, *kinds: DeliveryKind) -> Delivery:
 async def post(store: Store, clock: Clock, ref: str, actor: Actor) -> Delivery:
     """Return it once it is posted, has failed, or must wait. A second yes shares the result of the first."""
     with store.transaction() as db:
-        letter = find(db, ref)
-        if letter.state != "pending":
-            _require_held(letter)
-            _require_standing(letter, actor)
-            _require_no_newer_push(db, letter)
-            outbox.approve(db, letter.id, actor.name, clock.now())
+        item = find(db, ref)
+        if item.state != "pending":
+            _require_held(item)
+            _require_permission(item, actor)
+            _require_no_newer_push(db, item)
+            outbox.approve(db, item.id, actor.name, clock.now())
     await store.changed.until(
-        lambda: not deliveries.is_pending(store.db, letter.id) or obstacle(store.db, letter)
+        lambda: not deliveries.is_pending(store.db, item.id) or obstacle(store.db, item)
     )
     return find(store.db, ref)
 
 
-def obstacle(db: Connection, letter: Delivery) -> str | None:
-    """What a pending letter waits for, which may be what the one ahead of it does."""
-    first = deliveries.next_for(db, letter.kind, letter.target)
+def obstacle(db: Connection, item: Delivery) -> str | None:
+    """What a pending item waits for, which may be what the one ahead of it does."""
+    first = deliveries.next_for(db, item.kind, item.target)
     return first.error if first else None
 
 
 def discard(store: Store, clock: Clock, ref: str, actor: Actor) -> Delivery:
-    """Also a letter that waits to go, or a message that its channel will not take."""
+    """Also an item that waits to go, or a message that its channel will not take."""
     with store.transaction() as db:
-        letter = find(db, ref, DeliveryKind.OUTBOX, DeliveryKind.MESSAGE)
-        if not (letter.state == "pending" and letter.error):
-            _require_held(letter)
-        if letter.kind is DeliveryKind.OUTBOX:
-            _require_standing(letter, actor)
-        outbox.discard(db, letter.id, actor.name, clock.now())
-    return letter
+        item = find(db, ref, DeliveryKind.OUTBOX, DeliveryKind.MESSAGE)
+        if not (item.state == "pending" and item.error):
+            _require_held(item)
+        if item.kind is DeliveryKind.OUTBOX:
+            _require_permission(item, actor)
+        outbox.discard(db, item.id, actor.name, clock.now())
+    return item
 
 
 def edit(store: Store, clock: Clock, catalog: Catalog, ref: str, body: str, actor: Actor) -> None:
@@ -196,8 +200,8 @@ def edit(store: Store, clock: Clock, catalog: Catalog, ref: str, body: str, acto
         raise Invalid(f"The text has {len(body):,} characters. Shorten it to {LONGEST_ANSWER:,} or fewer.")
     if not as_answer(body):
         raise Invalid("The text is empty. To post nothing, use `rota outbox discard`.")
-    letter = find(store.db, ref)
-    _rewrite(store, clock, catalog, letter, body, details_of(letter), actor)
+    item = find(store.db, ref)
+    _rewrite(store, clock, catalog, item, body, details_of(item), actor)
 
 
 async def take_latest(
@@ -205,24 +209,24 @@ async def take_latest(
 ) -> None:
     """Never done unasked, since the answer to a reply may be meant for the person alone."""
     db = store.db
-    letter = find(db, ref)
-    _require_held(letter)
-    envelope = details_of(letter)
-    turn = later_turn(db, letter, envelope)
+    item = find(db, ref)
+    _require_held(item)
+    details = details_of(item)
+    turn = later_turn(db, item, details)
     if turn is None or not (answer := answer_of(db, turn)):
-        raise Refused(f"o{letter.id} has no later answer. Ask for one with `rota say TASK MESSAGE`.")
-    if envelope.change:
+        raise Refused(f"o{item.id} has no later answer. Ask for one with `rota say TASK MESSAGE`.")
+    if details.change:
         if not (work := await worktrees.snapshot(turn.task)):
-            raise Refused(f"Task {turn.task} no longer has changes. Use `rota outbox discard o{letter.id}`.")
-        envelope = replace(envelope, change=work[0], summary=work[1])
-    _rewrite(store, clock, catalog, letter, answer, replace(envelope, turn=turn.id), actor)
+            raise Refused(f"Task {turn.task} no longer has changes. Use `rota outbox discard o{item.id}`.")
+        details = replace(details, change=work[0], summary=work[1])
+    _rewrite(store, clock, catalog, item, answer, replace(details, turn=turn.id), actor)
 
 
-def later_turn(db: Connection, letter: Delivery, envelope: OutboxDetails) -> Turn | None:
-    """The latest reply of the person's to the letter's run, if the agent has answered one since."""
-    if envelope.task is None or envelope.turn is None:
+def later_turn(db: Connection, item: Delivery, details: OutboxDetails) -> Turn | None:
+    """The latest reply of the person's to the item's run, if the agent has answered one since."""
+    if details.task is None or details.turn is None:
         return None
-    later = [turn for turn in turns.of_run(db, envelope.task, letter.run) if turn.id > envelope.turn]
+    later = [turn for turn in turns.of_run(db, details.task, item.run) if turn.id > details.turn]
     return later[-1] if later and later[-1].outcome is Outcome.SUCCESS else None
 
 
@@ -232,39 +236,39 @@ def _rewrite(
     catalog: Catalog,
     before: Delivery,
     body: str,
-    envelope: OutboxDetails,
+    details: OutboxDetails,
     actor: Actor,
 ) -> None:
     body = as_answer(Redactor(catalog.resolver.secrets()).text(body))
     with store.transaction() as db:
-        letter = find(db, f"o{before.id}")
-        if letter.state != "superseded":
-            _require_held(letter)
-        if letter.body != before.body:
-            raise Changed(f"o{letter.id} was edited meanwhile, so nothing was done.")
-        outbox.rewrite(db, letter.id, body, replace(envelope, edited_by=actor.name, edited_at=clock.now()))
+        item = find(db, f"o{before.id}")
+        if item.state != "superseded":
+            _require_held(item)
+        if item.body != before.body:
+            raise Changed(f"o{item.id} was edited meanwhile, so nothing was done.")
+        outbox.rewrite(db, item.id, body, replace(details, edited_by=actor.name, edited_at=clock.now()))
 
 
-def _require_held(letter: Delivery) -> None:
-    fates = {
+def _require_held(item: Delivery) -> None:
+    explanations = {
         "pending": "is on its way",
-        "sent": f"was already posted by {letter.decided_by}",
-        "dropped": f"was already discarded by {letter.decided_by}",
+        "sent": f"was already posted by {item.decided_by}",
+        "dropped": f"was already discarded by {item.decided_by}",
         "superseded": "was superseded by a newer answer",
     }
-    if letter.state in fates:
-        raise Refused(f"o{letter.id} {fates[letter.state]}. `rota outbox` lists what waits.")
+    if item.state in explanations:
+        raise Refused(f"o{item.id} {explanations[item.state]}. `rota outbox` lists what waits.")
 
 
-def _require_no_newer_push(db: Connection, letter: Delivery) -> None:
-    gone = [each for each in outbox.newer_than(db, letter) if each.state in ("pending", "sent")]
-    if gone and details_of(letter).change:
+def _require_no_newer_push(db: Connection, item: Delivery) -> None:
+    gone = [each for each in outbox.newer_than(db, item) if each.state in ("pending", "sent")]
+    if gone and details_of(item).change:
         raise Refused(
-            f"o{gone[0].id} pushes newer changes to the same branch, which o{letter.id} would undo. "
-            f"Copy what you need of its text, then use `rota outbox discard o{letter.id}`."
+            f"o{gone[0].id} pushes newer changes to the same branch, which o{item.id} would undo. "
+            f"Copy what you need of its text, then use `rota outbox discard o{item.id}`."
         )
 
 
-def _require_standing(letter: Delivery, actor: Actor) -> None:
-    if actor.level < Level.OWNER and details_of(letter).edited_by:
-        raise Forbidden(f"o{letter.id} was edited, so only the owner may post or discard it.")
+def _require_permission(item: Delivery, actor: Actor) -> None:
+    if actor.level < Level.OWNER and details_of(item).edited_by:
+        raise Forbidden(f"o{item.id} was edited, so only the owner may post or discard it.")

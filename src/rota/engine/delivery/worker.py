@@ -22,21 +22,21 @@ log = logging.getLogger(__name__)
 class Undelivered(RotaError):
     """It may work later."""
 
-    def __init__(self, words: str, wait: float | None = None) -> None:
-        super().__init__(words)
+    def __init__(self, message: str, wait: float | None = None) -> None:
+        super().__init__(message)
         self.wait = wait  # Seconds, when the other side has named them.
 
 
 class Sender(NamedTuple):
     send: Callable[[Delivery], Awaitable[None]]
     stale_after: float  # Seconds after which it would mislead more than inform.
-    sooner: Signal | None = None  # Whatever may clear an obstacle, so that it is worth trying at once.
-    keeps_records: bool = False  # Whether `send` itself records how a delivery ended.
+    retry_on: Signal | None = None  # Sent when an obstacle may have gone, to retry at once.
+    records_result: bool = False  # Whether `send` itself records how a delivery ended.
 
 
 class DeliveryWorker:
-    def __init__(self, store: Store, clock: Clock, carriers: Mapping[DeliveryKind, Sender]) -> None:
-        self._store, self._clock, self._carriers = store, clock, carriers
+    def __init__(self, store: Store, clock: Clock, senders: Mapping[DeliveryKind, Sender]) -> None:
+        self._store, self._clock, self._senders = store, clock, senders
         self._busy: set[tuple[str, str]] = set()
         self._background = Background()
 
@@ -59,34 +59,36 @@ class DeliveryWorker:
         self._busy.discard(route)
 
     async def _attempt(self, delivery: Delivery) -> None:
-        carrier = self._carriers[delivery.kind]
-        if self._clock.now() - delivery.created_at > carrier.stale_after:
+        sender = self._senders[delivery.kind]
+        if self._clock.now() - delivery.created_at > sender.stale_after:
             await self._store.write_batched(partial(self._give_up, delivery))
             return
-        sooner = (carrier.sooner or Signal()).next()
+        retry_on = (sender.retry_on or Signal()).next()
         try:
-            await carrier.send(delivery)
+            await sender.send(delivery)
         except Undelivered as error:
-            await self._put_off(delivery, error, sooner)
+            await self._wait_to_retry(delivery, error, retry_on)
         except Exception as error:
             log.exception("Unexpected error in delivery %d", delivery.id)
-            await self._put_off(delivery, Undelivered(type(error).__name__), sooner)
+            await self._wait_to_retry(delivery, Undelivered(type(error).__name__), retry_on)
         else:
-            if not carrier.keeps_records:
+            if not sender.records_result:
                 await self._store.write_batched(lambda db: deliveries.finish(db, delivery, "sent"))
         finally:
-            sooner.cancel()
+            retry_on.cancel()
 
     def _give_up(self, delivery: Delivery, db: Connection) -> None:
         deliveries.finish(db, delivery, "dropped")
         if delivery.kind is DeliveryKind.MESSAGE:  # Or it would leave Needs you as if it had arrived.
             deliveries.notify(db, delivery.workflow, Notice.UNSENT, self._clock.now())
 
-    async def _put_off(self, delivery: Delivery, why: Undelivered, sooner: asyncio.Future[None]) -> None:
+    async def _wait_to_retry(
+        self, delivery: Delivery, why: Undelivered, retry_on: asyncio.Future[None]
+    ) -> None:
         store = self._store
         await store.write_batched(lambda db: deliveries.note_failure(db, delivery, str(why)))
         due = asyncio.Event()
-        sooner.add_done_callback(lambda _: due.set())
+        retry_on.add_done_callback(lambda _: due.set())
         timer = self._clock.call_later(
             why.wait or min(5 * 2 ** min(delivery.attempts, 10), 15 * MINUTE), due.set
         )

@@ -1,4 +1,4 @@
-"""The one way in. Every wish to run, whatever its cause, is decided here from values alone."""
+"""Whether a run starts, waits or is skipped. Every request is decided here, from values alone."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -26,7 +26,7 @@ class Candidate(NamedTuple):
 
     @property
     def place(self) -> tuple[ConcurrencyKey, str]:
-        """Only one request waits in each. Events that share a lane have one for each subject."""
+        """Only one request waits in each. Events that share a concurrency key have one per subject."""
         return self.request.concurrency_key, self.request.topic
 
 
@@ -36,30 +36,30 @@ class AdmissionAction(Enum):
     OFFER = auto()  # It waits, and would start if it had a worker.
     SKIP = auto()
     YIELD = auto()  # It was waiting, and a newer request takes its place.
-    JOIN = auto()  # The run that is held in its lane stands for it too.
+    JOIN = auto()  # The run that is queued under its concurrency key stands for it too.
     REFUSE = auto()  # The person is there to be told, so nothing is recorded.
 
 
 class Admission(NamedTuple):
     action: AdmissionAction
     reason: Reason | None = None
-    evicts: bool = False  # The run that occupies its lane is to be stopped.
+    evicts: bool = False  # The run that holds its concurrency key is to be stopped.
 
 
 def admit(
     candidates: Iterable[Candidate], occupied: Mapping[ConcurrencyKey, Reason], free_slots: int
 ) -> list[Admission]:
     """Decide for each candidate in turn. Those that are already queued come first, oldest first."""
-    gate = _Gate(dict(occupied), free_slots)
+    admitter = _Admitter(dict(occupied), free_slots)
     for candidate in candidates:
-        gate.consider(candidate)
-    return gate.decisions
+        admitter.consider(candidate)
+    return admitter.decisions
 
 
-class _Gate:
+class _Admitter:
     def __init__(self, occupied: dict[ConcurrencyKey, Reason], free_slots: int) -> None:
         self._occupied, self._free_slots = occupied, free_slots
-        self._going = Counter(
+        self._running = Counter(
             workflow for (workflow, _), reason in occupied.items() if reason is not Reason.QUESTION
         )
         self._held: dict[tuple[ConcurrencyKey, str], int] = {}  # The decision that is to wait in each place.
@@ -70,9 +70,9 @@ class _Gate:
         if candidate.is_event:
             decision = self._event(candidate)
         elif candidate.request.run is None:
-            decision = self._obstructed(candidate) or self._newcomer(candidate)
+            decision = self._blocked(candidate) or self._new_request(candidate)
         else:
-            decision = self._obstructed(candidate) or self._start_or_wait(candidate)
+            decision = self._blocked(candidate) or self._start_or_wait(candidate)
         if decision.action in (AdmissionAction.WAIT, AdmissionAction.OFFER):
             self._held[candidate.place] = len(self.decisions)
         self.decisions.append(decision)
@@ -83,26 +83,26 @@ class _Gate:
         request = candidate.request
         if self._in_line[request.workflow] >= FRONT and not candidate.backing_off:
             return Admission(AdmissionAction.WAIT, Reason.BACKLOG)
-        decision = self._take_turn(candidate)
+        decision = self._admit_event(candidate)
         # One that waits for a reason of its own keeps no other from starting.
-        stands_aside = candidate.backing_off or (
+        blocks_nobody = candidate.backing_off or (
             request.subject and request.concurrency_key in self._occupied
         )
-        if decision.action is AdmissionAction.WAIT and not stands_aside:
+        if decision.action is AdmissionAction.WAIT and not blocks_nobody:
             self._in_line[request.workflow] += 1
         return decision
 
-    def _take_turn(self, candidate: Candidate) -> Admission:
+    def _admit_event(self, candidate: Candidate) -> Admission:
         if candidate.obstacle:
             return Admission(AdmissionAction.WAIT, candidate.obstacle)
         if (
             candidate.request.concurrency_key not in self._occupied
-            and self._going[candidate.request.workflow] >= candidate.max_runs
+            and self._running[candidate.request.workflow] >= candidate.max_runs
         ):
             return Admission(AdmissionAction.WAIT, Reason.MAX_RUNS)
         return self._start_or_wait(candidate)
 
-    def _obstructed(self, candidate: Candidate) -> Admission | None:
+    def _blocked(self, candidate: Candidate) -> Admission | None:
         request, obstacle = candidate.request, candidate.obstacle
         if obstacle is None or (obstacle is Reason.DAY_COST and request.by_owner):
             return None
@@ -117,7 +117,7 @@ class _Gate:
             obstacle,
         )
 
-    def _newcomer(self, candidate: Candidate) -> Admission:
+    def _new_request(self, candidate: Candidate) -> Admission:
         policy, occupant = candidate.on_overlap, self._occupied.get(candidate.request.concurrency_key)
         if occupant is Reason.STOPPING or (occupant is Reason.REPLY and policy == "replace"):
             return Admission(AdmissionAction.SKIP, occupant)
@@ -135,7 +135,7 @@ class _Gate:
             held = self._held.pop(candidate.place)
             if self.decisions[held].action is AdmissionAction.OFFER:
                 del self._occupied[candidate.request.concurrency_key]
-                self._going[candidate.request.workflow] -= 1
+                self._running[candidate.request.workflow] -= 1
             self.decisions[held] = Admission(AdmissionAction.YIELD, Reason.NEWER)
 
     def _start_or_wait(self, candidate: Candidate) -> Admission:
@@ -148,7 +148,7 @@ class _Gate:
             if self._free_slots <= 0:
                 return Admission(AdmissionAction.WAIT, Reason.NO_SLOT)
             self._free_slots -= 1
-        self._going[candidate.request.workflow] += 1
+        self._running[candidate.request.workflow] += 1
         if candidate.needs_worker:
             self._occupied[concurrency_key] = Reason.NO_WORKER
             return Admission(AdmissionAction.OFFER, Reason.NO_WORKER)

@@ -64,7 +64,7 @@ class Dispatcher:
         self._backing_off: set[int] = set()
         self._offers: dict[int, _Offer] = {}  # By run, oldest first.
         self._will_redispatch = False
-        self._stirred: set[int] | None = set()  # The workflows to reconsider. None is all of them.
+        self._to_redispatch: set[int] | None = set()  # Workflows. None means all of them.
         self._closing = False
         self.run_ended = Signal()
         self._active.slot_freed.listen(self.redispatch)
@@ -117,7 +117,9 @@ class Dispatcher:
 
     def redispatch(self, only: set[int] | None = None) -> None:
         """Something that a queued run may be waiting for has changed, perhaps `only` for these workflows."""
-        self._stirred = None if only is None or self._stirred is None else self._stirred | only
+        self._to_redispatch = (
+            None if only is None or self._to_redispatch is None else self._to_redispatch | only
+        )
         if not self._will_redispatch:
             self._will_redispatch = True
             asyncio.get_running_loop().call_soon(self._redispatch_now)
@@ -168,7 +170,7 @@ class Dispatcher:
         self._closing = True
 
     def _redispatch_now(self) -> None:
-        only, self._stirred, self._will_redispatch = self._stirred, set(), False
+        only, self._to_redispatch, self._will_redispatch = self._to_redispatch, set(), False
         if not self._closing:
             with suppress(StoreError):  # The next tick tries again.
                 self.submit([], only=only)
@@ -185,8 +187,8 @@ class Dispatcher:
         self._offers = wanted
         self._worker_pool.offer_only({run: offer.queue for run, offer in wanted.items()})
 
-    def _queue(self, db: Connection, newcomers: list[Request], only: set[int] | None) -> list[Request]:
-        front = runs.front_of_queue(db, FRONT, {each.topic for each in newcomers}, only)
+    def _queue(self, db: Connection, new_requests: list[Request], only: set[int] | None) -> list[Request]:
+        front = runs.front_of_queue(db, FRONT, {each.topic for each in new_requests}, only)
         for workflow in {run.workflow for run in front if run.workflow not in self._catalog.by_id}:
             if self._clock.now() - (workflows.get(db, workflow).gone_at or 0) > PLACE_KEPT:
                 removed = RunResult(Outcome.CANCELLED, Reason.REMOVED)
@@ -332,7 +334,7 @@ class Dispatcher:
     def _cap_met_before_any_request(
         self, db: Connection, active_run: ActiveRun, ending: RunResult
     ) -> Reason | None:
-        """That what is left of a day's cap is too little shows only once a request has been weighed."""
+        """That what is left of a day's cap is too little shows only once a request has been priced."""
         request, definition = active_run.request, self._catalog.by_id.get(active_run.request.workflow)
         is_event = request.event and request.trigger is not Trigger.MANUAL
         if not (is_event and definition and active_run.turn and ending.outcome is Outcome.LIMITED):

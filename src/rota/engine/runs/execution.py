@@ -104,14 +104,12 @@ class RunExecutor:
     async def execute(self, active_run: ActiveRun) -> RunResult:
         """Returns only once every process of the run has gone."""
         try:
-            with ExitStack() as afterwards:
+            with ExitStack() as cleanup:
                 if active_run.turn:
-                    ending = await self._turn_executor.conduct(active_run.turn, active_run.work)
+                    ending = await self._turn_executor.execute_turn(active_run.turn, active_run.work)
                 else:
                     await active_run.cancel.cancelling(wait_for_disks(active_run.definition.workflow))
-                    ending = active_run.cancel.ending or await self._execute(
-                        self._stage(active_run, afterwards)
-                    )
+                    ending = active_run.cancel.ending or await self._execute(self._stage(active_run, cleanup))
             if (
                 active_run.task
                 and active_run.definition.workflow.sends_changes
@@ -129,33 +127,33 @@ class RunExecutor:
         if active_run.turn:
             self._turn_executor.close(db, active_run.turn, ending, at)
 
-    def _stage(self, active_run: ActiveRun, afterwards: ExitStack) -> _Stage:
+    def _stage(self, active_run: ActiveRun, cleanup: ExitStack) -> _Stage:
         def note_process(child: Child) -> None:
             process = active_run.run, child.pid, self._clock.now()
             self._store.write_batched(lambda db: runs.note_process(db, *process))
 
         backend = self._backends.of(active_run.work.id, active_run.definition.workflow)
-        around = backend.process_env(active_run.definition.workflow, active_run.task)
+        env = backend.process_env(active_run.definition.workflow, active_run.task)
         if active_run.definition.workflow.terminal:
-            around = self._for_terminal(active_run, around, afterwards)
+            env = self._for_terminal(active_run, env, cleanup)
         due = datetime.fromtimestamp(int(active_run.request.due or self._clock.now()), self._catalog.zone)
         variables = {
             "ROTA_WORKFLOW": active_run.definition.name,
             "ROTA_RUN": str(active_run.run),
             "ROTA_DUE": due.isoformat(),
         }
-        log = self._logs.open(active_run.run, Redactor(around.secrets))
-        afterwards.callback(log.close)
-        return _Stage(active_run, backend, CommandContext(around, afterwards, note_process), log, variables)
+        log = self._logs.open(active_run.run, Redactor(env.secrets))
+        cleanup.callback(log.close)
+        return _Stage(active_run, backend, CommandContext(env, cleanup, note_process), log, variables)
 
-    def _for_terminal(self, active_run: ActiveRun, usual: ProcessEnv, afterwards: ExitStack) -> ProcessEnv:
+    def _for_terminal(self, active_run: ActiveRun, usual: ProcessEnv, cleanup: ExitStack) -> ProcessEnv:
         """With the agent's own variables under the workflow's, and a private folder if it names none."""
         config, workflow, folder = self._catalog.config, active_run.definition.workflow, usual.folder
         own = own_variables(workflow.agent or config.settings.agent, config.agents)
         if workflow.workdir:
             hand_over(workflow.workdir)
         else:
-            folder = afterwards.enter_context(self._folders.lend(active_run.definition.id))
+            folder = cleanup.enter_context(self._folders.lend(active_run.definition.id))
         return ProcessEnv(folder, own | usual.variables, (*secret_values(own), *usual.secrets))
 
     async def _execute(self, stage: _Stage) -> RunResult:
@@ -167,10 +165,8 @@ class RunExecutor:
         inputs = Inputs()
         with active_run.cancel.after(self._clock, timeout, TIMED_OUT):
             if active_run.request.event or workflow.gather:
-                reading = read_inputs(
-                    self._store, self._catalog, self._sources, active_run, stage.log.redactor
-                )
-                inputs = await active_run.cancel.cancelling(reading) or inputs
+                read = read_inputs(self._store, self._catalog, self._sources, active_run, stage.log.redactor)
+                inputs = await active_run.cancel.cancelling(read) or inputs
                 if active_run.cancel.ending:
                     return active_run.cancel.ending
                 for name, data in (("ROTA_EVENT", inputs.event), ("ROTA_GATHERED", inputs.gathered)):
@@ -190,7 +186,7 @@ class RunExecutor:
                 return await self._in_terminal(stage, inputs.attachments)
             if workflow.command:
                 return await self._command(stage, workflow.command)
-        return await self._converse(active_run, inputs, self._clock.awake() - began)
+        return await self._run_turn(active_run, inputs, self._clock.awake() - began)
 
     async def _command(self, stage: _Stage, command: Command) -> RunResult:
         active_run, workflow = stage.active_run, stage.active_run.definition.workflow
@@ -275,7 +271,7 @@ class RunExecutor:
         text = stage.log.last_words() if code and not output.text.strip() else output.text
         return Attachment(f"output of the precheck, which exited with {code}", text)
 
-    async def _converse(self, active_run: ActiveRun, inputs: Inputs, time_used: float) -> RunResult:
+    async def _run_turn(self, active_run: ActiveRun, inputs: Inputs, time_used: float) -> RunResult:
         task, request, definition = active_run.task, active_run.request, active_run.definition
         assert task is not None
         why_now = occasion(definition.name, request, self._clock.now(), self._catalog.zone)
@@ -299,7 +295,7 @@ class RunExecutor:
         except RotaError:
             environment.remove(folder)
             raise
-        return await self._turn_executor.conduct(active_run.turn, active_run.work, time_used=time_used)
+        return await self._turn_executor.execute_turn(active_run.turn, active_run.work, time_used=time_used)
 
     def _reads_outside_text(self, name: str) -> bool:
         config = self._catalog.config

@@ -11,11 +11,12 @@ from rota.engine.catalog import WorkflowRevision
 from rota.engine.runs.active_run import ActiveRun
 from rota.engine.runs.inputs import keep_what_was_gathered
 from rota.engine.runs.outgoing import queue_outgoing
-from rota.engine.runs.prechecks import use_up_news
+from rota.engine.runs.prechecks import mark_handled
 from rota.store import deliveries, events, runs, workflows
 from rota.store.deliveries import CUT_SHORT, Notice, Ping
 from rota.store.runs import Request
 
+_UNHANDLED = FAILURES | set(CUT_SHORT)
 _PINGS = {
     Outcome.SUCCESS: Ping.SUCCESS,
     Outcome.SKIPPED: Ping.SUCCESS,  # The precheck ran, so the workflow is alive.
@@ -74,19 +75,16 @@ def backoff(attempt: int) -> float:
     return float(min(5 * 3 ** (attempt - 1), HOUR))
 
 
-_UNHANDLED = FAILURES | set(CUT_SHORT)
-
-
 def follow_up(
     db: Connection, definition: WorkflowRevision, active_run: ActiveRun, ending: RunResult, now: Instant
 ) -> FollowUp:
     """Leaves pausing and retrying to the caller."""
     request = active_run.request
-    then = take_note(db, definition.workflow, active_run.run, request, ending, now)
+    then = record_result(db, definition.workflow, active_run.run, request, ending, now)
     if active_run.definition.workflow.gather and ending.outcome is Outcome.SUCCESS:
         keep_what_was_gathered(db, active_run, now)
     if active_run.definition.workflow.precheck and ending.outcome is Outcome.SUCCESS:
-        use_up_news(db, definition.id, active_run.run)
+        mark_handled(db, definition.id, active_run.run)
     queue_outgoing(db, active_run, ending, now)
     paused_meanwhile = request.due is not None and workflows.get(db, definition.id).paused_by
     if then.retry and not paused_meanwhile and not _is_superseded(db, request):
@@ -95,21 +93,21 @@ def follow_up(
     return then._replace(retry=False)
 
 
-def take_note(
+def record_result(
     db: Connection, workflow: WorkflowConfig, run: int, request: Request, ending: RunResult, now: Instant
 ) -> FollowUp:
     """Count a failure, and tell whoever should hear of the ending."""
-    standing = workflows.get(db, request.workflow)
-    again = ending.outcome in CUT_SHORT and runs.repeats_itself(db, standing.id, run, ending.outcome)
+    row = workflows.get(db, request.workflow)
+    again = ending.outcome in CUT_SHORT and runs.repeats_itself(db, row.id, run, ending.outcome)
     then = decide_follow_up(
-        workflow, ending, attempt=request.attempt, failures_before=standing.failures, cut_short_again=again
+        workflow, ending, attempt=request.attempt, failures_before=row.failures, cut_short_again=again
     )
-    if then.failures != standing.failures:
-        workflows.set_failures(db, standing.id, then.failures)
+    if then.failures != row.failures:
+        workflows.set_failures(db, row.id, then.failures)
     if then.ping and workflow.ping:
-        deliveries.ping(db, standing.id, workflow.ping, then.ping, now)
-    if then.notice and not (then.pause and standing.paused_by):
-        deliveries.notify(db, standing.id, then.notice, now)
+        deliveries.ping(db, row.id, workflow.ping, then.ping, now)
+    if then.notice and not (then.pause and row.paused_by):
+        deliveries.notify(db, row.id, then.notice, now)
     return then
 
 

@@ -16,8 +16,12 @@ from rota.store.runs import Request
 from rota.system.disk import MOST_BYTES, RECENT, USUALLY_KEPT
 from rota.system.process.logs import RunLogs
 
+RECORD_BYTES = 4096  # What a run is taken to occupy besides its log, so that silent ones are bounded too.
+
 
 class Followers:
+    """The workflows that watch another's runs, and which of those runs they still need."""
+
     def __init__(self, db: Connection, leader: str, *, gone_since: Instant) -> None:
         """One whose workflow has been missing from before `gone_since` is no longer waited for."""
         self._db, self._leader = db, leader
@@ -61,9 +65,6 @@ class Followers:
         return [*held, *(run.topic for run in runs.still_open(self._db, workflow))]
 
 
-RECORD_BYTES = 4096  # What a run is taken to occupy besides its log, so that silent ones are bounded too.
-
-
 class RunHistory:
     """Its methods join the caller's transaction."""
 
@@ -89,16 +90,16 @@ class RunHistory:
         spare_since = self._clock.now() - RECENT if keep is None else float("inf")
         excess = workflows.get(db, definition.id).history_bytes - MOST_BYTES
         followers = Followers(db, definition.name, gone_since=self._clock.now() - RECENT)
-        doomed = []
+        to_delete = []
         for run, created_at, size in runs.prunable(db, definition.id, keep or USUALLY_KEPT):
             if excess <= 0 and (created_at >= spare_since or followers.have_not_read(run)):
                 break
             if excess <= 0 and followers.have_yet_to_run_on(run):
                 continue
-            doomed.append(run)
+            to_delete.append(run)
             excess -= size
-        if doomed:
-            followers.note_pruned(doomed, self._clock.now())
-            runs.delete(db, definition.id, doomed)
-        for run in doomed:
+        if to_delete:
+            followers.note_pruned(to_delete, self._clock.now())
+            runs.delete(db, definition.id, to_delete)
+        for run in to_delete:
             self._store.after_commit(partial(self._logs.remove, run))

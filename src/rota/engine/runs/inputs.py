@@ -21,7 +21,7 @@ from rota.core.redaction import Redactor, each_string
 from rota.core.text import count, cut_short
 from rota.engine.catalog import Catalog, WorkflowRevision
 from rota.engine.runs.active_run import ActiveRun
-from rota.engine.sources.filtering import check_fields, filters_for, newest_of_each, sift
+from rota.engine.sources.filtering import check_fields, filter_listing, filters_for, newest_of_each
 from rota.engine.sources.opening import Sources, stored_table
 from rota.store import events, watches
 from rota.store.database import Store
@@ -58,14 +58,14 @@ def request_for(definition: WorkflowRevision, event: Event, trigger: Trigger, ac
     )
 
 
-def item_to_store(item: Item, keys: Redactor) -> object:
+def item_to_store(item: Item, redactor: Redactor) -> object:
     """It is acted on later, so it is tokenized and not redacted."""
-    return each_string(to_builtins(item), keys.tokenize)
+    return each_string(to_builtins(item), redactor.tokenize)
 
 
-def item_as_found(stored: Item, keys: Redactor) -> Item:
+def item_as_found(stored: Item, redactor: Redactor) -> Item:
     try:
-        return convert(each_string(to_builtins(stored), keys.detokenize), Item)
+        return convert(each_string(to_builtins(stored), redactor.detokenize), Item)
     except Refused as error:
         raise Refused(f"Its event cannot be had as it was found. {error}") from None
 
@@ -75,11 +75,11 @@ async def read_inputs(
 ) -> Inputs:
     inputs, workflow = Inputs(), active_run.definition.workflow
     if active_run.request.event:
-        table, reading = await _read_event(
+        table, fetched = await _read_event(
             store, catalog, sources, active_run, events.get(store.db, active_run.request.event)
         )
         inputs = Inputs(
-            reading.attachments, _as_json(table, reading.item), head=reading.head, files=reading.files
+            fetched.attachments, _as_json(table, fetched.item), head=fetched.head, files=fetched.files
         )
     if workflow.gather and not active_run.request.event:
         parts = [await _gather(store, sources, active_run, table) for table in workflow.gather]
@@ -113,17 +113,17 @@ async def _read_event(
     # An edit since the event may be what lets it be read, such as a new key or address.
     current = sources.watched_for(active_run.definition, event.subject)
     table: SourceTable = current or stored_table(event.source, "its event")
-    keys, workflow = Redactor(catalog.resolver.secrets()), active_run.definition.workflow
-    item = item_as_found(from_json(event.item, Item, "its event"), keys)
-    if workflow.command and (reading := table.reading_for_command(item)):
-        return table, reading
+    redactor, workflow = Redactor(catalog.resolver.secrets()), active_run.definition.workflow
+    item = item_as_found(from_json(event.item, Item, "its event"), redactor)
+    if workflow.command and (fetched := table.reading_for_command(item)):
+        return table, fetched
     built_in = workflow.is_agent and not catalog.config.settings.outside_agent(workflow)
     source = await sources.open(table, active_run.definition.id, workflow)
-    reading = await source.read(item, check_out=built_in)
+    fetched = await source.read(item, check_out=built_in)
     await store.write_batched(
-        lambda db: events.note_reading(db, event.id, table, item_to_store(reading.item, keys))
+        lambda db: events.record_fetch(db, event.id, table, item_to_store(fetched.item, redactor))
     )
-    return table, reading
+    return table, fetched
 
 
 async def _gather(store: Store, sources: Sources, active_run: ActiveRun, table: SourceTable) -> Inputs:
@@ -136,31 +136,31 @@ async def _gather(store: Store, sources: Sources, active_run: ActiveRun, table: 
     source = await sources.open(table, definition.id, definition.workflow)
     # A place that an edit added had no first check, so what is old there cannot be told from the rest.
     everything = Listing(listing.items, listing.cursor)
-    passed, marks, *_ = await sift(source, filters, everything, watch, first=watch.cursor is None)
+    passed, marks, *_ = await filter_listing(source, filters, everything, watch, first=watch.cursor is None)
     await store.write_batched(
         lambda db: watches.set_gathered(db, watch.id, _Gathered(active_run.run, listing.cursor, marks))
     )
     if not source.versions_recur:  # A mail is read with those before it in its thread.
         passed = [item for item, _ in newest_of_each(passed)]
-    readings = [await source.read(item, check_out=False) for item in passed[-MOST_GATHERED:]]
-    room = GATHERED_CHARACTERS // max(sum(len(each.attachments) for each in readings), 1)
-    attachments = [_clipped(each, room) for reading in readings for each in reading.attachments]
+    fetched_items = [await source.read(item, check_out=False) for item in passed[-MOST_GATHERED:]]
+    room = GATHERED_CHARACTERS // max(sum(len(each.attachments) for each in fetched_items), 1)
+    attachments = [_clipped(each, room) for fetched in fetched_items for each in fetched.attachments]
     heading = f"{count(len(passed), 'new item')} since the last run"
     older = passed[:-MOST_GATHERED]
     files = {
-        f"item-{quote(reading.item.id, safe='')}/{name}": data
-        for reading in readings
-        for name, data in reading.files.items()
+        f"item-{quote(fetched.item.id, safe='')}/{name}": data
+        for fetched in fetched_items
+        for name, data in fetched.files.items()
     }
     if files:
         heading += ". An item's files in $ROTA_IN are in the folder item-ID"
-    if older or any(len(each.text) > room for reading in readings for each in reading.attachments):
+    if older or any(len(each.text) > room for fetched in fetched_items for each in fetched.attachments):
         heading += f". Not all of it is attached, and $ROTA_IN/{_ALL_GATHERED} has a line for each item"
     if older:
         heading += ". These older ones are not attached:\n" + "\n".join(
             item.title or item.id for item in older
         )
-    items = [*older, *(each.item for each in readings)]
+    items = [*older, *(each.item for each in fetched_items)]
     return Inputs(
         (_clipped(Attachment(table.describe(), heading), GATHERED_CHARACTERS // 10), *attachments),
         gathered=[_as_json(table, item) for item in items],

@@ -25,11 +25,11 @@ from rota.store.deliveries import Delivery, Notice
 from rota.store.rows import Unreadable, from_json
 from rota.store.turns import Turn
 
-LONGEST_ANSWER = 60_000  # GitHub takes 65,536 characters, and making a text inert adds some.
+LONGEST_ANSWER = 60_000  # GitHub takes 65,536 characters, and sanitizing a text adds some.
 
 
 class OutboxDetails(Struct, frozen=True, omit_defaults=True):
-    """All of a letter but its body. This is stored: add fields with defaults, and never repurpose one."""
+    """An outbox item without its body. It is stored: add fields with defaults, and never repurpose one."""
 
     kind: ActionName
     table: SourceTable
@@ -51,8 +51,8 @@ class OutboxDetails(Struct, frozen=True, omit_defaults=True):
         return ACTIONS[self.kind]
 
 
-def details_of(letter: Delivery) -> OutboxDetails:
-    return from_json(letter.details, OutboxDetails, f"outbox item o{letter.id}")
+def details_of(item: Delivery) -> OutboxDetails:
+    return from_json(item.details, OutboxDetails, f"outbox item o{item.id}")
 
 
 def queue_outgoing(db: Connection, active_run: ActiveRun, ending: RunResult, now: Instant) -> None:
@@ -66,7 +66,7 @@ def queue_outgoing(db: Connection, active_run: ActiveRun, ending: RunResult, now
     if workflow.then == "keep" and (only_if_told or (succeeded and answer)):
         return
     if succeeded and answer:
-        note = _queue_letter(db, active_run, answer, now)
+        note = _queue_outbox_item(db, active_run, answer, now)
     else:
         note = f"No answer goes out, because the run {'gave none' if succeeded else 'did not succeed'}."
     if active_run.turn:
@@ -101,25 +101,25 @@ def _send(db: Connection, active_run: ActiveRun, text: str, now: Instant) -> Non
         deliveries.send_to(db, channel, text, active_run.definition.id, active_run.run, now)
 
 
-def _queue_letter(db: Connection, active_run: ActiveRun, answer: str, now: Instant) -> str:
+def _queue_outbox_item(db: Connection, active_run: ActiveRun, answer: str, now: Instant) -> str:
     """Return what became of it, for the transcript."""
     definition, event = active_run.definition, active_run.request.event
     workflow, noun = definition.workflow, ACTIONS[definition.workflow.then].noun
-    envelope = _envelope(db, active_run)
-    if envelope is None:
+    details = _build_details(db, active_run)
+    if details is None:
         no_item = f"had no item to answer; `rota trigger {definition.name} --item ID` gives it one"
         lacking = "made no changes" if workflow.sends_changes else no_item
         return f"There is no {noun}, because the run {lacking}."
-    letter = outbox.hold(db, definition.id, active_run.run, envelope.subject, answer, envelope, now)
-    if workflow.without_asking and not (event and outbox.is_trial(db, event)):
-        outbox.approve(db, letter, ROTA.name, now)
-        return f"The {noun} goes out without asking, as o{letter}."
+    item = outbox.hold(db, definition.id, active_run.run, details.subject, answer, details, now)
+    if workflow.without_asking and not (event and outbox.is_manual(db, event)):
+        outbox.approve(db, item, ROTA.name, now)
+        return f"The {noun} goes out without asking, as o{item}."
     if workflow.notify != "never":
         deliveries.notify(db, definition.id, Notice.HELD, now)
-    return f"The {noun} was put in the outbox as o{letter}."
+    return f"The {noun} was put in the outbox as o{item}."
 
 
-def _envelope(db: Connection, active_run: ActiveRun) -> OutboxDetails | None:
+def _build_details(db: Connection, active_run: ActiveRun) -> OutboxDetails | None:
     workflow = active_run.definition.workflow
     marker, turn = f"rota{secrets.token_hex(12)}", active_run.turn.id if active_run.turn else None
     if workflow.sends_changes and workflow.forge and active_run.change:

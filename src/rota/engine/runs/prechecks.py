@@ -19,12 +19,12 @@ from rota.store.workflows import WorkflowRow
 _FAILING, _PASSING = "failing", "passing"
 
 
-class Finding(NamedTuple):
+class PrecheckResult(NamedTuple):
     go_on: bool
     state: str | None = None  # What the next is compared with. None when this one says nothing about that.
 
 
-class _News(Struct):
+class _UnhandledState(Struct):
     """A state that runs have started for, none of which has succeeded."""
 
     state: str
@@ -33,53 +33,53 @@ class _News(Struct):
     tries: int
 
 
-def weigh(
+def evaluate(
     run_if: Literal["succeeds", "fails", "changes"], exit_code: int, output: Output, handled: str | None
-) -> Finding:
+) -> PrecheckResult:
     if run_if == "succeeds":
-        return Finding(exit_code == 0)
+        return PrecheckResult(exit_code == 0)
     if run_if == "fails":
-        return Finding(handled != _FAILING, _FAILING) if exit_code else Finding(False, _PASSING)
+        return PrecheckResult(handled != _FAILING, _FAILING) if exit_code else PrecheckResult(False, _PASSING)
     if exit_code and not output.length:
-        return Finding(False)  # It saw nothing, so a dropped connection is not two changes.
-    return Finding(output.hash.hexdigest() != handled, output.hash.hexdigest())
+        return PrecheckResult(False)  # It saw nothing, so a dropped connection is not two changes.
+    return PrecheckResult(output.hash.hexdigest() != handled, output.hash.hexdigest())
 
 
 def reason_to_skip(
     db: Connection, active_run: ActiveRun, code: int, output: Output, now: Instant
 ) -> Reason | None:
-    """Note what the precheck found. News stays news until `use_up_news`."""
+    """Note what the precheck found. A new state keeps starting runs until `mark_handled`."""
     workflow, row = active_run.definition.workflow, workflows.get(db, active_run.definition.id)
-    finding, news = weigh(workflow.run_if, code, output, row.precheck), _news_of(row)
-    if finding.state is None:
-        if finding.go_on:
+    result, unhandled = evaluate(workflow.run_if, code, output, row.precheck), _unhandled_state(row)
+    if result.state is None:
+        if result.go_on:
             return None
-        return Reason.UNHANDLED if news else Reason.PRECHECK
-    if not finding.go_on:
-        was_failing = _FAILING in (row.precheck, news and news.state)
-        if finding.state == _PASSING and was_failing and workflow.notify != "never":
+        return Reason.UNHANDLED if unhandled else Reason.PRECHECK
+    if not result.go_on:
+        was_failing = _FAILING in (row.precheck, unhandled and unhandled.state)
+        if result.state == _PASSING and was_failing and workflow.notify != "never":
             deliveries.notify(db, row.id, Notice.RECOVERED, now)
-        if news or finding.state != row.precheck:
-            workflows.remember_precheck(db, row.id, finding.state)
+        if unhandled or result.state != row.precheck:
+            workflows.remember_precheck(db, row.id, result.state)
         return Reason.PRECHECK
     tries = 0
-    if news and news.state == finding.state:
-        tries = news.tries
-        if active_run.request.trigger is Trigger.SCHEDULE and 0 <= now - news.at < _backoff(tries):
+    if unhandled and unhandled.state == result.state:
+        tries = unhandled.tries
+        if active_run.request.trigger is Trigger.SCHEDULE and 0 <= now - unhandled.at < _backoff(tries):
             return Reason.UNHANDLED
-    workflows.note_precheck_news(db, row.id, _News(finding.state, active_run.run, now, tries + 1))
+    workflows.note_precheck_news(db, row.id, _UnhandledState(result.state, active_run.run, now, tries + 1))
     return None
 
 
-def use_up_news(db: Connection, workflow: int, run: int) -> None:
+def mark_handled(db: Connection, workflow: int, run: int) -> None:
     """For the transaction that records the run's success."""
-    if (news := _news_of(workflows.get(db, workflow))) and news.run == run:
-        workflows.remember_precheck(db, workflow, news.state)
+    if (unhandled := _unhandled_state(workflows.get(db, workflow))) and unhandled.run == run:
+        workflows.remember_precheck(db, workflow, unhandled.state)
 
 
-def _news_of(row: WorkflowRow) -> _News | None:
-    with suppress(Unreadable):  # It only counts the tries, so the news itself is not lost.
-        return from_json(row.precheck_news, _News, "a precheck") if row.precheck_news else None
+def _unhandled_state(row: WorkflowRow) -> _UnhandledState | None:
+    with suppress(Unreadable):  # It only counts the tries, so the new state itself is not lost.
+        return from_json(row.precheck_news, _UnhandledState, "a precheck") if row.precheck_news else None
     return None
 
 

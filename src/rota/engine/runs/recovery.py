@@ -10,7 +10,7 @@ from rota.core.outcomes import Outcome, Reason, RunResult
 from rota.core.paths import Paths
 from rota.engine.catalog import Catalog, WorkflowRevision
 from rota.engine.runs.active_run import ActiveRun
-from rota.engine.runs.follow_up import offer_retry, take_note
+from rota.engine.runs.follow_up import offer_retry, record_result
 from rota.engine.runs.history import RunHistory
 from rota.engine.sources.opening import marks_left
 from rota.engine.turns.execution import TurnExecutor
@@ -53,12 +53,14 @@ async def recover(
         for run in left:
             logs.note(run.id, "The daemon ended during this run, so how and when it ended is not known.")
             history.close(run.id, _CRASHED, None)
-            take_note(db, _who_hears(store, catalog, run), run.id, run.request, _CRASHED, clock.now())
+            record_result(
+                db, _notification_config(store, catalog, run), run.id, run.request, _CRASHED, clock.now()
+            )
             offer_retry(db, run.id, run.request, _CRASHED)
 
 
-def _who_hears(store: Store, catalog: Catalog, run: runs.Run) -> WorkflowConfig:
-    """No file has been read yet, so this goes by the keys that were last in force."""
+def _notification_config(store: Store, catalog: Catalog, run: runs.Run) -> WorkflowConfig:
+    """No file has been read yet, so this goes by the config that was last in force."""
     name = workflows.get(store.db, run.workflow).name
     table = catalog.config.tables.get(("workflow", name))
     if table is None:
@@ -67,16 +69,16 @@ def _who_hears(store: Store, catalog: Catalog, run: runs.Run) -> WorkflowConfig:
 
 
 def waiting_runs(store: Store) -> Iterator[ActiveRun]:
-    """The runs that were waiting for the person, under the keys that they started with."""
+    """The runs that were waiting for the person, with the config that they started with."""
     db = store.db
     for turn in turns.still_open(db):
         if turn.is_run and turn.run and (run := runs.get(db, turn.run)):
-            name, keys = workflows.get(db, run.workflow).name, WorkflowConfig()
+            name, config = workflows.get(db, run.workflow).name, WorkflowConfig()
             with suppress(Unreadable):  # The turn meets the same error, and fails with it.
-                keys = pinned_config(tasks.existing(db, turn.task))
+                config = pinned_config(tasks.existing(db, turn.task))
             definition = WorkflowRevision(
                 run.workflow,
                 run.revision,
-                ParsedWorkflow(name, RawTable("workflow", name, "", {}), keys, None),
+                ParsedWorkflow(name, RawTable("workflow", name, "", {}), config, None),
             )
             yield ActiveRun(run.id, run.request, definition, turn.task, turn=turn)

@@ -1,4 +1,4 @@
-"""Making a model's words do nothing but be read. A space of no width goes into whatever would be obeyed."""
+"""Sanitizing a model's text, by putting a zero-width space into whatever a forge or a chat would act on."""
 
 import re
 from collections.abc import Iterator
@@ -35,9 +35,9 @@ _FLAG = re.compile("\ue000([0-9]+)\ue000")
 
 def for_a_forge(text: str) -> str:
     """Markdown with no mention, slash command, image, HTML or marker. Its code is left as it is."""
-    while len(inert := _outside_code(_anywhere(text))) > LONGEST_POST:
-        text = clipped(text, len(text) * LONGEST_POST // len(inert) - 100)
-    return inert
+    while len(sanitized := _outside_code(_anywhere(text))) > LONGEST_POST:
+        text = clipped(text, len(text) * LONGEST_POST // len(sanitized) - 100)
+    return sanitized
 
 
 def as_plain_text(text: str) -> str:

@@ -38,9 +38,9 @@ class PrivateFolders:
             folder = self._paths.terminal_folder(workflow)
             if workflow not in self._in_use and folder.exists():
                 # Out of the way at once, so that a new workflow of that name starts with an empty one.
-                doomed = self._paths.scratch / f"terminal-{os.urandom(4).hex()}"
+                trash = self._paths.scratch / f"terminal-{os.urandom(4).hex()}"
                 with suppress(OSError):  # The next sweep tries again.
-                    doomed.parent.mkdir(mode=0o700, exist_ok=True)
-                    folder.rename(doomed)
-                delete = partial(shutil.rmtree, doomed, ignore_errors=True)
+                    trash.parent.mkdir(mode=0o700, exist_ok=True)
+                    folder.rename(trash)
+                delete = partial(shutil.rmtree, trash, ignore_errors=True)
                 asyncio.get_running_loop().run_in_executor(None, delete)

@@ -1,1 +1,1 @@
-"""Resident processes: kept running, and remembered across restarts."""
+"""Long-running processes: kept running, and remembered across restarts."""

@@ -1,13 +1,9 @@
-"""One service: when it should run, its output, and the loop that keeps its process running."""
+"""One service: when it should run, and the loop that keeps its process running."""
 
 import asyncio
-import logging
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import closing
 from datetime import datetime
-from functools import cached_property, partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -24,92 +20,49 @@ from rota.core.paths import Paths
 from rota.core.redaction import Redactor, secret_values
 from rota.core.signal import Signal
 from rota.engine.catalog import Catalog
+from rota.engine.services.log import ServiceLog
 from rota.sandbox.quarantine import Quarantine
 from rota.sandbox.sweeping import refuse_if_in_doubt
 from rota.store import services
 from rota.store.database import Store
 from rota.store.services import DesiredState, ServiceRecord
 from rota.system.process.ending import MARK_VARIABLE
-from rota.system.process.logs import Log, RunLogs
+from rota.system.process.logs import Log
 from rota.system.process.spawning import Child, Launch, Spawner
 
+_STOPPED = RunResult(Outcome.CANCELLED)
 STEADY = 30
-"""Seconds that a process must last for its end not to count as a quick one."""
+"""Seconds that a process must last for its end not to count as a quick exit."""
 
 FLAPPING = 3
-"""Quick ends in a row."""
+"""Quick exits in a row."""
 
 LONGEST_BACKOFF = 60
 
 
-def still_stands(wish: DesiredState, service: ServiceConfig, boot: str) -> bool:
-    if wish.what == "pause":
+def still_applies(desired: DesiredState, service: ServiceConfig, boot: str) -> bool:
+    if desired.what == "pause":
         return True
-    if wish.enabled != service.enabled:  # The edit is the later word.
+    if desired.enabled != service.enabled:  # The config was edited after the request.
         return False
-    return not (wish.what == "stop" and service.restart == "always" and wish.boot != boot)
+    return not (desired.what == "stop" and service.restart == "always" and desired.boot != boot)
 
 
-def is_wanted(service: ServiceConfig, wish: DesiredState | None) -> bool:
-    return wish.what == "start" if wish else service.enabled
+def is_wanted(service: ServiceConfig, desired: DesiredState | None) -> bool:
+    return desired.what == "start" if desired else service.enabled
 
 
-def restart_wait(service: ServiceConfig, *, failed: bool, quick_ends: int) -> int | None:
+def restart_wait(service: ServiceConfig, *, failed: bool, quick_exits: int) -> int | None:
     """None when it stays down."""
     if service.restart == "no" or (service.restart == "on-failure" and not failed):
         return None
-    backoff: int = min(2 ** min(quick_ends - 1, 16), LONGEST_BACKOFF) if quick_ends else 0
+    backoff: int = min(2 ** min(quick_exits - 1, 16), LONGEST_BACKOFF) if quick_exits else 0
     return max(parse_duration(service.restart_delay), backoff)
 
 
 def starts_alike(one: ServiceConfig, other: ServiceConfig) -> bool:
     """The other keys apply without a restart."""
     return all(getattr(one, key) == getattr(other, key) for key in ("command", "workdir", "env", "env_file"))
-
-
-log = logging.getLogger(__name__)
-
-ROTATE_AT = 1024 * 1024
-
-
-class ServiceLog:
-    def __init__(self, folder: Path) -> None:
-        self._files = RunLogs(folder)
-
-    @cached_property
-    def _current(self) -> int:
-        return max(self._files.highest(), 1)
-
-    def begin(self, heading: str) -> None:
-        """Files turn over between starts, so that one process's screen can be rebuilt from one file."""
-        try:
-            if self._files.size(self._current) >= ROTATE_AT:
-                self._files.remove(self._current - 1)
-                self._current += 1
-        except OSError as error:
-            log.warning("Cannot rotate a service's log: %s", error)
-        self.note(heading)
-
-    def open(self, redactor: Redactor) -> Log:
-        return self._files.open(self._current, redactor)
-
-    def note(self, text: str) -> None:
-        self._files.note(self._current, text)
-
-    async def follow(
-        self, *, live: Callable[[], bool], wake: Callable[[], Awaitable[object]]
-    ) -> AsyncIterator[bytes]:
-        def is_growing(file: int) -> bool:
-            return file == self._current and live()
-
-        file = self._current - 1
-        while file <= self._current:
-            async for piece in self._files.follow(file, live=partial(is_growing, file), wake=wake):
-                yield piece
-            file += 1
-
-
-_STOPPED = RunResult(Outcome.CANCELLED)
 
 
 class ServiceContext(NamedTuple):
@@ -148,11 +101,10 @@ class ManagedService:
         self.next_start: Instant | None = None
         self.restarts = 0
         self._context, self._number = context, number
-        self._quick_ends = 0
-        self._cancel: CancelToken | None = (
-            None  # Set from `start` until `stop`, even if the process ends for good.
-        )
-        self._keeping: asyncio.Task[None] | None = None
+        self._quick_exits = 0
+        # Set from `start` until `stop`, even if the process ends for good.
+        self._cancel: CancelToken | None = None
+        self._supervising: asyncio.Task[None] | None = None
 
     @property
     def is_wanted(self) -> bool:
@@ -161,18 +113,18 @@ class ManagedService:
     @property
     def is_kept(self) -> bool:
         """Whether it has a process, or is about to."""
-        return self._keeping is not None and not self._keeping.done()
+        return self._supervising is not None and not self._supervising.done()
 
     @property
     def is_flapping(self) -> bool:
-        return self._quick_ends >= FLAPPING and not (self.process and self._is_steady(self.process))
+        return self._quick_exits >= FLAPPING and not (self.process and self._is_steady(self.process))
 
     @property
     def is_outdated(self) -> bool:
         return bool(self.process and self.service and not starts_alike(self.process.service, self.service))
 
-    def remember(self, wish: DesiredState | None) -> None:
-        self._commit(wish=wish)
+    def remember(self, desired: DesiredState | None) -> None:
+        self._commit(wish=desired)
 
     def forget_process(self) -> None:
         self._note(alive=False, pid=None, spawned_at=None)
@@ -181,8 +133,8 @@ class ManagedService:
         """Does nothing a second time, until `stop`."""
         if self._cancel is None:
             self._cancel = CancelToken()
-            self._keeping = asyncio.create_task(self._keep(self._cancel, self._keeping))
-            self._keeping.add_done_callback(lambda _: self._context.changed.send())
+            self._supervising = asyncio.create_task(self._supervise(self._cancel, self._supervising))
+            self._supervising.add_done_callback(lambda _: self._context.changed.send())
 
     def stop(self) -> None:
         cancel, self._cancel = self._cancel, None
@@ -199,21 +151,21 @@ class ManagedService:
             )
         )
 
-    async def _keep(self, cancel: CancelToken, earlier: asyncio.Task[None] | None) -> None:
+    async def _supervise(self, cancel: CancelToken, earlier: asyncio.Task[None] | None) -> None:
         if earlier:
             await asyncio.wait([earlier])  # Never two copies at once.
-        self.restarts = self._quick_ends = 0
+        self.restarts = self._quick_exits = 0
         while self.service and not cancel.ending:
-            self.last_exit = ended = await self._live(self.service, cancel)
+            self.last_exit = ended = await self._run_once(self.service, cancel)
             if cancel.ending or self.service is None:
                 return
-            wait = restart_wait(self.service, failed=ended.code != 0, quick_ends=self._quick_ends)
+            wait = restart_wait(self.service, failed=ended.code != 0, quick_exits=self._quick_exits)
             if wait is None:
                 return
-            await self._rest(wait, cancel)
+            await self._wait_to_restart(wait, cancel)
             self.restarts += not cancel.ending
 
-    async def _rest(self, seconds: float, cancel: CancelToken) -> None:
+    async def _wait_to_restart(self, seconds: float, cancel: CancelToken) -> None:
         clock, over = self._context.clock, asyncio.Event()
 
         def end() -> None:
@@ -226,13 +178,13 @@ class ManagedService:
             await over.wait()
         timer.cancel()
 
-    async def _live(self, service: ServiceConfig, cancel: CancelToken) -> Exit:
-        """Start one process, and see it out."""
+    async def _run_once(self, service: ServiceConfig, cancel: CancelToken) -> Exit:
+        """Start one process, and wait for it to exit."""
         clock = self._context.clock
         try:
             self.process = process = self._spawn(service)
         except RotaError as error:
-            self._quick_ends += 1
+            self._quick_exits += 1
             self.journal.note(f"{self._stamp()} {error}")
             self.forget_process()
             return Exit(clock.now(), None, str(error))
@@ -242,7 +194,7 @@ class ManagedService:
             code = await process.child.exited()
             process.child.stop()  # What it left in the background would hold the next copy's port or lock.
             await process.child.wait()
-        self.process, self._quick_ends = None, 0 if self._is_steady(process) else self._quick_ends + 1
+        self.process, self._quick_exits = None, 0 if self._is_steady(process) else self._quick_exits + 1
         self.journal.note(f"{self._stamp()} " + ("Stopped." if cancel.ending else f"Exited with {code}."))
         self.forget_process()
         return Exit(clock.now(), code, process.log.last_words())

@@ -9,7 +9,7 @@ from rota.config.tables import Problem
 from rota.core.actors import FILE, Actor
 from rota.core.errors import NotFound, Refused
 from rota.core.text import did_you_mean
-from rota.engine.services.service import ManagedService, ServiceContext, still_stands
+from rota.engine.services.service import ManagedService, ServiceContext, still_applies
 from rota.store import services
 from rota.store.services import DesiredState, ServiceRecord
 from rota.system.process.ending import end_survivors
@@ -43,10 +43,10 @@ class Supervisor:
         defined = self._context.catalog.config.services
         for name, service in defined.items():
             if name not in self._managed:
-                self._meet(name, service)
+                self._register(name, service)
         for name, managed in self._managed.items():
-            before, managed.service, wish = managed.service, defined.get(name), managed.record.wish
-            if wish and managed.service and not still_stands(wish, managed.service, self._boot()):
+            before, managed.service, desired = managed.service, defined.get(name), managed.record.wish
+            if desired and managed.service and not still_applies(desired, managed.service, self._boot()):
                 managed.remember(None)
             if managed.is_wanted:
                 managed.start()
@@ -89,43 +89,45 @@ class Supervisor:
         return True
 
     async def restart(self, name: str, actor: Actor) -> None:
-        managed = self._ask(name, "start", actor)
+        managed = self._request(name, "start", actor)
         managed.stop()
         managed.start()
         await managed.settled()
 
     async def stop(self, name: str, actor: Actor) -> bool:
         """Return False if it was not running."""
-        managed = self._ask(name, "stop", actor)
-        was_kept = managed.is_kept
+        managed = self._request(name, "stop", actor)
+        was_running = managed.is_kept
         managed.stop()
         await managed.settled()
-        return was_kept
+        return was_running
 
     def resume_all(self) -> list[str]:
         """Let go of those that `start_paused` held. One that is not enabled stays down."""
         held = [
-            each for each in self.defined().values() if (wish := each.record.wish) and wish.what == "pause"
+            each
+            for each in self.defined().values()
+            if (desired := each.record.wish) and desired.what == "pause"
         ]
         for managed in held:
             managed.remember(None)
         self.reconcile()
         return [managed.name for managed in held if managed.is_wanted]
 
-    def _meet(self, name: str, service: ServiceConfig) -> None:
-        record = ServiceRecord(self._wish("pause", service, FILE) if service.start_paused else None)
+    def _register(self, name: str, service: ServiceConfig) -> None:
+        record = ServiceRecord(self._desired_state("pause", service, FILE) if service.start_paused else None)
         with self._context.store.transaction() as db:
             number = services.create(db, name, record)
         self._managed[name] = ManagedService(self._context, name, number, record)
 
-    def _ask(self, name: str, what: Literal["start", "stop"], actor: Actor) -> ManagedService:
+    def _request(self, name: str, what: Literal["start", "stop"], actor: Actor) -> ManagedService:
         managed = self.find(name)
         assert managed.service
-        managed.remember(self._wish(what, managed.service, actor))
+        managed.remember(self._desired_state(what, managed.service, actor))
         self.changed.send()
         return managed
 
-    def _wish(
+    def _desired_state(
         self, what: Literal["start", "stop", "pause"], service: ServiceConfig, actor: Actor
     ) -> DesiredState:
         return DesiredState(what, actor.name, self._context.clock.now(), service.enabled, self._boot())

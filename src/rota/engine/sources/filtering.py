@@ -35,7 +35,7 @@ def filters_for(workflow: WorkflowConfig, table: SourceTable) -> list[Filter]:
     ]
 
 
-async def sift(
+async def filter_listing(
     source: Source[Any], filters: Sequence[Filter], listing: Listing, watch: Watch | None, *, first: bool
 ) -> Filtered:
     """Judge every new version. Only those that pass may then be grouped, or one could hide another."""
@@ -46,7 +46,7 @@ async def sift(
             history.pop()
         history.append(item)
     known = watches.marks_of(source.context.store.db, watch.id, histories) if watch else {}
-    hide = Redactor(source.context.keychain.secrets()).text
+    redact = Redactor(source.context.keychain.secrets()).text
     passed: list[Item] = []
     marks: list[Mark] = []
     left_out = there_already = 0
@@ -57,7 +57,7 @@ async def sift(
             complete, why = await apply_filters(source, filters, item, fully=fires)
             judged[item.version] = Mark(identity, item.version)
             if why:
-                words = f"“{one_line(hide(item.title or item.id), 80)}” was left out. {hide(why)}"
+                words = f"“{one_line(redact(item.title or item.id), 80)}” was left out. {redact(why)}"
                 judged[item.version] = Mark(identity, item.version, _digest(item), words)
                 left_out += fires
             elif fires:

@@ -1,4 +1,4 @@
-"""Looking at what a workflow's sources hold, with nothing recorded."""
+"""Listing what a workflow's sources hold, without recording anything."""
 
 from typing import NamedTuple
 
@@ -19,15 +19,15 @@ class TestedItem(NamedTuple):
 
 
 async def try_sources(sources: Sources, definition: WorkflowRevision) -> list[TestedItem]:
-    workflow, trials = definition.workflow, []
+    workflow, tested = definition.workflow, []
     if not (workflow.watch or workflow.gather):
         raise Refused(f"{definition.name} watches no source. `rota why {definition.name}` says when it runs.")
     for table in (*workflow.watch, *workflow.gather):
         items, filters = (await sources.check(table, definition, None)).items, filters_for(workflow, table)
         absent = check_fields(table, filters, items)
         source = await sources.open(table, definition.id, workflow)
-        trials += [TestedItem(table, *await apply_filters(source, filters, item), absent) for item in items]
-    return trials
+        tested += [TestedItem(table, *await apply_filters(source, filters, item), absent) for item in items]
+    return tested
 
 
 async def find_item(sources: Sources, definition: WorkflowRevision, wanted: str) -> tuple[SourceTable, Item]:
@@ -35,7 +35,7 @@ async def find_item(sources: Sources, definition: WorkflowRevision, wanted: str)
     there = [
         (table, item)
         for table in definition.workflow.watch
-        for item, _ in newest_of_each(await sources.look(table, definition))
+        for item, _ in newest_of_each(await sources.current_items(table, definition))
     ]
     found = [each for each in there if each[1].id == wanted][-1:]
     found = found or [each for each in there if each[1].id.endswith(f"#{wanted.lstrip('#')}")]

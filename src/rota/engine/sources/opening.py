@@ -37,10 +37,13 @@ from rota.store.watches import Watch
 from rota.system.process.ending import MARK_VARIABLE
 from rota.system.process.spawning import Launch, Listener, Spawner
 
+LONGEST_CHECK = 10 * MINUTE
+
+_MARK_PREFIX = "source-"
 _GATHERED = "gather-"
 
 
-class Use(NamedTuple):
+class SourceUse(NamedTuple):
     """What a workflow gathers from a source is kept apart from what it watches there."""
 
     table: SourceTable
@@ -52,14 +55,17 @@ class Use(NamedTuple):
 
     @property
     def first_name(self) -> str:
-        keys = {key: getattr(self.table, key) for key in self.table.named_after}
-        return self.prefix + sha256(json.encode(keys, order="sorted")).hexdigest()[:10]
+        fields = {key: getattr(self.table, key) for key in self.table.named_after}
+        return self.prefix + sha256(json.encode(fields, order="sorted")).hexdigest()[:10]
 
 
-def name_sources(db: Connection, workflow: int, keys: WorkflowConfig) -> dict[Use, str]:
+def name_sources(db: Connection, workflow: int, config: WorkflowConfig) -> dict[SourceUse, str]:
     """Record the sources that the workflow has now, and return their names."""
-    uses = [*(Use(table) for table in keys.watch), *(Use(table, gathers=True) for table in keys.gather)]
-    stored, names = watches.of_workflow(db, workflow), dict[Use, str]()
+    uses = [
+        *(SourceUse(table) for table in config.watch),
+        *(SourceUse(table, gathers=True) for table in config.gather),
+    ]
+    stored, names = watches.of_workflow(db, workflow), dict[SourceUse, str]()
     pairs = [(score, use, watch) for use in uses for watch in stored if (score := _likeness(use, watch))]
     for _, use, watch in sorted(pairs, key=lambda pair: pair[0], reverse=True):
         if use not in names and watch.source not in names.values():
@@ -79,7 +85,7 @@ def stored_table(text: str, what: str) -> SourceTable:
     return from_json(text, SourceTable, what)  # type: ignore[type-abstract]
 
 
-def _likeness(use: Use, watch: Watch) -> tuple[float, bool, float] | None:
+def _likeness(use: SourceUse, watch: Watch) -> tuple[float, bool, float] | None:
     """None unless the table is that source, or could be an edit of it. The likeliest is the greatest."""
     if not watch.source.startswith(use.prefix):
         return None
@@ -95,14 +101,9 @@ def _likeness(use: Use, watch: Watch) -> tuple[float, bool, float] | None:
     return likeness, watch.in_use, watch.checked_at or 0
 
 
-def _names_for(use: Use) -> Iterator[str]:
+def _names_for(use: SourceUse) -> Iterator[str]:
     yield use.first_name
     yield from (f"{use.first_name}-{number}" for number in count(2))
-
-
-LONGEST_CHECK = 10 * MINUTE
-
-_MARK_PREFIX = "source-"
 
 
 def marks_left(paths: Paths) -> list[str]:
@@ -114,7 +115,9 @@ class Sources:
     def __init__(self, paths: Paths, store: Store, clock: Clock, catalog: Catalog, spawner: Spawner) -> None:
         self._paths, self._store, self._clock = paths, store, clock
         self._catalog, self._spawner = catalog, spawner
-        self._names: dict[tuple[int, Use], str] = {}  # Earlier tables stay, for work that began under them.
+        self._names: dict[
+            tuple[int, SourceUse], str
+        ] = {}  # Earlier tables stay, for work that began under them.
         self._named: dict[int, WorkflowRevision] = {}
         catalog.reloaded.listen(self._follow_catalog_if_possible)
 
@@ -122,7 +125,7 @@ class Sources:
         """What its cursor, its seen marks and its subjects are stored under."""
         if self._named is not self._catalog.by_id:
             self._follow_catalog()
-        use = Use(table, gathers)
+        use = SourceUse(table, gathers)
         return self._names.get((definition.id, use)) or use.first_name
 
     def subject_of(self, definition: WorkflowRevision, table: SourceTable, item: Item) -> str:
@@ -133,20 +136,20 @@ class Sources:
         name, tables = subject.partition(":")[0], definition.workflow.watch
         return next((table for table in tables if self.name_of(definition, table) == name), None)
 
-    async def open(self, table: SourceTable, workflow: int, keys: WorkflowConfig) -> Source[Any]:
+    async def open(self, table: SourceTable, workflow: int, config: WorkflowConfig) -> Source[Any]:
         @asynccontextmanager
         async def for_a_program(command: Sequence[str], tell: Listener) -> AsyncIterator[Launch]:
             # Sources are checked here, and the folder of a workflow with run_on is somewhere else.
-            here = structs.replace(keys, workdir=None, env_file=None) if keys.run_on else keys
-            around = process_env(self._paths, self._catalog.resolver, here, None)
+            here = structs.replace(config, workdir=None, env_file=None) if config.run_on else config
+            env = process_env(self._paths, self._catalog.resolver, here, None)
             named = named_files(self._catalog.config)
             check = Check(
                 SOURCES,
                 here,
                 tuple(command),
-                around.folder,
+                env.folder,
                 os.environ,
-                around.variables,
+                env.variables,
                 named,
                 tuple(self._catalog.config.env_files),
                 outside_text=True,
@@ -183,7 +186,7 @@ class Sources:
             require_key(self._catalog.resolver.keychain, definition.workflow, table)
             raise
 
-    async def look(self, table: SourceTable, definition: WorkflowRevision) -> list[Item]:
+    async def current_items(self, table: SourceTable, definition: WorkflowRevision) -> list[Item]:
         """All that a watched source holds now, whatever has been seen."""
         watch = watches.find(self._store.db, definition.id, self.name_of(definition, table))
         source = await self.open(table, definition.id, definition.workflow)
@@ -206,5 +209,5 @@ class Sources:
             }
             self._set_names(self._names | names, self._catalog.by_id)
 
-    def _set_names(self, names: dict[tuple[int, Use], str], named: dict[int, WorkflowRevision]) -> None:
+    def _set_names(self, names: dict[tuple[int, SourceUse], str], named: dict[int, WorkflowRevision]) -> None:
         self._names, self._named = names, named

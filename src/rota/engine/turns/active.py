@@ -59,14 +59,14 @@ class ActiveWork:
         self._background.start(running)
 
     async def acquire(self, work: Work, backend: Backend) -> str | None:
-        """Wait for a slot or a worker, unless it has one or is halted. Return the worker's name."""
+        """Wait for a slot or a worker, unless it has one or is cancelled. Return the worker's name."""
         if backend.uses_slots and not self.has_slot(work):
-            line = self._wanting_slot
-            line.append(work.id)
+            queue = self._wanting_slot
+            queue.append(work.id)
             await work.cancel.wait(
-                self.slot_freed, lambda: line.index(work.id) < self._max_agents() - len(self._with_slot)
+                self.slot_freed, lambda: queue.index(work.id) < self._max_agents() - len(self._with_slot)
             )
-            line.remove(work.id)
+            queue.remove(work.id)
             self._with_slot.add(work.id)
         return await backend.connect(work.cancel)
 

@@ -40,11 +40,11 @@ class Conversations:
         self._store, self._clock, self._catalog, self._spec_builder = store, clock, catalog, spec_builder
         self._budget, self._active, self._turn_executor = budget, active, turn_executor
 
-    def ask(self, text: str, keys: WorkflowConfig, limits: Limits, actor: Actor) -> Turn:
+    def ask(self, text: str, config: WorkflowConfig, limits: Limits, actor: Actor) -> Turn:
         title = one_line(Redactor(self._catalog.resolver.secrets()).text(text[:4000]), 60)
         with self._store.transaction() as db:
             task = tasks.create(db, None, "", title, self._clock.now())
-            tasks.set_config(db, task, keys)
+            tasks.set_config(db, task, config)
             tasks.set_limits(db, task, limits)
             return self.say(tasks.existing(db, task), text, actor)
 
@@ -53,31 +53,31 @@ class Conversations:
         _check(text)
         with self._store.transaction() as db:
             refuse_if_busy(db, task)
-            keys = self._spec_builder.current_config(task)
+            config = self._spec_builder.current_config(task)
             capped = self._budget.reached(task.workflow or 0, None) is Reason.TOTAL_COST
-            if capped and not self._catalog.config.settings.outside_agent(keys):
+            if capped and not self._catalog.config.settings.outside_agent(config):
                 raise Refused(self._budget.say_overall_cap_reached())
             run = next(iter(turns.runs_with_turns(db, task.id, before=NO_END, limit=1)), None)
             message = Message(text, actor.name, say_now(self._clock.now(), self._catalog.zone))
             turn = self._turn_executor.open(
-                db, task.id, keys, message, run, is_run=False, by_owner=actor.level is Level.OWNER
+                db, task.id, config, message, run, is_run=False, by_owner=actor.level is Level.OWNER
             )
             if task.archived_at is not None:
                 entries.append(db, turn, Note("This reply unarchived the task."), self._clock.now())
-            self._store.after_commit(lambda: self._take_up(turn))
+            self._store.after_commit(lambda: self._start(turn))
         return turn
 
-    def take_up_what_waits(self) -> None:
+    def resume_open_turns(self) -> None:
         for turn in turns.still_open(self._store.db):
             if not turn.is_run:
-                self._take_up(turn)
+                self._start(turn)
 
-    def _take_up(self, turn: Turn) -> None:
+    def _start(self, turn: Turn) -> None:
         work = Work(WorkId("turn", turn.id))
         self._active.start(work, self._supervise(turn, work))
 
     async def _supervise(self, turn: Turn, work: Work) -> None:
-        ending = await self._turn_executor.conduct(turn, work)
+        ending = await self._turn_executor.execute_turn(turn, work)
         if ending is not PARKED:
             await self._store.write_batched(
                 lambda db: self._turn_executor.close(db, turn, ending, self._clock.now())

@@ -1,4 +1,4 @@
-"""Results for the calls that a turn leaves open, since providers refuse a conversation that has any."""
+"""Running a turn: opening it, running its agent, waiting for answers in between, and closing it."""
 
 import logging
 from collections.abc import Callable
@@ -17,20 +17,15 @@ from rota.core.errors import RotaError
 from rota.core.outcomes import FAILURES, TIMED_OUT, Outcome, Reason, RunResult, internal_error
 from rota.core.paths import Paths
 from rota.core.protocol.entries import (
-    Decision,
-    Entry,
     Message,
-    Progress,
     Reply,
-    Result,
-    ToolCall,
-    unanswered_calls,
 )
 from rota.core.protocol.redacting import stored_request
 from rota.core.redaction import Redactor
 from rota.engine.catalog import Catalog
 from rota.engine.turns.active import ActiveWork, Work
 from rota.engine.turns.host import Segment
+from rota.engine.turns.open_calls import closing_results
 from rota.engine.turns.pruning import prune_after_turn
 from rota.engine.turns.questions import AnswerWaiter
 from rota.engine.turns.runner_requests import RunnerRequestHandler
@@ -47,33 +42,10 @@ from rota.store.questions import Answer
 from rota.store.rows import Unreadable
 from rota.store.turns import Turn
 
-_NEVER_RAN = "The turn ended before this call ran."
-_UNKNOWN = "The turn ended during this call, so its result is unknown. Check before doing it again."
-_TAKEN_BACK = (
-    "[The command's changes to protected paths need the person's yes, and were taken back. "
-    "The turn ended without one.]"
-)
-
-
-def closing_results(tail: list[Entry]) -> list[Result]:
-    """`tail` is the turn's latest reply and what follows it."""
-    return [_result(call, tail) for call in unanswered_calls(tail)]
-
-
-def _result(call: ToolCall, tail: list[Entry]) -> Result:
-    for entry in reversed(tail):
-        match entry:
-            case Decision(call=call.id, allowed=True):
-                return Result(call.id, call.tool, _UNKNOWN, failed=True)
-            case Progress(call=call.id, state={"output": str(output)}):
-                return Result(call.id, call.tool, f"{output}\n{_TAKEN_BACK}")
-    return Result(call.id, call.tool, _NEVER_RAN, failed=True)
-
-
 log = logging.getLogger(__name__)
 
 PARKED = RunResult(Outcome.WAITING)
-"""The daemon is stopping while the turn does nothing, so the next one takes it up."""
+"""The daemon is stopping while the turn does nothing, so the next daemon resumes it."""
 
 _NOTICES = {Outcome.SUCCESS: Notice.RAN} | dict.fromkeys(FAILURES, Notice.FAILED) | CUT_SHORT
 
@@ -86,28 +58,24 @@ class TurnExecutor:
         clock: Clock,
         catalog: Catalog,
         spec_builder: SpecBuilder,
-        waits: AnswerWaiter,
+        waiter: AnswerWaiter,
         worktrees: Worktrees,
         runners: Runners,
         active: ActiveWork,
         backends: Backends,
-        new_exchange: Callable[[Turn, WorkflowConfig], RunnerRequestHandler],
+        new_handler: Callable[[Turn, WorkflowConfig], RunnerRequestHandler],
     ) -> None:
         self._paths, self._store, self._clock, self._catalog = paths, store, clock, catalog
-        self._spec_builder, self._waits, self._worktrees, self._runners = (
-            spec_builder,
-            waits,
-            worktrees,
-            runners,
-        )
+        self._spec_builder, self._waiter = spec_builder, waiter
+        self._worktrees, self._runners = worktrees, runners
         self._active, self._backends = active, backends
-        self._segment = partial(Segment, store, clock, spec_builder, worktrees, new_exchange)
+        self._segment = partial(Segment, store, clock, spec_builder, worktrees, new_handler)
 
     def open(
         self,
         db: Connection,
         task: int,
-        keys: WorkflowConfig,
+        config: WorkflowConfig,
         message: Message,
         run: int | None,
         *,
@@ -115,21 +83,21 @@ class TurnExecutor:
         by_owner: bool,
     ) -> Turn:
         """Raises, with nothing recorded, if there is no model or folder to work with."""
-        assignment = self._spec_builder.assignment(tasks.existing(db, task), keys)
+        assignment = self._spec_builder.assignment(tasks.existing(db, task), config)
         redactor = Redactor(self._backends.check_agent(assignment))
-        agent = keys.agent or self._catalog.config.settings.agent
-        tasks.set_config(db, task, structs.replace(to_pin(keys), agent=agent))
+        agent = config.agent or self._catalog.config.settings.agent
+        tasks.set_config(db, task, structs.replace(to_pin(config), agent=agent))
         occasion = f"{message.occasion} {tasks.take_news(db, task)}".strip()
         turn = turns.create(db, task, run, self._clock.now(), is_run=is_run, by_owner=by_owner)
         message = structs.replace(message, occasion=occasion)
         entries.append(db, turn, stored_request(message, redactor), self._clock.now())
         return turn
 
-    async def conduct(self, turn: Turn, work: Work, *, time_used: float = 0) -> RunResult:
+    async def execute_turn(self, turn: Turn, work: Work, *, time_used: float = 0) -> RunResult:
         """Go on from wherever the turn's entries end. The caller closes it, and gives back its slot."""
         work.turn_in = turn.task
         try:
-            return await self._conduct(turn, work, time_used)
+            return await self._execute_turn(turn, work, time_used)
         except RotaError as error:
             return work.cancel.ending or RunResult(Outcome.FAILED, detail=str(error))
         except Exception as error:
@@ -151,7 +119,7 @@ class TurnExecutor:
         for result in closing_results(entries.since_last_reply(db, turn)):
             entries.append(db, turn, result, self._clock.now())
         if question := questions.latest_of(db, turn):
-            self._waits.answer(question, Answer.WITHDRAWN, ROTA.name)
+            self._waiter.answer(question, Answer.WITHDRAWN, ROTA.name)
         turns.end(db, turn, ending, at)
         self._store.after_commit(partial(environment.remove, self._paths.task_inputs(turn.task)))
         task = tasks.existing(db, turn.task)
@@ -160,13 +128,13 @@ class TurnExecutor:
             if not task.workflow and pinned_config(task).notify == "always" and ending.outcome in _NOTICES:
                 deliveries.notify(db, None, _NOTICES[ending.outcome], self._clock.now())
 
-    async def _conduct(self, turn: Turn, work: Work, time_used: float) -> RunResult:
-        async with self._worktrees.alone(turn.task):
+    async def _execute_turn(self, turn: Turn, work: Work, time_used: float) -> RunResult:
+        async with self._worktrees.locked(turn.task):
             pass  # An undo or a pruning that began before this turn has ended, and no other can begin.
         try:
             while not (ending := await self._until_ready(turn, work)):
                 ending = await self._work(turn, work, time_used)
-                # A stop or a death between a question and the runner's last word loses nothing.
+                # A stop or a death between a question and the runner's last message loses nothing.
                 asked = turns.get(self._store.db, turn.id).outcome is Outcome.WAITING
                 cut_off = ending.reason is Reason.SHUTDOWN or ending.outcome is Outcome.FAILED
                 if ending.outcome is not Outcome.WAITING and not (asked and cut_off):
@@ -175,19 +143,19 @@ class TurnExecutor:
             return ending
         finally:
             await self._runners.abandon_question(turn.task)
-            await self._worktrees.survey(turn.task)
+            await self._worktrees.update_unlanded(turn.task)
             await prune_after_turn(self._paths, self._store, self._clock, self._catalog, turn.task)
 
     async def _until_ready(self, turn: Turn, work: Work) -> RunResult | None:
-        """Wait for any answer, then for the keys, then for a slot or a worker."""
+        """Wait for any answer, then for the keychain, then for a slot or a worker."""
         cancel, db = work.cancel, self._store.db
-        keys = self._spec_builder.current_config(tasks.existing(db, turn.task))
+        config = self._spec_builder.current_config(tasks.existing(db, turn.task))
         if question := questions.latest_of(db, turn):
-            answer = await self._waits.until_answered(question, parse_duration(keys.answer_within), cancel)
+            answer = await self._waiter.until_answered(question, parse_duration(config.answer_within), cancel)
             if answer is Answer.EXPIRED:
                 return RunResult(Outcome.BLOCKED, Reason.UNANSWERED)
         await cancel.wait(
-            self._catalog.resolver.keychain.changed, lambda: not self._catalog.resolver.is_locked_out(keys)
+            self._catalog.resolver.keychain.changed, lambda: not self._catalog.resolver.is_locked_out(config)
         )
         backend = self._backends.of(work.id, pinned_config(tasks.existing(db, turn.task)))
         if backend.wait_reason and turn.is_run and turn.run and question and not cancel.ending:
@@ -205,19 +173,17 @@ class TurnExecutor:
     async def _work(self, turn: Turn, work: Work, time_used: float) -> RunResult:
         db, began = self._store.db, self._clock.awake()
         task = tasks.existing(db, turn.task)
-        keys = pinned_config(task)
-        limit = limits_of(task.own_limits, keys).time
+        config = pinned_config(task)
+        limit = limits_of(task.own_limits, config).time
         left = limit - time_used - turns.get(db, turn.id).worked if limit else None
         out_of_time = (
-            TIMED_OUT if limit == keys.timeout_seconds else RunResult(Outcome.LIMITED, Reason.TIME_LIMIT)
+            TIMED_OUT if limit == config.timeout_seconds else RunResult(Outcome.LIMITED, Reason.TIME_LIMIT)
         )
         try:
             with work.cancel.after(self._clock, left, out_of_time):
-                assignment, segment = (
-                    self._spec_builder.assignment(task, keys),
-                    self._segment(turn, work.cancel),
-                )
-                ending = await self._backends.of(work.id, keys).run_agent(assignment, segment, work.cancel)
+                assignment = self._spec_builder.assignment(task, config)
+                segment = self._segment(turn, work.cancel)
+                ending = await self._backends.of(work.id, config).run_agent(assignment, segment, work.cancel)
         finally:
             worked = self._clock.awake() - began
             await self._store.write_batched(lambda db: turns.add_time(db, turn.task, turn.id, worked=worked))

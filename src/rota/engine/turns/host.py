@@ -32,14 +32,14 @@ class Segment:
     clock: Clock
     spec_builder: SpecBuilder
     worktrees: Worktrees
-    new_exchange: Callable[[Turn, WorkflowConfig], RunnerRequestHandler]
+    new_handler: Callable[[Turn, WorkflowConfig], RunnerRequestHandler]
     turn: Turn
     cancel: CancelToken
 
     async def check_out(self, spec: Spec) -> Spec:
         turn, task = self.turn, tasks.existing(self.store.db, self.turn.task)
-        keys, head = pinned_config(task), head_of(task)
-        if not (keys.worktree or head):
+        config, head = pinned_config(task), head_of(task)
+        if not (config.worktree or head):
             return spec
         printed, stream = Tail(_SETUP_SHOWN), Redactor(spec.secrets).stream()
 
@@ -49,7 +49,7 @@ class Segment:
         advance = turn.is_run and questions.latest_of(self.store.db, turn) is None
         try:
             spec, notes = await self.worktrees.prepare(
-                turn.task, keys, spec, log=keep_the_end, cancel=self.cancel, advance=advance, head=head
+                turn.task, config, spec, log=keep_the_end, cancel=self.cancel, advance=advance, head=head
             )
         except RotaError:
             if printed.text:
@@ -63,8 +63,8 @@ class Segment:
         return entries.window(self.store.db, self.turn.task)
 
     def exchange(self) -> AbstractContextManager[Answerer]:
-        keys = pinned_config(tasks.existing(self.store.db, self.turn.task))
-        return self.new_exchange(self.turn, keys).answering()
+        config = pinned_config(tasks.existing(self.store.db, self.turn.task))
+        return self.new_handler(self.turn, config).answering()
 
     async def note(self, text: str, secrets: tuple[str, ...] = ()) -> None:
         entry = Note(Redactor(secrets).text(text))

@@ -38,14 +38,14 @@ async def prune_leftovers(
     """No agent may be at work in the task meanwhile."""
     db, folder = store.db, paths.task_folder(number)
 
-    def look() -> tuple[list[Path], list[Path], dict[str, int]]:
+    def measure() -> tuple[list[Path], list[Path], dict[str, int]]:
         copies, outputs = (
             disk.undo_copies(paths.task_keep(number)),
             disk.saved_output(folder / "scratch"),
         )
         return copies, outputs, {path.name: Meter().size(path) for path in (*copies, *outputs)}
 
-    copies, outputs, sizes = await asyncio.to_thread(look)
+    copies, outputs, sizes = await asyncio.to_thread(measure)
     if not sizes or not (task := tasks.get(db, number)):
         return
     definition = catalog.by_id.get(task.workflow or 0)

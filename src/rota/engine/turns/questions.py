@@ -1,4 +1,4 @@
-"""Ruling on a tool call, and waiting for the person when only they can."""
+"""Authorizing a tool call, and waiting for the person's answer when it needs one."""
 
 from collections.abc import Container
 from hashlib import sha256
@@ -20,39 +20,40 @@ from rota.store.database import Store
 from rota.store.questions import Answer, Question
 from rota.store.turns import Turn
 
+_STEP = 5 * MINUTE  # How often the time used up is saved, and so the most that a restart can add.
 _REPEATABLE = ("read", "own", "fetch")  # Asking about these again is how a call picks up where it was.
 _ONCE = "This was allowed once already, and its result is unknown. Check before doing it again."
 
 
-def fingerprint(asked: MayCall, reply: int | None) -> str:
+def fingerprint(request: MayCall, reply: int | None) -> str:
     """Some servers use one call id over and over, so the reply's number is part of it.
 
     An outside agent's call has no such number. After a restart it comes again under a new id, so it is known
     by its facts alone.
     """
-    parts: list[object] = [asked.facts] if reply is None else [reply, asked.call, asked.facts]
-    if asked.target is not None:  # Two targets may look the same once they are redacted.
-        parts.append(asked.target)
+    parts: list[object] = [request.facts] if reply is None else [reply, request.call, request.facts]
+    if request.target is not None:  # Two targets may look the same once they are redacted.
+        parts.append(request.target)
     return sha256(json.encode(parts)).hexdigest()[:32]
 
 
 def authorize(
     db: Connection,
     turn: Turn,
-    asked: MayCall,
+    request: MayCall,
     policy: Policy,
     reply: int | None,
     allowed: Container[str],
     now: Instant,
 ) -> Decision | Verdict:
     """A decision is for the caller to record. A verdict puts it off, for the judge or the person."""
-    mark = fingerprint(asked, reply)
+    mark = fingerprint(request, reply)
 
     def decision(allow: bool, decider: str, why: str, spends: str = mark) -> Decision:
-        return Decision(asked.call.id, allow, decider, why, asked.facts.effect, spends)
+        return Decision(request.call.id, allow, decider, why, request.facts.effect, spends)
 
     if reply is not None and mark in allowed:
-        repeatable = asked.facts.effect in _REPEATABLE
+        repeatable = request.facts.effect in _REPEATABLE
         return Verdict("allow") if repeatable else decision(False, "guard", _ONCE)
     question = questions.latest_of(db, turn)
     if question and question.fingerprint == mark and question.actor:
@@ -60,13 +61,13 @@ def authorize(
         yes = f"{mark}-{question.id}" if reply is None else mark
         if yes not in allowed:
             return decision(question.answer is Answer.ALLOWED, question.actor, _say_answer(question), yes)
-    target = asked.target or asked.facts.target
-    action, why, decider = decide(structs.replace(asked.facts, target=target), policy, asked.opinion)
-    why = why.replace(target, asked.facts.target)
+    target = request.target or request.facts.target
+    action, why, decider = decide(structs.replace(request.facts, target=target), policy, request.opinion)
+    why = why.replace(target, request.facts.target)
     if action in ("allow", "refuse"):
         return decision(action == "allow", decider, why)
     if action == "wait":
-        questions.ask(db, turn, mark, asked.call, asked.facts, why, now)
+        questions.ask(db, turn, mark, request.call, request.facts, why, now)
         turns.set_state(db, turn, Outcome.WAITING)
     return Verdict(action, why)
 
@@ -74,9 +75,6 @@ def authorize(
 def _say_answer(question: Question) -> str:
     words = "The person allowed it." if question.answer is Answer.ALLOWED else PLAIN_NO
     return f"{words} {question.comment}".strip()
-
-
-_STEP = 5 * MINUTE  # How often the time used up is saved, and so the most that a restart can add.
 
 
 class AnswerWaiter:
@@ -91,7 +89,7 @@ class AnswerWaiter:
             return questions.answer(db, question, given, actor, self._clock.now(), comment)
 
     async def until_answered(self, question: Question, within: int, cancel: CancelToken) -> Answer | None:
-        """`within` of 0 is for ever. None means that it was halted first."""
+        """`within` of 0 is for ever. None means that it was cancelled first."""
         timer: Timer | None = None
 
         def count_from(used: float) -> None:

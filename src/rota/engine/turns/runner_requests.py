@@ -1,4 +1,4 @@
-"""Replies as they are being written. They are shown, and never stored."""
+"""Answering a runner during a turn: recording entries, authorizing calls and reserving spend."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -40,6 +40,8 @@ from rota.store.turns import Turn
 
 
 class PartialReplies:
+    """Replies as they are being written. They are shown, and never stored."""
+
     def __init__(self) -> None:
         self._texts: dict[int, str] = {}
         self.changed = Signal()
@@ -63,80 +65,88 @@ class RunnerRequestHandler:
         catalog: Catalog,
         spec_builder: SpecBuilder,
         budget: Budget,
-        drafts: PartialReplies,
+        partial_replies: PartialReplies,
         turn: Turn,
-        keys: WorkflowConfig,
+        config: WorkflowConfig,
     ) -> None:
-        self._turn, self._budget, self._drafts, settings = turn, budget, drafts, catalog.config.settings
-        self._is_outside, self._has_judge = bool(settings.outside_agent(keys)), bool(settings.judge_of(keys))
+        self._turn, self._budget, self._partial_replies, settings = (
+            turn,
+            budget,
+            partial_replies,
+            catalog.config.settings,
+        )
+        self._is_outside, self._has_judge = (
+            bool(settings.outside_agent(config)),
+            bool(settings.judge_of(config)),
+        )
         self._store, self._clock, self._spec_builder = store, clock, spec_builder
-        self._tally = TurnUsage(each.entry for each in entries.of_turn(self._store.db, turn))
+        self._usage = TurnUsage(each.entry for each in entries.of_turn(self._store.db, turn))
 
     @contextmanager
     def answering(self) -> Iterator[Answerer]:
         try:
             yield self.answer
         finally:
-            self._drafts.clear(self._turn.id)
+            self._partial_replies.clear(self._turn.id)
             self._budget.release(self._turn)
 
-    async def answer(self, asked: ToDaemon) -> ToRunner | None:
-        assert not isinstance(asked, Ended)
-        if isinstance(asked, Delta):
-            self._drafts.extend(self._turn.id, asked)
+    async def answer(self, request: ToDaemon) -> ToRunner | None:
+        assert not isinstance(request, Ended)
+        if isinstance(request, Delta):
+            self._partial_replies.extend(self._turn.id, request)
             return None
-        if isinstance(asked, Reserve):
-            return await self._reserve(asked)
-        answer = await self._store.write_batched(partial(self._answer, asked))
+        if isinstance(request, Reserve):
+            return await self._reserve(request)
+        answer = await self._store.write_batched(partial(self._answer, request))
         self._budget.release(self._turn)
         return answer
 
-    def _answer(self, asked: Record | MayCall | Settle | Spent, db: Connection) -> ToRunner:
-        match asked:
+    def _answer(self, request: Record | MayCall | Settle | Spent, db: Connection) -> ToRunner:
+        match request:
             case MayCall():
-                return self._rule(db, asked)
+                return self._authorize(db, request)
             case Record(entry=entry):
                 self._record(db, entry)
             case Settle():
-                ledger.settle(db, self._turn, asked.reservation, asked.usage, asked.cost)
+                ledger.settle(db, self._turn, request.reservation, request.usage, request.cost)
             case Spent():
                 today, turn = self._budget.today(), self._turn
-                charge = Charge(today, self._task().workflow, turn.run, turn.task, turn.id, asked.cost)
-                ledger.note_spent(db, charge, asked, self._clock.now())
+                charge = Charge(today, self._task().workflow, turn.run, turn.task, turn.id, request.cost)
+                ledger.note_spent(db, charge, request, self._clock.now())
         return Ack()
 
     def _record(self, db: Connection, entry: Entry) -> None:
         entries.append(db, self._turn, entry, self._clock.now())
-        self._store.after_commit(partial(self._tally.add, entry))
+        self._store.after_commit(partial(self._usage.add, entry))
         if isinstance(entry, Reply):
-            self._drafts.clear(self._turn.id)
+            self._partial_replies.clear(self._turn.id)
         elif isinstance(entry, Told):
             self._notify(db, Notice.AGENT_MESSAGE, unless=("never", "needs_you"))
 
-    def _rule(self, db: Connection, asked: MayCall) -> Verdict:
-        task, tally = self._task(), self._tally
+    def _authorize(self, db: Connection, request: MayCall) -> Verdict:
+        task, usage = self._task(), self._usage
         limits = limits_of(task.own_limits, self._spec_builder.current_config(task))
-        if why := tally.against_call(asked.call.id, asked.facts.effect, limits):
+        if why := usage.against_call(request.call.id, request.facts.effect, limits):
             return Verdict("stop", why)
         policy = self._spec_builder.policy(task, has_judge=self._has_judge)
-        reply = None if self._is_outside else tally.replies
-        cleared = authorize(db, self._turn, asked, policy, reply, tally.allowed, self._clock.now())
-        if isinstance(cleared, Decision):
-            self._record(db, cleared)
-            return Verdict("allow" if cleared.allowed else "refuse", cleared.why)
-        if cleared.action == "wait":
+        reply = None if self._is_outside else usage.replies
+        result = authorize(db, self._turn, request, policy, reply, usage.allowed, self._clock.now())
+        if isinstance(result, Decision):
+            self._record(db, result)
+            return Verdict("allow" if result.allowed else "refuse", result.why)
+        if result.action == "wait":
             self._notify(db, Notice.APPROVAL_NEEDED, unless=("never",))
-        return cleared
+        return result
 
-    async def _reserve(self, asked: Reserve) -> Grant:
+    async def _reserve(self, request: Reserve) -> Grant:
         task, so_far = self._task(), turns.get(self._store.db, self._turn.id)
-        keys, tokens = self._spec_builder.current_config(task), so_far.input_tokens + so_far.output_tokens
-        limits = limits_of(task.own_limits, keys)
-        if why := self._tally.against_request(tokens, limits):
+        config, tokens = self._spec_builder.current_config(task), so_far.input_tokens + so_far.output_tokens
+        limits = limits_of(task.own_limits, config)
+        if why := self._usage.against_request(tokens, limits):
             return Grant(0, 0, why)
         if limits.tokens:
-            asked = structs.replace(asked, max_tokens=min(asked.max_tokens, limits.tokens - tokens))
-        grant = await self._budget.reserve(self._turn, keys, asked)
+            request = structs.replace(request, max_tokens=min(request.max_tokens, limits.tokens - tokens))
+        grant = await self._budget.reserve(self._turn, config, request)
         return structs.replace(grant, capped=True) if limits.tokens else grant
 
     def _notify(self, db: Connection, notice: Notice, *, unless: tuple[str, ...]) -> None:

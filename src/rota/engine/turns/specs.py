@@ -27,7 +27,7 @@ from rota.system.git.worktree import Worktree
 
 
 def pinned_config(task: Task) -> WorkflowConfig:
-    """As its latest turn began. They outlive a change or the removal of its workflow."""
+    """The config that its latest turn began with. It outlives a change or the removal of its workflow."""
     return from_json(task.keys, WorkflowConfig, f"task {task.id}'s settings")
 
 
@@ -58,8 +58,10 @@ class SpecBuilder:
         return definition.workflow if definition and definition.workflow.is_agent else pinned_config(task)
 
     def policy(self, task: Task, *, has_judge: bool) -> Policy:
-        keys = self.current_config(task)
-        return Policy(keys.allow, keys.allow_hosts, has_judge=has_judge, untrusted=self.is_untrusted(task))
+        config = self.current_config(task)
+        return Policy(
+            config.allow, config.allow_hosts, has_judge=has_judge, untrusted=self.is_untrusted(task)
+        )
 
     def is_untrusted(self, task: Task) -> bool:
         return task.outside_text and not self.current_config(task).trust_events
@@ -82,11 +84,11 @@ class SpecBuilder:
 
 def working_folder(paths: Paths, db: Connection, task: Task) -> str:
     """That of its latest turn, with links resolved."""
-    own, keys = paths.task_folder(task.id), pinned_config(task)
+    own, config = paths.task_folder(task.id), pinned_config(task)
     if task.head:
         return str(ReviewCheckout(own).worktree.checkout)
-    folder = os.path.realpath(keys.workdir or paths.task_work(task.id))
-    if keys.worktree and (record := worktrees.get(db, task.id)):
+    folder = os.path.realpath(config.workdir or paths.task_work(task.id))
+    if config.worktree and (record := worktrees.get(db, task.id)):
         checkout = Worktree(own, Repository(record.repository)).checkout
         return os.path.realpath(checkout / os.path.relpath(folder, record.repository))
     return folder

@@ -63,9 +63,9 @@ class Worktrees:
         advance: bool,
         head: Head | None = None,
     ) -> tuple[Spec, list[str]]:
-        """Return the spec moved into the worktree, and notes for the transcript. Check `halt` afterwards."""
+        """Return the spec moved into the worktree, and notes for the transcript. Check `cancel` after."""
         command = tuple(argv(workflow.setup)) if workflow.setup else ()
-        async with self.alone(task):
+        async with self.locked(task):
             if head:
                 return await self._checkouts.visit(task, head, command, spec, log, cancel)
             known = worktrees.get(self._store.db, task)
@@ -90,7 +90,7 @@ class Worktrees:
             await asyncio.to_thread(clean_setup.note_agent_at_work, start.worktree)
             return spec, start.notes
 
-    async def survey(self, task: int) -> None:
+    async def update_unlanded(self, task: int) -> None:
         """Record what the worktree holds that its base lacks."""
         if worktrees.get(self._store.db, task) is None:
             return
@@ -101,8 +101,8 @@ class Worktrees:
         except NotFound:
             pass
         except RotaError as error:  # There may be work, so the person must hear of it.
-            trouble = f"a worktree that cannot be read ({error})"
-            await self._store.write_batched(lambda db: worktrees.note_unlanded(db, task, trouble))
+            problem = f"a worktree that cannot be read ({error})"
+            await self._store.write_batched(lambda db: worktrees.note_unlanded(db, task, problem))
 
     async def snapshot(self, task: int) -> tuple[Head, str] | None:
         """The work as one commit for a pull request, and a summary of it. None if no file has changed."""
@@ -130,7 +130,7 @@ class Worktrees:
             logger.debug("Kept the worktree of task %s: %s", task, error)
 
     async def remove_checkouts(self, task: int, removal: Removal, *, with_caches: bool) -> None:
-        """Those that hold nothing or, `with_caches`, only what can be made again. Hold `alone`."""
+        """Those that hold nothing or, `with_caches`, only what can be made again. Hold `locked`."""
         folder = self._paths.task_folder(task)
         if Quarantine(self._paths.aside).left_in(folder):
             return
@@ -252,7 +252,7 @@ class Worktrees:
         return "Prepared the worktree with `setup`."
 
     @asynccontextmanager
-    async def alone(self, task: int) -> AsyncIterator[None]:
+    async def locked(self, task: int) -> AsyncIterator[None]:
         """Held by whatever changes a task's folders outside a turn."""
         async with self._locks.setdefault(task, asyncio.Lock()):
             try:
@@ -265,7 +265,7 @@ class Worktrees:
     @asynccontextmanager
     async def _idle(self, task: int) -> AsyncIterator[None]:
         self._require_idle(task)  # Also before waiting, which could last as long as a setup.
-        async with self.alone(task):
+        async with self.locked(task):
             self._require_idle(task)
             yield
 
@@ -273,7 +273,7 @@ class Worktrees:
     async def _holding(
         self, task: int, *, idle: bool = False
     ) -> AsyncIterator[tuple[Worktree, WorktreeRecord]]:
-        async with self._idle(task) if idle else self.alone(task):
+        async with self._idle(task) if idle else self.locked(task):
             worktree, record = self._find(task)
             _require_present(worktree)
             yield worktree, record
