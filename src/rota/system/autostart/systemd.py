@@ -30,7 +30,7 @@ Restart=on-failure
 RestartSec=5
 # The daemon ends its own runs and records how, and one that runs out of memory takes no other with it.
 KillMode=mixed
-TimeoutStopSec={patience}
+TimeoutStopSec={timeout}
 OOMPolicy=continue
 
 [Install]
