@@ -20,7 +20,7 @@ AGENT = '[workflow.agent]\nprompt = "hello"\nmodel = "local"\n'
 
 
 def commands(config):
-    return {name: defined.workflow.command for name, defined in config.workflows.items()}
+    return {name: parsed.workflow.command for name, parsed in config.workflows.items()}
 
 
 def test_no_config_at_all_is_fine(folder):

@@ -8,8 +8,8 @@ REVIEW = PULLS + 'then = "review"\nwithout_asking = true\n'
 CHECKOUT = 'workdir = "~/app"\nworktree = true\n'
 
 
-def follows(name, leader, more='command = "true"'):
-    return f'[workflow.{name}]\nwatch = {{ source = "workflow", name = "{leader}" }}\n{more}\n'
+def follows(name, upstream, more='command = "true"'):
+    return f'[workflow.{name}]\nwatch = {{ source = "workflow", name = "{upstream}" }}\n{more}\n'
 
 
 def plain(name, more=""):
@@ -113,7 +113,7 @@ def test_the_edit_that_closes_a_circle_gives_way(folder):
 
 def test_a_chain_with_no_head_falls_as_far_as_a_last_good_version(folder):
     folder.load(plain("c"))
-    config = folder.load("".join(follows(name, leader) for leader, name in ("ab", "bc", "cd")))
+    config = folder.load("".join(follows(name, upstream) for upstream, name in ("ab", "bc", "cd")))
     assert ([problem.name for problem in config.problems], set(config.workflows)) == (["b", "c"], {"c", "d"})
     config = folder.load("".join(follows(f"w{number + 1}", f"w{number}") for number in range(300)))
     assert (len(config.problems), config.workflows) == (300, {})

@@ -52,8 +52,8 @@ async def poll(world):
 
 
 async def post_what_waits(world):
-    (card,) = await world.get("/outbox")
-    assert (await world.post(f"/outbox/{card['ref']}/post"))["state"] == "posted"
+    (outbox_item,) = await world.get("/outbox")
+    assert (await world.post(f"/outbox/{outbox_item['ref']}/post"))["state"] == "posted"
 
 
 def last_result(model):
@@ -76,23 +76,23 @@ async def test_the_commit_that_was_listed_is_read_and_reviewed_after_it_moved_on
     (item,) = (await source.check(None)).items
     repo.push("fix", "echo two >> README")
     repo.push("main", "echo elsewhere > other")
-    reading = await source.read(item, check_out=True)
-    diff = reading.attachments[1].text
-    assert (reading.head.commit, "+one" in diff, "two" in diff, "other" in diff) == (
+    fetched = await source.read(item, check_out=True)
+    diff = fetched.attachments[1].text
+    assert (fetched.head.commit, "+one" in diff, "two" in diff, "other" in diff) == (
         first,
         True,
         False,
         False,
     )
 
-    letter = OutgoingItem("review", "Fine.", "m1", item)
+    outgoing = OutgoingItem("review", "Fine.", "m1", item)
     repo.call("POST", "/pulls/1/reviews", event="COMMENT", body="<!-- rota:m1 -->")
-    assert await source.find(letter) is None
+    assert await source.find(outgoing) is None
     unfinished = repo.call("POST", "/pulls/1/reviews", by="bot", body="Half a thought")
     with pytest.raises(Refused, match="unfinished review"):
-        await source.post(letter)
+        await source.post(outgoing)
     repo.call("DELETE", f"/pulls/1/reviews/{unfinished['id']}", by="bot")
-    assert await source.post(letter) == await source.find(letter)
+    assert await source.post(outgoing) == await source.find(outgoing)
     assert repo.call("GET", "/pulls/1/reviews")[-1]["commit_id"] == first
 
     await give_key(world, gitea.address, gitea.tokens["bot"], path="/api")
@@ -101,22 +101,22 @@ async def test_the_commit_that_was_listed_is_read_and_reviewed_after_it_moved_on
 
 
 async def test_a_push_loses_nothing_and_publishes_nothing_else(world, gitea, repo, source):
-    def letter(script, branch="rota/bump"):
+    def outgoing(script, branch="rota/bump"):
         change = Head(str(repo.clone), commit(repo.clone, f"git switch -q --detach main; {script}"), "main")
         return OutgoingItem("pull_request", "Bumped.", "m1", None, "Bump", branch, change)
 
     with pytest.raises(Refused, match="only to a branch of its own"):
-        await source.post(letter("touch a", "main"))
+        await source.post(outgoing("touch a", "main"))
     with pytest.raises(Refused, match="which this would publish"):
-        await source.post(letter("git commit -q --allow-empty -m Private; touch b"))
+        await source.post(outgoing("git commit -q --allow-empty -m Private; touch b"))
     with pytest.raises(Refused, match=r"Nothing was pushed.*plain \(filter=git-crypt\)"):
-        await source.post(letter("echo 'plain filter=git-crypt' > .gitattributes; echo secret > plain"))
+        await source.post(outgoing("echo 'plain filter=git-crypt' > .gitattributes; echo secret > plain"))
     theirs = repo.push("rota/bump", "touch mine")
     with pytest.raises(Refused, match="which this would overwrite"):
-        await source.post(letter("touch c"))
+        await source.post(outgoing("touch c"))
     await give_key(world, gitea.address, gitea.tokens["bot"], methods=("GET",))
     with pytest.raises(Forbidden, match="--method POST"):
-        await source.post(letter("touch d", "rota/other"))
+        await source.post(outgoing("touch d", "rota/other"))
     assert sh(repo.clone, "git ls-remote origin 'refs/heads/rota/*'").split() == [
         theirs,
         "refs/heads/rota/bump",
@@ -258,5 +258,9 @@ async def test_a_head_that_goes_back_is_reviewed_again_in_place_of_the_one_betwe
     await poll_at(repo.push("fix", "echo two >> README"))
     sh(repo.clone, f"git push -qf origin {first}:fix")
     await poll_at(first)
-    [card] = await world.get("/outbox")
-    assert (await world.outcomes(), first in card["body"], card["moved_on"]) == (["success"] * 3, True, False)
+    [outbox_item] = await world.get("/outbox")
+    assert (await world.outcomes(), first in outbox_item["body"], outbox_item["moved_on"]) == (
+        ["success"] * 3,
+        True,
+        False,
+    )

@@ -171,9 +171,9 @@ async def test_paths_are_paged_and_include_where_a_file_was_moved_from(github, s
 
 async def test_when_git_fails_the_run_gets_the_forges_diff_cut_short_and_a_note(github, source, item):
     github.diff = "+a line\n" * 100_000
-    reading = await source.read(item, check_out=True)
-    description, diff, note = (each.text for each in reading.attachments)
-    assert (reading.head, "It was broken." in description) == (None, True)
+    fetched = await source.read(item, check_out=True)
+    description, diff, note = (each.text for each in fetched.attachments)
+    assert (fetched.head, "It was broken." in description) == (None, True)
     assert diff.endswith("[The rest is left out.]")
     assert LARGEST_DIFF - 100 < len(diff) < LARGEST_DIFF + 100
     assert "could not be fetched" in note
@@ -252,10 +252,10 @@ async def test_a_key_that_may_only_read_posts_nothing(world, github, source, rev
 async def test_a_change_opens_one_pull_request_whatever_a_fork_calls_its_branch(github, source, monkeypatch):
     monkeypatch.setattr(Mirror, "push", lambda *_: None)  # The stand-in has no git. Gitea's tests push.
     github.open_pull("acme/app", 7, fork=True)["head"]["ref"] = "rota/bump"
-    letter = OutgoingItem(
+    outgoing = OutgoingItem(
         "pull_request", "Bumped.", "m1", None, "Bump", "rota/bump", Head("", "c" * 40, "main")
     )
     for _ in range(2):
-        await source.post(letter)
+        await source.post(outgoing)
     posted = [each.path for each in github.exchanges if each.method == "POST"]
     assert posted == ["/repos/acme/app/pulls", "/repos/acme/app/issues/99/comments"]

@@ -30,12 +30,12 @@ class Reply(Action["NoteFolder"]):
     def config_error(self, targets):
         return None if targets else ("then", "A note reply answers a note. Watch a notes source.")
 
-    async def post(self, source, letter):
-        source.reply_to(letter).write_text(letter.body)
-        return str(source.reply_to(letter))
+    async def post(self, source, outgoing):
+        source.reply_to(outgoing).write_text(outgoing.body)
+        return str(source.reply_to(outgoing))
 
-    async def find(self, source, letter):
-        return str(source.reply_to(letter)) if source.reply_to(letter).exists() else None
+    async def find(self, source, outgoing):
+        return str(source.reply_to(outgoing)) if source.reply_to(outgoing).exists() else None
 
 
 class Notes(Connector, frozen=True, tag="notes"):
@@ -59,8 +59,8 @@ class NoteFolder(Source[Notes]):
         items = [Item(each.stem, fields={"title": each.stem}, body=each.read_text()) for each in files]
         return Listing(items, {})
 
-    def reply_to(self, letter):
-        return Path(self.settings.folder, f"{letter.item.id}.{letter.marker}")
+    def reply_to(self, outgoing):
+        return Path(self.settings.folder, f"{outgoing.item.id}.{outgoing.marker}")
 '''
 
 CONFIG = """

@@ -7,7 +7,7 @@ from keyring.backends import null
 
 from rota.core.errors import Forbidden, Invalid, NotFound, Refused
 from rota.secrets.bindings import Binding
-from rota.secrets.keychain import PATIENCE, PATIENCE_AT_START, Locked
+from rota.secrets.keychain import KEYRING_TIMEOUT, KEYRING_TIMEOUT_AT_START, Locked
 
 FORGE = Binding(("forge.test",))
 USE = "forge", "https://forge.test/user", "GET"
@@ -83,8 +83,8 @@ async def test_a_keyring_that_hangs_lets_the_daemon_start_and_unlocks_when_it_an
     await (await start()).add("forge", "hunter-22", FORGE)
     keyring.answering.clear()
     starting = asyncio.create_task(start())
-    await clock.until_alarm_in(PATIENCE_AT_START)
-    clock.advance(PATIENCE_AT_START)
+    await clock.until_alarm_in(KEYRING_TIMEOUT_AT_START)
+    clock.advance(KEYRING_TIMEOUT_AT_START)
     keychain = await starting
     assert keychain.locked
     keyring.answering.set()
@@ -96,8 +96,8 @@ async def test_a_first_key_goes_in_the_file_when_the_keyring_hangs(start, keyrin
     keyring.answering.clear()
     keychain = await start()
     adding = asyncio.create_task(keychain.add("forge", "hunter-22", FORGE))
-    await clock.until_alarm_in(PATIENCE)
-    clock.advance(PATIENCE)
+    await clock.until_alarm_in(KEYRING_TIMEOUT)
+    clock.advance(KEYRING_TIMEOUT)
     await adding
     assert (await start()).secret_for(*USE) == "hunter-22"
 

@@ -35,12 +35,12 @@ Finding = tuple[str, str]
 def advice(config: Config) -> list[Problem]:
     locator, inspector = Locator(), _Inspector(config)
     found = [
-        (defined.table, key, reason)
-        for defined in config.workflows.values()
-        for key, reason in inspector.findings(defined.workflow)
+        (parsed.table, key, reason)
+        for parsed in config.workflows.values()
+        for key, reason in inspector.findings(parsed.workflow)
     ]
     for name, service in config.services.items():
-        if reason := exposure.with_your_powers(service.command, service.workdir, inspector.folders):
+        if reason := exposure.unsandboxed_warning(service.command, service.workdir, inspector.folders):
             found.append((config.tables["service", name], "command", reason))
     return [
         locator.locate(DocumentError.of(table, key, str(BadTable(table, key, why))))
@@ -64,7 +64,7 @@ class _Inspector:
     def __init__(self, config: Config) -> None:
         self._config = config
         self.folders = AgentFolders(exposure.agents_workdirs(config))
-        self._agent_trouble = cache(self._look_for_agent)
+        self._agent_error = cache(self._find_agent_error)
         self._which, self._find_module = cache(shutil.which), cache(find_spec)
         self._read_env_file = cache(read_env_file)
 
@@ -99,10 +99,10 @@ class _Inspector:
                     yield "env_file", f"Other users can read {workflow.env_file}. Close it with chmod 600."
         yield from self._missing_programs(workflow, variables.get("PATH"))
         name = self._config.settings.outside_agent(workflow)
-        if name and workflow.is_agent and (trouble := self._agent_trouble(name, variables.get("PATH"))):
-            yield "agent" if workflow.agent else "prompt" if workflow.prompt else "prompt_file", trouble
+        if name and workflow.is_agent and (reason := self._agent_error(name, variables.get("PATH"))):
+            yield "agent" if workflow.agent else "prompt" if workflow.prompt else "prompt_file", reason
 
-    def _look_for_agent(self, name: str, search_path: str | None) -> str | None:
+    def _find_agent_error(self, name: str, search_path: str | None) -> str | None:
         tables = self._config.agents
         try:
             variables = own_variables(name, tables) | ({"PATH": search_path} if search_path else {})
@@ -112,8 +112,12 @@ class _Inspector:
         return None
 
     def _missing_programs(self, workflow: WorkflowConfig, search_path: str | None) -> Iterator[Finding]:
-        listers = [(key, each.program) for key, each in keyed_sources(workflow)]
-        for key, command in (("precheck", workflow.precheck), ("command", workflow.command), *listers):
+        source_programs = [(key, each.program) for key, each in keyed_sources(workflow)]
+        for key, command in (
+            ("precheck", workflow.precheck),
+            ("command", workflow.command),
+            *source_programs,
+        ):
             if isinstance(command, tuple):
                 program = command[0]
                 if "/" in program:
@@ -135,9 +139,9 @@ def _missing_folders(workflow: WorkflowConfig) -> Iterator[Finding]:
 
 def _no_program(program: str) -> str:
     if " " in program or program.startswith(("~", "$")):
-        way_out = "A list is not split or expanded by a shell: write the command as one string for that."
+        fix = "A list is not split or expanded by a shell: write the command as one string for that."
     elif "/" in program:
-        way_out = "Correct the path, or make the file executable."
+        fix = "Correct the path, or make the file executable."
     else:
-        way_out = "Install it, or give its full path."
-    return f"There is no program {program[:200]!r} to run. {way_out}"
+        fix = "Install it, or give its full path."
+    return f"There is no program {program[:200]!r} to run. {fix}"

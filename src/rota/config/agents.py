@@ -47,10 +47,10 @@ def own_variables(name: str, tables: Mapping[str, AgentTable]) -> dict[str, str]
 
 def check_installed(agent: AgentSpec, variables: Mapping[str, str]) -> None:
     if not programs.find(agent.command[0], variables.get("PATH")):
-        way_out = f"Run `{agent.install}`" if agent.install else "Install it"
+        fix = f"Run `{agent.install}`" if agent.install else "Install it"
         raise Invalid(
             f"There is no program {agent.command[0][:200]!r} to start {agent.name} with. "
-            f"{way_out}, or give its full path as acp in [agent.{agent.name}]."
+            f"{fix}, or give its full path as acp in [agent.{agent.name}]."
         )
 
 

@@ -39,17 +39,17 @@ def check_caps(
 def unpriced(
     value: WorkflowConfig | Settings, settings: Settings, models: Mapping[str, ModelTable]
 ) -> tuple[str, str] | None:
-    """The role of the first model with no known price, and words that say so. Call it in a thread."""
+    """The role of the first model with no known price, and a message that says so. Call it in a thread."""
     labels = {"model": value.model or settings.model, "judge": value.judge or settings.judge}
     if isinstance(value, WorkflowConfig):
         labels["helper"] = value.helper
     for role, label in labels.items():
         if label and not _is_priced(label, models):
-            return role, f"the {role} {label[:80]!r} has no known price. {_way_out(label, models)}"
+            return role, f"the {role} {label[:80]!r} has no known price. {_hint(label, models)}"
     return None
 
 
-def _way_out(label: str, models: Mapping[str, ModelTable]) -> str:
+def _hint(label: str, models: Mapping[str, ModelTable]) -> str:
     price = "price = { input = 3.0, output = 15.0 }, in USD per million tokens (0 if it is free)"
     if label in models:
         return f"Give [model.{label}] a {price}."

@@ -71,7 +71,7 @@ def check_references(table: RawTable, known: Collection[TableKey], settings: Set
             what = "a command" if where is Where.COMMAND else "the built-in agent"
             raise BadTable(table, key, f"It does not apply to {what}. Remove it.")
     if "run_on" in table.keys:
-        _check_can_travel(table, known, is_outside=is_outside)
+        _check_runs_on_worker(table, known, is_outside=is_outside)
     for key, (kind, name) in references(table):
         needs_no_table = (own_names and key == "model") or (key, name) == ("notify_to", DESKTOP)
         if (kind, name) not in known and not needs_no_table:
@@ -85,7 +85,7 @@ def check_references(table: RawTable, known: Collection[TableKey], settings: Set
             )
 
 
-def _check_can_travel(table: RawTable, known: Collection[TableKey], *, is_outside: bool) -> None:
+def _check_runs_on_worker(table: RawTable, known: Collection[TableKey], *, is_outside: bool) -> None:
     if ("temporal", "") not in known:
         raise BadTable(
             table, "run_on", 'It needs a [temporal] table, such as one with address = "127.0.0.1:7233".'
@@ -125,8 +125,8 @@ def _why_undeclared(key: str, struct: type[Struct]) -> str:
         return f"It belongs to a [service.NAME], which stays up. A workflow's runs finish, and {instead}."
     if struct is ServiceConfig and key in fields_of(WorkflowConfig):
         return "It belongs to a [workflow.NAME], whose runs finish. Remove it, or make this a workflow."
-    way_out = did_you_mean(key.lower(), fields_of(struct)) or " `rota schema` lists the keys."
-    return f"There is no such key.{way_out}"
+    fix = did_you_mean(key.lower(), fields_of(struct)) or " `rota schema` lists the keys."
+    return f"There is no such key.{fix}"
 
 
 def _check_key_names(table: RawTable) -> None:
@@ -205,11 +205,11 @@ def _source(table: RawTable, written: Any, kinds: Collection[str]) -> Any:
 
 def _checked(table: RawTable, struct: type[Struct], keys: dict[str, Any]) -> Struct:
     declared = fields_of(struct)
-    forgiven = {
+    coerced = {
         key: forgive(value) if (forgive := declared[key].forgive) else value for key, value in keys.items()
     }
     try:
-        typed = convert_written(forgiven, struct)
+        typed = convert_written(coerced, struct)
     except ValidationError as error:
         raise _wrong_type(table, struct, keys, error) from None
     return _checked_values(table, typed, keys)

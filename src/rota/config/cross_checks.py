@@ -23,7 +23,7 @@ class CrossChecker:
         self.settings = Settings()
         self._models: dict[str, ModelTable] = {}
         self.agents: dict[str, AgentTable] = {}
-        self._held_by = cache(self._look_in)
+        self._held_by = cache(self._protected_folder_in)
 
     def learn(self, name: str, value: Struct) -> None:
         if isinstance(value, Settings):
@@ -57,13 +57,15 @@ class CrossChecker:
             else:
                 check_caps(table, value.workflow, self.settings, self._models)
 
-    def _look_in(self, workdir: str) -> str | None:
+    def _protected_folder_in(self, workdir: str) -> str | None:
         inside = os.path.realpath(workdir).rstrip("/") + "/"
-        return next((words for folder, words in self._closed if f"{folder}/".startswith(inside)), None)
+        return next(
+            (label for folder, label in self._protected_folders if f"{folder}/".startswith(inside)), None
+        )
 
     @cached_property
-    def _closed(self) -> list[tuple[str, str]]:
+    def _protected_folders(self) -> list[tuple[str, str]]:
         paths = self._paths
         own = (paths.config, paths.state, paths.workflow_files, paths.run_logs, paths.task_folder(0).parent)
-        closed = [(Path.home(), "your whole home folder"), *((each, f"Rota's own {each}") for each in own)]
-        return [(os.path.realpath(folder), words) for folder, words in closed]
+        protected = [(Path.home(), "your whole home folder"), *((each, f"Rota's own {each}") for each in own)]
+        return [(os.path.realpath(folder), label) for folder, label in protected]

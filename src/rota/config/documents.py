@@ -1,4 +1,4 @@
-"""From the text of one config file to the tables written in it, and where each stands."""
+"""From the text of one config file to the tables written in it, and the line of each."""
 
 import re
 import sys
@@ -22,6 +22,23 @@ _OPENING = (
 )
 _TO_NEXT_MARK = rf"""(?:[^"'#\[\]{{}}\n]++|{_LONG_STRING}|{_STRING}|#.*)*+([\s\S]|\Z)"""
 _DEPTH = {"[": 1, "{": 1, "]": -1, "}": -1}
+
+MOST_WORKFLOWS = 50_000
+TOO_MANY = f"There are more than {MOST_WORKFLOWS:,} workflows, which is the limit. Remove some."
+
+# tomllib's time and memory grow with the square of a key's parts.
+_ENDLESS_KEY = r"""(?m)^[\t\[ ]*+(?:[\w"'\t -]++\.){500}"""
+_SYNTAX_HINTS = {
+    "Invalid value": 'Text needs straight quotes, as in key = "text", and true and false are lower case.',
+    "Expected newline": 'Put the whole value in quotes, and write a quote inside it as \\".',
+    "Unescaped": "Double the backslash, or put the text in 'single quotes'.",
+    "Illegal character '\\n'": 'Close the quotes, or use """three""" for text of several lines.',
+    "Found invalid character '\\r'": "Save the file with Unix or Windows line ends.",
+    "Cannot overwrite": "This key is already set above. Keep one of them.",
+    "Expected ']'": "A header looks like [workflow.nightly-backup], with no spaces in the name.",
+    "Invalid statement": 'A line is a [header], a # comment, or key = "value". Remove anything else.',
+    "Expected '='": 'A line looks like key = "value".',
+}
 
 
 class Statement(NamedTuple):
@@ -71,24 +88,6 @@ class LineIndex:
         return self._first.get(path, 1)
 
 
-MOST_WORKFLOWS = 50_000
-TOO_MANY = f"There are more than {MOST_WORKFLOWS:,} workflows, which is the limit. Remove some."
-
-# tomllib's time and memory grow with the square of a key's parts.
-_ENDLESS_KEY = r"""(?m)^[\t\[ ]*+(?:[\w"'\t -]++\.){500}"""
-_SYNTAX_HINTS = {
-    "Invalid value": 'Text needs straight quotes, as in key = "text", and true and false are lower case.',
-    "Expected newline": 'Put the whole value in quotes, and write a quote inside it as \\".',
-    "Unescaped": "Double the backslash, or put the text in 'single quotes'.",
-    "Illegal character '\\n'": 'Close the quotes, or use """three""" for text of several lines.',
-    "Found invalid character '\\r'": "Save the file with Unix or Windows line ends.",
-    "Cannot overwrite": "This key is already set above. Keep one of them.",
-    "Expected ']'": "A header looks like [workflow.nightly-backup], with no spaces in the name.",
-    "Invalid statement": 'A line is a [header], a # comment, or key = "value". Remove anything else.',
-    "Expected '='": 'A line looks like key = "value".',
-}
-
-
 class DocumentError(NamedTuple):
     """A problem whose line has not been looked up."""
 
@@ -108,7 +107,7 @@ class DocumentError(NamedTuple):
 
 class Document(NamedTuple):
     tables: tuple[RawTable, ...]
-    faults: tuple[DocumentError, ...]  # What is in the file but is no table of ours.
+    errors: tuple[DocumentError, ...]  # What is in the file but is no table of ours.
 
 
 class Locator:
@@ -125,8 +124,8 @@ class Locator:
                 self._lines[file] = LineIndex("")
         return self._lines[file].of(path)
 
-    def locate(self, fault: DocumentError) -> Problem:
-        return Problem(fault.file, self.line(fault.file, fault.path), fault.message, fault.kind, fault.name)
+    def locate(self, error: DocumentError) -> Problem:
+        return Problem(error.file, self.line(error.file, error.path), error.message, error.kind, error.name)
 
 
 def parse_document(file: str, text: str, *, is_main: bool) -> Document:
@@ -134,21 +133,21 @@ def parse_document(file: str, text: str, *, is_main: bool) -> Document:
     # Counted first, because parsing so many would take seconds.
     if text.count("\n[workflow.") > MOST_WORKFLOWS and _count_headers(text) > MOST_WORKFLOWS:
         raise BadFile(file, 1, TOO_MANY)
-    tables, faults = [], []
+    tables, errors = [], []
     for kind, body in parse_toml(file, text).items():
         if kind not in KINDS:
-            faults += _unknown(file, kind, body)
+            errors += _unknown(file, kind, body)
         elif not KINDS[kind].named and not is_main:
-            faults.append(DocumentError(file, (kind,), f"[{kind}] belongs in rota.toml. Move it there."))
+            errors.append(DocumentError(file, (kind,), f"[{kind}] belongs in rota.toml. Move it there."))
         elif not isinstance(body, dict):
-            faults.append(DocumentError(file, (kind,), f"{kind!r} must be a table. Write {heading(kind)}."))
+            errors.append(DocumentError(file, (kind,), f"{kind!r} must be a table. Write {heading(kind)}."))
         else:
             for name, keys in body.items() if KINDS[kind].named else [("", body)]:
                 if isinstance(keys, dict):
                     tables.append(RawTable(kind, name, file, keys))
                 else:
-                    faults.append(_not_a_table(file, (kind, name)))
-    return Document(tuple(tables), tuple(faults))
+                    errors.append(_not_a_table(file, (kind, name)))
+    return Document(tuple(tables), tuple(errors))
 
 
 def _count_headers(text: str) -> int:
@@ -200,12 +199,12 @@ def _syntax_error(file: str, text: str, error: str) -> BadFile:
                 file, line, f"[{name}] is already defined at {file}:{first}. Rename or remove one."
             )
     hint = next((hint for start, hint in _SYNTAX_HINTS.items() if cause.startswith(start)), "")
-    if (column := re.search(r"column (\d+)", place)) and _is_unseen(text, line, int(column[1])):
+    if (column := re.search(r"column (\d+)", place)) and _is_invisible(text, line, int(column[1])):
         hint = f"Column {column[1]} holds an invisible character, as pasted text often does. Retype it."
     return BadFile(file, line, f"This is not valid TOML: {cause[:200]}. {hint}".rstrip())
 
 
-def _is_unseen(text: str, line: int, column: int) -> bool:
+def _is_invisible(text: str, line: int, column: int) -> bool:
     character = text.split("\n", line)[line - 1][column - 1 : column]
     return not character.isascii() and not character.isprintable()
 

@@ -54,16 +54,16 @@ class DraftReview:
 
     def check(self) -> None:
         if self._draft.digest is None:
-            with self._noting("name"):
+            with self._collect_problems("name"):
                 self._editor().check_new_name("workflow", self.name)
         if self.faults:
             self.name = self._free_name()
-        with self._noting():
+        with self._collect_problems():
             self.timing = self.part(TIMING)
-        with self._noting():
+        with self._collect_problems():
             self.sourcing = self.part(SOURCING)
-        with self._noting():
-            *others, own = self._rehearse(self._draft.keys)
+        with self._collect_problems():
+            *others, own = self._dry_run(self._draft.keys)
             self.whole, self.file = cast(ParsedWorkflow, own.value), str(own.path)
             texts = [table_text(own.text, ("workflow", self.name)), *(each.text for each in others)]
             self.toml = "\n\n".join(text.strip() for text in texts)
@@ -76,18 +76,18 @@ class DraftReview:
         keys["command" if "command" in self._draft.keys else "prompt"] = "true"
         known = self._config.tables.get(("workflow", self.name)) if self._draft.digest else None
         file = known.file if known else str(self._paths.workflow_files / "draft.toml")
-        defined = cast(ParsedWorkflow, check_table(RawTable("workflow", "draft", file, keys), self._zone))
-        check_watching(defined.table, defined.workflow)
-        return defined
+        parsed = cast(ParsedWorkflow, check_table(RawTable("workflow", "draft", file, keys), self._zone))
+        check_watching(parsed.table, parsed.workflow)
+        return parsed
 
     def could_take(self, **more: object) -> bool:
         try:
-            self._rehearse(self._draft.keys | more)
+            self._dry_run(self._draft.keys | more)
         except (Invalid, Refused):
             return False
         return True
 
-    def _rehearse(self, keys: dict[str, Any]) -> list[DryRun]:
+    def _dry_run(self, keys: dict[str, Any]) -> list[DryRun]:
         editor = self._editor()
         if self._draft.digest is None:
             needed = missing_tables(self._config, keys, self._draft.tables)
@@ -96,7 +96,7 @@ class DraftReview:
         before = known.keys if known else {}
         changed = {name: value for name, value in keys.items() if before.get(name) != value}
         unset = [name for name in before if name not in keys]
-        return [editor.rehearse_update("workflow", self.name, changed, unset, self._draft.digest)[1]]
+        return [editor.dry_run_update("workflow", self.name, changed, unset, self._draft.digest)[1]]
 
     def _editor(self) -> Editor:
         return Editor(self._paths, self._config, self._zone)
@@ -117,18 +117,18 @@ class DraftReview:
         return next(name for name in chain([stem], (f"{stem}-{n}" for n in count(2))) if name not in taken)
 
     @contextmanager
-    def _noting(self, *at: str) -> Iterator[None]:
+    def _collect_problems(self, *at: str) -> Iterator[None]:
         try:
             yield
         except (Invalid, NotFound, Refused) as error:
-            fault = DraftProblem(at, str(error))
+            problem = DraftProblem(at, str(error))
             if isinstance(error, BadTable) and error.key and error.name in ("draft", self.name):
-                fault = DraftProblem((error.key,), error.reason)
+                problem = DraftProblem((error.key,), error.reason)
                 if error.in_source:
                     place, inner = error.in_source
-                    fault = DraftProblem((error.key, str(place), str(inner.key)), inner.reason)
-            if fault not in self.faults:
-                self.faults.append(fault)
+                    problem = DraftProblem((error.key, str(place), str(inner.key)), inner.reason)
+            if problem not in self.faults:
+                self.faults.append(problem)
 
 
 def missing_tables(

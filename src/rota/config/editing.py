@@ -16,11 +16,11 @@ from rota.config.checking import check_references, check_table, references
 from rota.config.cross_checks import CrossChecker
 from rota.config.documents import MOST_WORKFLOWS, TOO_MANY, Document, Locator, parse_document, parse_toml
 from rota.config.files import Files, is_config_name
-from rota.config.loading import Assembly
+from rota.config.loading import ConfigBuilder
 from rota.config.saving import Original, create, digest
 from rota.config.tables import KINDS, Config, ParsedWorkflow, Problem, RawTable, TableKey, header, title
 from rota.config.text_files import BadFile, check_size, decode
-from rota.config.watching import leaders_of, misfits, unknown_leaders
+from rota.config.watching import conflicts, unknown_upstreams, upstreams_of
 from rota.core.errors import Invalid, NotFound, Refused
 from rota.core.fields import fields_of
 from rota.core.paths import Paths
@@ -52,9 +52,9 @@ class Editor:
         self._files |= {key: table.file for key, table in config.tables.items()}
         self._valid = set(config.tables)
         self._workflows = dict(config.workflows)
-        self._fitting = CrossChecker(paths)
+        self._cross_checker = CrossChecker(paths)
         for name, value in (("", config.settings), *config.models.items(), *config.agents.items()):
-            self._fitting.learn(name, value)
+            self._cross_checker.learn(name, value)
 
     def file_of(self, kind: str, name: str) -> Path:
         """Where a table is written, whether or not it is valid."""
@@ -94,12 +94,12 @@ class Editor:
         unset: Sequence[str] = (),
         digest: str | None = None,
     ) -> None:
-        original, rehearsal = self.rehearse_update(kind, name, set, unset, digest)
+        original, dry_run = self.dry_run_update(kind, name, set, unset, digest)
         if kind == "settings":  # Every workflow depends on them.
-            self._refuse_new_problems(original.path, rehearsal.text)
-        original.replace(rehearsal.text)
+            self._refuse_new_problems(original.path, dry_run.text)
+        original.replace(dry_run.text)
 
-    def rehearse_update(
+    def dry_run_update(
         self, kind: str, name: str, set: Mapping[str, Any], unset: Sequence[str], digest: str | None
     ) -> tuple[Original, DryRun]:
         """Make every check of `update`, and write nothing."""
@@ -167,10 +167,12 @@ class Editor:
 
     def _refuse_new_problems(self, path: Path, text: str) -> None:
         files = Files(self._paths).read()
-        known = set(map(_gist, self._problems(files, Locator())))
+        known = set(map(_problem_key, self._problems(files, Locator())))
         files[str(path)] = parse_document(str(path), text, is_main=path == self._paths.config_file)
         if new := [
-            each for each in self._problems(files, Locator({str(path): text})) if _gist(each) not in known
+            each
+            for each in self._problems(files, Locator({str(path): text}))
+            if _problem_key(each) not in known
         ]:
             raise Invalid("\n".join(map(str, new[:PROBLEMS_SHOWN])))
 
@@ -186,24 +188,24 @@ class Editor:
 
     def _check(self, table: RawTable) -> Struct:
         value = check_table(table, self._zone)
-        check_references(table, self._valid, self._fitting.settings)
-        self._fitting.check(table, value)
+        check_references(table, self._valid, self._cross_checker.settings)
+        self._cross_checker.check(table, value)
         if isinstance(value, ParsedWorkflow):
             if value.workflow.sources or value.workflow.forge:
                 self._check_among_others(value)
             self._workflows[value.name] = value
-        self._fitting.learn(table.name, value)
+        self._cross_checker.learn(table.name, value)
         return value
 
-    def _check_among_others(self, defined: ParsedWorkflow) -> None:
-        workflows = self._workflows | {defined.name: defined}
-        errors = misfits(workflows, self._fitting.settings, self._fitting.agents)
-        own = errors.get(defined.name) or unknown_leaders(workflows, staying=workflows).get(defined.name)
+    def _check_among_others(self, parsed: ParsedWorkflow) -> None:
+        workflows = self._workflows | {parsed.name: parsed}
+        errors = conflicts(workflows, self._cross_checker.settings, self._cross_checker.agents)
+        own = errors.get(parsed.name) or unknown_upstreams(workflows, staying=workflows).get(parsed.name)
         if error := own or next(iter(errors.values()), None):
             raise error
 
     def _followers(self, name: str) -> list[ParsedWorkflow]:
-        return [each for each in self._workflows.values() if name in leaders_of(each.workflow)]
+        return [each for each in self._workflows.values() if name in upstreams_of(each.workflow)]
 
     def _naming(self, wanted: TableKey) -> list[str]:
         tables = self._config.tables.items()
@@ -231,7 +233,7 @@ class Editor:
         )
 
     def _problems(self, files: Mapping[str, Document | Problem], locator: Locator) -> list[Problem]:
-        return Assembly(self._paths, self._config.tables, self._zone, {}, locator).assemble(files).problems
+        return ConfigBuilder(self._paths, self._config.tables, self._zone, {}, locator).build(files).problems
 
 
 class _Split(NamedTuple):
@@ -264,6 +266,6 @@ def _keys_after(
     )
 
 
-def _gist(problem: Problem) -> tuple[str, str]:
+def _problem_key(problem: Problem) -> tuple[str, str]:
     """What stays the same when lines move."""
     return problem.file, re.sub(r"(?<=\.toml):\d+", "", problem.message)

@@ -24,7 +24,7 @@ def writes_workdir(workflow: WorkflowConfig) -> bool:
 
 def agents_workdirs(config: Config) -> set[str]:
     """Those on this computer."""
-    workflows = (defined.workflow for defined in config.workflows.values())
+    workflows = (parsed.workflow for parsed in config.workflows.values())
     return {str(each.workdir) for each in workflows if writes_workdir(each) and not each.run_on}
 
 
@@ -84,7 +84,7 @@ def needs_sandbox(folder: str, entry: str) -> str:
     return f"The {what} needs the sandbox, because {_why(folder, entry)}"
 
 
-def with_your_powers(command: Command, workdir: str | None, folders: AgentFolders) -> str | None:
+def unsandboxed_warning(command: Command, workdir: str | None, folders: AgentFolders) -> str | None:
     """For a `command` or a service. It is the work itself, so it is never sandboxed."""
     if folder := agents_folder(command, workdir or os.path.expanduser("~"), folders):
         return (
@@ -99,14 +99,14 @@ def findings(config: Config, workflow: WorkflowConfig, folders: AgentFolders) ->
     yield from _checks(workflow, folders)
     if workflow.run_on or not folders.has_workdirs:
         return
-    if workflow.command and (words := with_your_powers(workflow.command, workflow.workdir, folders)):
-        yield "command", words
+    if workflow.command and (warning := unsandboxed_warning(workflow.command, workflow.workdir, folders)):
+        yield "command", warning
     if (
         workflow.is_agent
         and writes_workdir(workflow)
-        and (words := why_not_for_agents(str(workflow.workdir)))
+        and (warning := why_not_for_agents(str(workflow.workdir)))
     ):
-        yield "workdir", words
+        yield "workdir", warning
     for name in workflow.mcp:
         if name in config.mcp and (command := config.mcp[name].command):
             try:
@@ -133,8 +133,8 @@ def _checks(workflow: WorkflowConfig, folders: AgentFolders) -> Iterator[tuple[s
     if folder:
         yield "precheck", in_sandbox(workflow, folder, PRECHECK)
     elif is_private and re.search(_RELATIVE_FILE, command_line(workflow.precheck)):
-        way_out = "To share files with the agent, give the workflow a workdir."
-        yield "precheck", f"With no workdir it runs in an empty folder, apart from the agent's. {way_out}"
+        fix = "To share files with the agent, give the workflow a workdir."
+        yield "precheck", f"With no workdir it runs in an empty folder, apart from the agent's. {fix}"
 
 
 def _why(folder: str, entry: str) -> str:

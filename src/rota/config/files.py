@@ -31,7 +31,7 @@ class Files:
         self._reads: dict[str, _Read] = {}
         self._recent = [self._main, self._folder]
         self._rotation: list[str] = []
-        self._turn = 0
+        self._position = 0
 
     def changed(self) -> bool:
         """Looks at a bounded number of files, however many there are.
@@ -41,12 +41,12 @@ class Files:
         """
         if not self._stamps:
             return True
-        if self._turn >= len(self._rotation):
-            self._turn = 0
-        watched = self._recent + self._rotation[self._turn : self._turn + SLICE]
+        if self._position >= len(self._rotation):
+            self._position = 0
+        watched = self._recent + self._rotation[self._position : self._position + SLICE]
         if any(_stamp(file) != self._stamps[file] for file in watched):
             return True
-        self._turn += SLICE
+        self._position += SLICE
         return False
 
     def read(self) -> dict[str, Document | Problem]:

@@ -44,6 +44,6 @@ def users_of_keys(config: Config) -> dict[str, list[str]]:
 
 
 def sources_of(config: Config) -> Iterator[SourceTable]:
-    for defined in config.workflows.values():
-        workflow = defined.workflow
+    for parsed in config.workflows.values():
+        workflow = parsed.workflow
         yield from filter(None, (*workflow.watch, *workflow.gather, workflow.forge))

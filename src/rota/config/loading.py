@@ -23,7 +23,7 @@ from rota.config.tables import (
     header,
     title,
 )
-from rota.config.watching import misfits, unknown_leaders
+from rota.config.watching import conflicts, unknown_upstreams
 from rota.config.written_limits import with_written_limits
 from rota.core.paths import Paths
 
@@ -54,13 +54,13 @@ class Loader:
                 for key, checked in self._checked.items()
                 if not (isinstance(checked.value, ParsedWorkflow) and checked.value.timetable)
             }
-        assembly = Assembly(self._paths, last_good, local_zone, self._checked, Locator())
-        config = assembly.assemble(self._files.read())
-        self._checked = assembly.in_force
+        builder = ConfigBuilder(self._paths, last_good, local_zone, self._checked, Locator())
+        config = builder.build(self._files.read())
+        self._checked = builder.in_force
         return with_written_limits(config, str(self._paths.config_file)) if config.problems else config
 
 
-class Assembly:
+class ConfigBuilder:
     """One pass from the files' contents to a `Config`."""
 
     def __init__(
@@ -81,9 +81,9 @@ class Assembly:
         self._referable: set[TableKey] = set()  # All but the workflows, which are many.
         self._problems: list[Problem] = []
         self._kept: list[RawTable] = []
-        self._fitting = CrossChecker(paths)
+        self._cross_checker = CrossChecker(paths)
 
-    def assemble(self, files: Mapping[str, Document | Problem]) -> Config:
+    def build(self, files: Mapping[str, Document | Problem]) -> Config:
         written = self._gather(files)
         for kind in KINDS:
             for table in self._within_limit(written[kind]):
@@ -91,7 +91,7 @@ class Assembly:
             for problem in self._problems:
                 if problem.kind == kind and problem.name is not None:
                     self._keep((kind, problem.name))
-        self._fit_together()
+        self._resolve_conflicts()
         # Only now, so that a table that was deleted cannot make a new reference to it valid.
         for table in self._kept:
             for _, needed in references(table):
@@ -106,16 +106,16 @@ class Assembly:
             for key, table in self._last_good.items():
                 if table.file in broken or os.path.dirname(table.file) in broken:
                     self._keep(key)
-        twins = []
+        duplicates = []
         for document in files.values():
             if isinstance(document, Document):
-                self._problems += map(self._locator.locate, document.faults)
+                self._problems += map(self._locator.locate, document.errors)
                 for table in document.tables:
-                    if twin := self._place(table, written[table.kind]):
-                        twins.append(twin)
-        for twin in twins:
-            kept = self.in_force.get((twin.kind, twin.name))
-            self._report_twin(twin, kept.table if kept else written[twin.kind][twin.name])
+                    if duplicate := self._place(table, written[table.kind]):
+                        duplicates.append(duplicate)
+        for duplicate in duplicates:
+            kept = self.in_force.get((duplicate.kind, duplicate.name))
+            self._report_duplicate(duplicate, kept.table if kept else written[duplicate.kind][duplicate.name])
         return written
 
     def _place(self, table: RawTable, others: dict[str, RawTable]) -> RawTable | None:
@@ -131,10 +131,10 @@ class Assembly:
             return first
         return table
 
-    def _report_twin(self, twin: RawTable, winner: RawTable) -> None:
+    def _report_duplicate(self, duplicate: RawTable, winner: RawTable) -> None:
         line = self._locator.line(winner.file, header(winner.kind, winner.name))
         reason = f"It is already defined at {winner.file}:{line}. Rename or remove one of them."
-        self._report(DocumentError.of(twin, None, f"{title(twin.kind, twin.name)}: {reason}"))
+        self._report(DocumentError.of(duplicate, None, f"{title(duplicate.kind, duplicate.name)}: {reason}"))
 
     def _within_limit(self, tables: dict[str, RawTable]) -> list[RawTable]:
         if len(tables) <= MOST_WORKFLOWS:
@@ -147,16 +147,16 @@ class Assembly:
     def _admit(self, table: RawTable) -> None:
         try:
             checked = self._check(table)
-            check_references(table, self._referable, self._fitting.settings)
+            check_references(table, self._referable, self._cross_checker.settings)
             if table.kind == "settings":  # An overall cap stays in force even if some model does not fit it.
                 self._put_in_force(checked)
-            self._fitting.check(table, checked.value)
+            self._cross_checker.check(table, checked.value)
         except BadTable as error:
             self._report(DocumentError.of(table, error.key, str(error), error.within))
         else:
             self._put_in_force(checked)
 
-    def _fit_together(self) -> None:
+    def _resolve_conflicts(self) -> None:
         """Last good versions are judged too: a change elsewhere can put a stranger's text in front of one."""
         fell_back = {table.name for table in self._kept if table.kind == "workflow"}
         staying = {name for kind, name in self._last_good if kind == "workflow"}
@@ -166,12 +166,12 @@ class Assembly:
                 for (_, name), (_, value) in self.in_force.items()
                 if isinstance(value, ParsedWorkflow)
             }
-            errors = misfits(workflows, self._fitting.settings, self._fitting.agents)
-            leaderless = unknown_leaders(workflows, staying)
-            errors |= {name: error for name, error in leaderless.items() if name not in fell_back}
+            errors = conflicts(workflows, self._cross_checker.settings, self._cross_checker.agents)
+            orphaned = unknown_upstreams(workflows, staying)
+            errors |= {name: error for name, error in orphaned.items() if name not in fell_back}
             if not errors:
                 return
-            # An edit gives way first, which may be all that the others need.
+            # An edited workflow falls back first, which may be all that the others need.
             edited = [
                 name for name in errors if workflows[name].table != self._last_good.get(("workflow", name))
             ]
@@ -186,7 +186,7 @@ class Assembly:
         self.in_force[checked.table.kind, checked.table.name] = checked
         if checked.table.kind != "workflow":
             self._referable.add((checked.table.kind, checked.table.name))
-        self._fitting.learn(checked.table.name, checked.value)
+        self._cross_checker.learn(checked.table.name, checked.value)
 
     def _keep(self, key: TableKey) -> None:
         """Fall back on the last good version."""
@@ -205,8 +205,8 @@ class Assembly:
             return before
         return Checked(table, check_table(table, self._zone))
 
-    def _report(self, fault: DocumentError) -> None:
-        self._problems.append(self._locator.locate(fault))
+    def _report(self, error: DocumentError) -> None:
+        self._problems.append(self._locator.locate(error))
 
     def _config(self) -> Config:
         values: dict[str, dict[str, Any]] = defaultdict(dict)

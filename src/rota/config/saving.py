@@ -45,7 +45,7 @@ class Original:
         if not target.exists():
             create(target, text)
             return
-        with _refusing(self.path), _staged(target, data) as staged:
+        with _write_errors(self.path), _staged(target, data) as staged:
             status = target.stat()
             with suppress(PermissionError):  # Only root may give a file away.
                 os.chown(staged, status.st_uid, status.st_gid)
@@ -54,13 +54,13 @@ class Original:
             os.replace(staged, target)
 
     def delete(self) -> None:
-        with _refusing(self.path):
+        with _write_errors(self.path):
             self._check_ours_to_change()
             self.path.unlink()
             sync(self.path.parent)
 
     def move(self, new_path: Path) -> None:
-        with _refusing(self.path):
+        with _write_errors(self.path):
             self.path.rename(new_path)
             sync(new_path.parent)
 
@@ -68,7 +68,7 @@ class Original:
         return read_bytes(str(self.path)) if os.path.lexists(self.path) else b""
 
     def _check_ours_to_change(self) -> None:
-        # Replacing a file needs no leave from the file itself, and root needs none at all.
+        # Replacing a file needs no permission on the file itself, and root needs none at all.
         if not (self.path.stat().st_mode & 0o222 and os.access(self.path, os.W_OK)):
             raise Refused(f"{self.path} is read-only. Make it writable, or edit it where it comes from.")
         if self._read() != self._data:
@@ -80,7 +80,7 @@ class Original:
 
 def create(path: Path, text: str) -> None:
     """Private to the person, and never over another file."""
-    with _refusing(path):
+    with _write_errors(path):
         for folder in reversed(path.parents[:2]):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with _staged(path, text.encode()) as staged:
@@ -104,7 +104,7 @@ def _staged(target: Path, data: bytes) -> Iterator[Path]:
 
 
 @contextmanager
-def _refusing(path: Path) -> Iterator[None]:
+def _write_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

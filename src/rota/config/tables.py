@@ -325,12 +325,12 @@ class Config(Struct, frozen=True, dict=True):
     @cached_property
     def files_named(self) -> set[str]:
         """Worked out once, since every agent turn asks."""
-        workflows = [defined.workflow for defined in self.workflows.values()]
+        workflows = [parsed.workflow for parsed in self.workflows.values()]
         return self._files_named(workflows, self.services.values(), self.mcp.values(), self.agents.values())
 
     @cached_property
     def env_files(self) -> set[str]:
-        workflows = [defined.workflow for defined in self.workflows.values()]
+        workflows = [parsed.workflow for parsed in self.workflows.values()]
         return _env_files([*workflows, *self.services.values(), *self.mcp.values(), *self.agents.values()])
 
     def files_obeyed_by(self, work: WorkflowConfig | ServiceConfig) -> set[str]:
@@ -355,8 +355,8 @@ class Config(Struct, frozen=True, dict=True):
         commands |= {(service.command, service.workdir or home) for service in services}
         for workflow in workflows:
             its_servers = [self.mcp[name].command for name in workflow.mcp if name in self.mcp]
-            listers = [source.program for source in workflow.sources]
-            for command in (workflow.command, workflow.precheck, *its_servers, *listers):
+            source_programs = [source.program for source in workflow.sources]
+            for command in (workflow.command, workflow.precheck, *its_servers, *source_programs):
                 commands.add((command, os.path.expanduser(workflow.workdir or "~")))
         # A dotfile manager keeps the config files themselves in some project's folder.
         files |= set(filter(os.path.islink, {table.file for table in self.tables.values()}))
@@ -371,12 +371,12 @@ def reads_outside_text(workflow: WorkflowConfig, others: Mapping[str, ParsedWork
     """A workflow that it follows and that is not among the others counts as outside."""
     seen, sources = set(), list(workflow.sources)
     while sources:
-        leader = sources.pop().follows
-        if leader is None or leader not in others:
+        upstream = sources.pop().follows
+        if upstream is None or upstream not in others:
             return True
-        if leader not in seen:
-            seen.add(leader)
-            sources += others[leader].workflow.sources
+        if upstream not in seen:
+            seen.add(upstream)
+            sources += others[upstream].workflow.sources
     return False
 
 

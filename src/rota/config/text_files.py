@@ -14,6 +14,8 @@ MIB = 1024 * 1024
 LARGEST_CONFIG = 16 * MIB
 LARGEST_PROMPT = MIB
 
+LARGEST_ENV_FILE = MIB
+
 
 class BadFile(Invalid):
     def __init__(self, file: str, line: int, message: str) -> None:
@@ -69,9 +71,6 @@ def read_prompt(workflow: WorkflowConfig) -> str:
     if not prompt.strip():
         raise BadFile(workflow.prompt_file, 1, "The prompt file is empty. Write the prompt in it.")
     return prompt
-
-
-LARGEST_ENV_FILE = MIB
 
 
 def read_env_file(path: str | os.PathLike[str]) -> dict[str, str]:

@@ -16,6 +16,8 @@ from rota.core.hosts import split_host
 from rota.core.text import MOST_SUGGESTIONS, did_you_mean, listed
 from rota.sandbox.policy import reaches_outside
 
+_STRANGER = "A stranger can write what this workflow reads"
+
 
 def private_text(workflow: WorkflowConfig, settings: Settings) -> str | None:
     """What could go out, as the subject of a sentence."""
@@ -52,14 +54,11 @@ def _is_private(entry: str) -> bool:
         return host == "localhost"
 
 
-_STRANGER = "A stranger can write what this workflow reads"
-
-
 def keyed_sources(workflow: WorkflowConfig) -> list[tuple[str, SourceTable]]:
     return [("watch", each) for each in workflow.watch] + [("gather", each) for each in workflow.gather]
 
 
-def leaders_of(workflow: WorkflowConfig) -> dict[str, str]:
+def upstreams_of(workflow: WorkflowConfig) -> dict[str, str]:
     """Each workflow that it follows, and the key that names it."""
     return {source.follows: key for key, source in keyed_sources(workflow) if source.follows}
 
@@ -72,22 +71,24 @@ def check_watching(table: RawTable, workflow: WorkflowConfig) -> None:
     if "then" in table.keys:
         _check_then(table, workflow)
     if workflow.without_asking:
-        _check_unasked(table, workflow)
+        _check_without_asking(table, workflow)
 
 
-def unknown_leaders(workflows: Mapping[str, ParsedWorkflow], staying: Container[str]) -> dict[str, BadTable]:
-    """Unless some version of it is `staying`, one takes its followers along: a chain falls in one pass."""
+def unknown_upstreams(
+    workflows: Mapping[str, ParsedWorkflow], staying: Container[str]
+) -> dict[str, BadTable]:
+    """A workflow that fails here fails its followers too, unless a version of it is `staying`."""
     followers: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    for name, defined in workflows.items():
-        for leader, key in leaders_of(defined.workflow).items() if defined.workflow.sources else ():
-            followers[leader].append((name, key))
+    for name, parsed in workflows.items():
+        for upstream, key in upstreams_of(parsed.workflow).items() if parsed.workflow.sources else ():
+            followers[upstream].append((name, key))
     errors: dict[str, BadTable] = {}
-    missing = [leader for leader in followers if leader not in workflows]
-    for leader in missing:  # It grows on the way.
-        may_be_misspelt = leader not in workflows and len(errors) < MOST_SUGGESTIONS
-        near = did_you_mean(leader, workflows) if may_be_misspelt else ""
-        reason = f"There is no valid workflow called {leader!r} to follow.{near}"
-        for name, key in followers[leader]:
+    missing = [upstream for upstream in followers if upstream not in workflows]
+    for upstream in missing:  # It grows on the way.
+        may_be_misspelt = upstream not in workflows and len(errors) < MOST_SUGGESTIONS
+        near = did_you_mean(upstream, workflows) if may_be_misspelt else ""
+        reason = f"There is no valid workflow called {upstream!r} to follow.{near}"
+        for name, key in followers[upstream]:
             if name not in errors and name not in staying:
                 missing.append(name)
             errors.setdefault(
@@ -96,40 +97,38 @@ def unknown_leaders(workflows: Mapping[str, ParsedWorkflow], staying: Container[
     return errors
 
 
-def misfits(
+def conflicts(
     workflows: Mapping[str, ParsedWorkflow], settings: Settings, agents: Mapping[str, AgentTable]
 ) -> dict[str, BadTable]:
     """The workflows that may not be in force beside the others, even as a last good version."""
     involved = {
         name: each for name, each in workflows.items() if each.workflow.sources or each.workflow.forge
     }
-    errors = _circle(involved)
-    for name, defined in involved.items():
-        agent = settings.outside_agent(defined.workflow)
-        found = _too_trusting(defined.workflow, agent, agents)
-        if agent and defined.workflow.without_asking:
+    errors = _cycle_errors(involved)
+    for name, parsed in involved.items():
+        agent = settings.outside_agent(parsed.workflow)
+        found = _too_trusting(parsed.workflow, agent, agents)
+        if agent and parsed.workflow.without_asking:
             reason = f"{agent} can read all your files, and could put them in what goes out."
-            errors[name] = BadTable(
-                defined.table, "without_asking", f"{reason} Remove it, or use {BUILT_IN}."
-            )
-        elif defined.workflow.without_asking and (what := private_text(defined.workflow, settings)):
+            errors[name] = BadTable(parsed.table, "without_asking", f"{reason} Remove it, or use {BUILT_IN}.")
+        elif parsed.workflow.without_asking and (what := private_text(parsed.workflow, settings)):
             reason = f"{what} could go out with nobody having looked. Remove one of the two."
-            errors[name] = BadTable(defined.table, "without_asking", reason)
-        elif found and reads_outside_text(defined.workflow, workflows):
-            errors[name] = BadTable(defined.table, *found)
+            errors[name] = BadTable(parsed.table, "without_asking", reason)
+        elif found and reads_outside_text(parsed.workflow, workflows):
+            errors[name] = BadTable(parsed.table, *found)
     return errors
 
 
-def _circle(workflows: Mapping[str, ParsedWorkflow]) -> dict[str, BadTable]:
-    leaders = {name: leaders_of(defined.workflow) for name, defined in workflows.items()}
+def _cycle_errors(workflows: Mapping[str, ParsedWorkflow]) -> dict[str, BadTable]:
+    upstreams = {name: upstreams_of(parsed.workflow) for name, parsed in workflows.items()}
     try:
-        TopologicalSorter(leaders).prepare()
+        TopologicalSorter(upstreams).prepare()
     except CycleError as error:
-        circle = error.args[1][::-1]
-        reason = f"It would start itself for ever: {' follows '.join(circle[:12])}. Break the circle."
+        cycle = error.args[1][::-1]
+        reason = f"It would start itself for ever: {' follows '.join(cycle[:12])}. Break the circle."
         return {
-            name: BadTable(workflows[name].table, leaders[name][leader], reason)
-            for name, leader in pairwise(circle)
+            name: BadTable(workflows[name].table, upstreams[name][upstream], reason)
+            for name, upstream in pairwise(cycle)
         }
     return {}
 
@@ -198,7 +197,7 @@ def _check_then(table: RawTable, workflow: WorkflowConfig) -> None:
         raise BadTable(table, "forge", f"It applies only with then = {names}. Remove it, or set that.")
 
 
-def _check_unasked(table: RawTable, workflow: WorkflowConfig) -> None:
+def _check_without_asking(table: RawTable, workflow: WorkflowConfig) -> None:
     if workflow.then == "keep":
         reason = 'Nothing goes out with then = "keep". Remove it, or change that.'
     elif workflow.runs_go_to == "task":

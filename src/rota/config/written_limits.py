@@ -27,7 +27,7 @@ UNREADABLE = 1e-9
 """Takes the place of a cap that cannot be read. Nothing fits under it."""
 
 Limited = TypeVar("Limited", Settings, WorkflowConfig)
-_Setting = tuple[tuple[str, ...], Any]  # A key's whole path, and its value, or None if that is not TOML.
+_WrittenValue = tuple[tuple[str, ...], Any]  # A key's whole path, and its value, or None if that is not TOML.
 
 _LIMITS = ("day_cost", "run_cost", "limits", "timeout", "max_agents", "max_events")
 _STOPPED = "A cap or limit cannot be read, so no agent works under it until this is corrected."
@@ -48,7 +48,7 @@ def with_written_limits(config: Config, main_file: str) -> Config:
                 continue
             names = [name] if kind == "workflow" and name in workflows else []
             if kind == "model" and name in models:
-                models[name] = _dearer(models[name], key, value)
+                models[name] = _with_higher_price(models[name], key, value)
             # A line that is added at the end of a file falls under whichever heading is last.
             if kind == "settings" or (kind in KINDS and kind != "workflow" and len(key) == 1):
                 settings = _stricter(settings, key, value)
@@ -72,14 +72,14 @@ def _noted(problem: Problem, stopped: set[tuple[str, str | None]]) -> Problem:
     return problem
 
 
-def _settings_in(file: str) -> list[_Setting]:
+def _settings_in(file: str) -> list[_WrittenValue]:
     text = read_bytes(file).decode("utf-8-sig", errors="replace")
     with suppress(BadFile):
         return list(_leaves((), parse_toml(file, text)))
     return list(_line_by_line(file, text))
 
 
-def _line_by_line(file: str, text: str) -> Iterator[_Setting]:
+def _line_by_line(file: str, text: str) -> Iterator[_WrittenValue]:
     header: tuple[str, ...] = ()
     for line in text.splitlines():
         if found := re.match(r"\s*\[+([^\]#]*)", line):
@@ -95,7 +95,7 @@ def _parts(dotted: str) -> tuple[str, ...]:
     return tuple(part.strip("\"'") for part in re.findall(r""""[^"]*"|'[^']*'|[\w-]+""", dotted))
 
 
-def _leaves(path: tuple[str, ...], value: Any) -> Iterator[_Setting]:
+def _leaves(path: tuple[str, ...], value: Any) -> Iterator[_WrittenValue]:
     if isinstance(value, dict):
         for key, item in value.items():
             yield from _leaves((*path, key), item)
@@ -133,7 +133,7 @@ def _stricter(table: Limited, path: tuple[str, ...], value: Any) -> Limited:
         )  # The others always have a value.
 
 
-def _dearer(model: ModelTable, path: tuple[str, ...], value: Any) -> ModelTable:
+def _with_higher_price(model: ModelTable, path: tuple[str, ...], value: Any) -> ModelTable:
     if model.price and len(path) == 2 and _meant(path[0], fields_of(ModelTable)) == "price":
         rates = structs.asdict(model.price)
         rate = _meant(path[1], rates)

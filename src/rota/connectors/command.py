@@ -79,15 +79,15 @@ class CommandSource(Source[CommandConnector]):
 
         cancel, output, errors = CancelToken(), bytearray(), Tail(64 * 1024)
 
-        def hear(chunk: bytes) -> None:
+        def on_output(chunk: bytes) -> None:
             if len(output) + len(chunk) > LARGEST_OUTPUT:
                 cancel(_TOO_MUCH)
             else:
                 output.extend(chunk)
 
-        told = bytearray()
-        async with self.context.launching(self.settings.command, told.extend) as launch:
-            child = self.context.spawner.start(launch, hear, errors.add)
+        sandbox_note = bytearray()
+        async with self.context.launching(self.settings.command, sandbox_note.extend) as launch:
+            child = self.context.spawner.start(launch, on_output, errors.add)
             try:
                 with cancel.through(child.stop), cancel.after(self.context.clock, MINUTE, TIMED_OUT):
                     code = await child.wait()
@@ -101,9 +101,9 @@ class CommandSource(Source[CommandConnector]):
                 f"{self._program} printed more than {LARGEST_OUTPUT >> 20} MiB. Have it list less."
             )
         if code:
-            last_words = errors.last_line(Redactor(self.context.keychain.secrets()).text)
-            said = f"{one_line(last_words, 2000)} {one_line(told.decode(errors='replace'), 1000)}"
-            raise RotaError(f"{self._program} exited with code {code}. {said}".strip())
+            last_line = errors.last_line(Redactor(self.context.keychain.secrets()).text)
+            detail = f"{one_line(last_line, 2000)} {one_line(sandbox_note.decode(errors='replace'), 1000)}"
+            raise RotaError(f"{self._program} exited with code {code}. {detail}".strip())
         return bytes(output)
 
     def _items(self, output: bytes) -> list[Item]:

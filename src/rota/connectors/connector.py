@@ -60,11 +60,11 @@ class Action(ABC, Generic[Opened]):
         """The workflow's key that is wrong and why, given those of its tables that this would go to."""
 
     @abstractmethod
-    async def post(self, source: Opened, letter: OutgoingItem) -> str:
-        """Return where it can be seen. Raise `Unclear` unless it surely did or did not arrive."""
+    async def post(self, source: Opened, outgoing: OutgoingItem) -> str:
+        """Return where it can be seen. Raise `UnknownResult` unless it surely did or did not arrive."""
 
     @abstractmethod
-    async def find(self, source: Opened, letter: OutgoingItem) -> str | None:
+    async def find(self, source: Opened, outgoing: OutgoingItem) -> str | None:
         """Where an earlier attempt left it, if one did. Only our own account's marker counts."""
 
 

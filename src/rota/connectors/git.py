@@ -14,7 +14,7 @@ from rota.core.fields import Field
 if TYPE_CHECKING:
     from rota.system.git.commands import Git
 
-PATIENCE = 180
+TIMEOUT = 180
 LONGEST_MESSAGE = 64 * 1024
 LONGEST_PATHS = 1024 * 1024
 
@@ -79,14 +79,14 @@ class GitSource(Source[GitConnector]):
     async def check(self, cursor: dict[str, Any] | None) -> Listing:
         import asyncio
 
-        look = self._look_afar if _is_url(self.settings.repo) else self._look_here
-        item = await asyncio.to_thread(look, (cursor or {}).get("commit"))
+        check = self._check_remote if _is_url(self.settings.repo) else self._check_local
+        item = await asyncio.to_thread(check, (cursor or {}).get("commit"))
         return Listing([item], {"commit": item.version}) if item else Listing([], cursor or {})
 
-    def _look_here(self, seen: str | None) -> Item | None:
+    def _check_local(self, seen: str | None) -> Item | None:
         from rota.system.git.commands import Git
 
-        git, branch = Git(self.settings.repo, _LOCAL, timeout=PATIENCE), self.settings.branch
+        git, branch = Git(self.settings.repo, _LOCAL, timeout=TIMEOUT), self.settings.branch
         if missing := self.settings.warning():
             raise NotFound(missing)
         git("rev-parse", "--git-dir")
@@ -97,13 +97,13 @@ class GitSource(Source[GitConnector]):
             return None
         return _item(git, branch or git.find("symbolic-ref", "--short", "HEAD") or "HEAD", commit, seen)
 
-    def _look_afar(self, seen: str | None) -> Item | None:
+    def _check_remote(self, seen: str | None) -> Item | None:
         from tempfile import TemporaryDirectory
 
         from rota.system.git.commands import Git
 
         url, branch = self.settings.repo, self.settings.branch
-        outside, ref = Git("/", _REMOTE, timeout=PATIENCE), f"refs/heads/{branch}" if branch else "HEAD"
+        outside, ref = Git("/", _REMOTE, timeout=TIMEOUT), f"refs/heads/{branch}" if branch else "HEAD"
         tips = dict(line.split("\t")[::-1] for line in outside("ls-remote", "--", url, ref).splitlines())
         if ref not in tips and branch:
             raise self._no_branch()
@@ -135,8 +135,8 @@ def _item(git: "Git", branch: str, commit: str, seen: str | None) -> Item:
     """Its paths are all that changed since the commit last seen, however many commits came between."""
     from rota.system.git.commands import readable
 
-    said, _ = git.first(LONGEST_MESSAGE, "rev-list", "-1", "--format=%an <%ae>%n%s%n%B", commit, "--")
-    _, author, title, body = (said.decode(errors="replace") + "\n\n").split("\n", 3)
+    output, _ = git.first(LONGEST_MESSAGE, "rev-list", "-1", "--format=%an <%ae>%n%s%n%B", commit, "--")
+    _, author, title, body = (output.decode(errors="replace") + "\n\n").split("\n", 3)
     bases = [seen, f"{commit}^"] if seen else [f"{commit}^"]
     base = next((each for each in bases if git.find("cat-file", "-e", each) is not None), "--root")
     names, _ = git.first(

@@ -13,7 +13,7 @@ _ESCAPE = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2}))", r
 
 
 def decode_object(text: str) -> dict[str, Any]:
-    """An error's words go on from a subject, such as "Line 3"."""
+    """An error's message continues from a subject, such as "Line 3"."""
     check_nesting(text)
     # JavaScript prints such a half when it cuts text inside an emoji, and msgspec refuses it.
     text = _ESCAPE.sub(lambda escape: "\ufffd" if escape[1] else escape[0], text)

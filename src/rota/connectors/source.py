@@ -55,7 +55,7 @@ class Listing(NamedTuple):
 
 
 class FetchedItem(NamedTuple):
-    item: Item  # With whatever only a full reading tells, such as whom to answer.
+    item: Item  # With whatever only a full fetch tells, such as whom to answer.
     attachments: tuple[Attachment, ...]
     head: Head | None = None
     files: Mapping[str, bytes] = {}  # For ROTA_IN, under names that no stranger chose.
@@ -75,13 +75,13 @@ class OutgoingItem(NamedTuple):
 
 
 class Throttled(RotaError):
-    def __init__(self, words: str, seconds: float) -> None:
-        super().__init__(words)
+    def __init__(self, message: str, seconds: float) -> None:
+        super().__init__(message)
         self.seconds = seconds
 
 
 class UnknownResult(RotaError):
-    """A letter may or may not have arrived."""
+    """An outgoing item may or may not have arrived."""
 
 
 class SourceContext(NamedTuple):
@@ -93,12 +93,12 @@ class SourceContext(NamedTuple):
     store: Store
     workflow: int
     cache: Path  # The workflow's own, which may not exist yet and may be emptied at any time.
-    # How to start a program, given who hears whether it is sandboxed. It reads `env_file`.
+    # How to start a program, given a listener for the sandbox's note. It reads `env_file`.
     launching: Callable[[Sequence[str], Listener], AbstractAsyncContextManager[Launch]]
 
 
 class Source(ABC, Generic[Settings]):
-    """Made afresh for each use. It never blocks the loop, and raises `RotaError` with the way out."""
+    """Made afresh for each use. It never blocks the loop, and raises `RotaError` with a fix."""
 
     # A version is a state, to which an item can return. Otherwise each happens once, as a thread's mails do.
     versions_recur: ClassVar[bool] = True
@@ -122,16 +122,16 @@ class Source(ABC, Generic[Settings]):
         """Called as its run starts, and so only for what is new and passed the filters."""
         return FetchedItem(item, (Attachment(item.title or item.id, as_text(item)),))
 
-    async def post(self, letter: OutgoingItem) -> str:
+    async def post(self, outgoing: OutgoingItem) -> str:
         for action in self.settings.actions:
-            if action.name == letter.kind:
-                return await action.post(self, letter)
-        raise Refused(f"This source takes no {letter.kind}.")
+            if action.name == outgoing.kind:
+                return await action.post(self, outgoing)
+        raise Refused(f"This source takes no {outgoing.kind}.")
 
-    async def find(self, letter: OutgoingItem) -> str | None:
+    async def find(self, outgoing: OutgoingItem) -> str | None:
         for action in self.settings.actions:
-            if action.name == letter.kind:
-                return await action.find(self, letter)
+            if action.name == outgoing.kind:
+                return await action.find(self, outgoing)
         return None
 
 

@@ -57,22 +57,22 @@ class ChainSource(Source[Chain]):
         from rota.store.rows import NO_END
 
         db, name = self.context.store.db, self.settings.name
-        leader = workflows.named(db, name)
-        if leader is None:
+        upstream = workflows.named(db, name)
+        if upstream is None:
             raise NotFound(f"There is no workflow called {name!r} to follow. Correct the name.")
-        is_another = cursor is not None and cursor.get("leader", leader.id) != leader.id
+        is_another = cursor is not None and cursor.get("leader", upstream.id) != upstream.id
         cursor = None if is_another else cursor
         # Runs end in any order, so the cursor stays below each that is still open.
-        below_open = [run.id - 1 for run in runs.still_open(db, leader.id)]
-        latest = runs.newest(db, leader.id, limit=PAGE, before=NO_END)
+        below_open = [run.id - 1 for run in runs.still_open(db, upstream.id)]
+        latest = runs.newest(db, upstream.id, limit=PAGE, before=NO_END)
         start = cursor["after"] if cursor else min([*below_open, latest[-1].id - 1 if latest else 0])
         while latest and latest[-1].id > start:
-            if not (older := runs.newest(db, leader.id, limit=PAGE, before=latest[-1].id)):
+            if not (older := runs.newest(db, upstream.id, limit=PAGE, before=latest[-1].id)):
                 break
             latest += older
         found = [run for run in latest if run.id > start]
         items = [self._item(run) for run in _last_attempts(found) if run.outcome in _WANTED[self.settings.on]]
-        position = {"leader": leader.id, "after": min([*below_open, found[0].id if found else start])}
+        position = {"leader": upstream.id, "after": min([*below_open, found[0].id if found else start])}
         return Listing(items, position, frozenset(item.id for item in items if is_another))
 
     async def read(self, item: Item, *, check_out: bool) -> FetchedItem:
@@ -90,8 +90,8 @@ class ChainSource(Source[Chain]):
             files = await self._output(run)
             shown = "log" if "log" in files else "stdout"
             body = await asyncio.to_thread(_excerpt, files[shown], shown)
-        reading = await super().read(structs.replace(item, body=body or item.body), check_out=check_out)
-        return reading._replace(files=files)
+        fetched = await super().read(structs.replace(item, body=body or item.body), check_out=check_out)
+        return fetched._replace(files=files)
 
     def _item(self, run: "Run") -> Item:
         name, outcome = self.settings.name, run.outcome.value

@@ -37,7 +37,7 @@ class CancelToken:
             self._stops.remove(stop)
 
     async def cancelling(self, work: Coroutine[Any, Any, T]) -> T | None:
-        """For work that is safe to cancel. None means that it was halted."""
+        """For work that is safe to cancel. None means that it was cancelled."""
         task = asyncio.create_task(work)
         try:
             with self.through(task.cancel):
@@ -47,13 +47,13 @@ class CancelToken:
         return None if task.cancelled() else task.result()
 
     async def wait(self, signal: Signal, holds: Callable[[], object]) -> None:
-        """Return once it holds, or on a halt."""
+        """Return once it holds, or on cancellation."""
         with self.through(signal.send):
             await signal.until(lambda: self.ending or holds())
 
     @contextmanager
     def after(self, clock: Clock, seconds: float | None, ending: RunResult) -> Iterator[None]:
-        """Halt if what happens inside takes longer than this."""
+        """Cancel if what happens inside takes longer than this."""
         timer = None if seconds is None else clock.call_later(max(seconds, 0), lambda: self(ending))
         try:
             yield

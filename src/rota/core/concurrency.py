@@ -19,29 +19,34 @@ from rota.core.clock import Clock
 
 log = logging.getLogger(__name__)
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
+SHUTDOWN_GRACE = 5  # Seconds: enough for a write or a merge to end, and not long to wait for a hung server.
+
 
 class Background:
-    """Keeps them alive, reports their surprises, and ends them together."""
+    """Holds background tasks, logs their unexpected errors, and ends them together."""
 
     def __init__(self) -> None:
-        self._going: set[asyncio.Task[Any]] = set()
+        self._tasks: set[asyncio.Task[Any]] = set()
 
     def start(self, coroutine: Coroutine[Any, Any, object]) -> None:
         task = asyncio.create_task(coroutine)
-        self._going.add(task)
+        self._tasks.add(task)
         task.add_done_callback(self._forget)
 
     async def finish(self) -> None:
-        while self._going:
-            await asyncio.wait(self._going)
+        while self._tasks:
+            await asyncio.wait(self._tasks)
 
     async def cancel(self) -> None:
-        for task in self._going:
+        for task in self._tasks:
             task.cancel()
         await self.finish()
 
     def _forget(self, task: asyncio.Task[Any]) -> None:
-        self._going.discard(task)
+        self._tasks.discard(task)
         if not task.cancelled() and task.exception():
             log.error("Unexpected error", exc_info=task.exception())
 
@@ -56,12 +61,6 @@ async def first_to_end(*coroutines: Coroutine[Any, Any, object]) -> None:
             task.cancel()
     for error in list(filter(None, (task.exception() for task in done))):
         raise error
-
-
-P = ParamSpec("P")
-T = TypeVar("T")
-
-SHUTDOWN_GRACE = 5  # Seconds: enough for a write or a merge to end, and not long to wait for a hung server.
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
@@ -103,12 +102,12 @@ class Pacer:
 
     def __init__(self, clock: Clock, at_once: int, longest: float) -> None:
         self._clock, self._longest = clock, longest
-        self._places = asyncio.Semaphore(at_once)  # noqa: TID251
+        self._slots = asyncio.Semaphore(at_once)  # noqa: TID251
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
-        await self._places.acquire()
-        with ExitStack() as place:
-            place.callback(self._places.release)
-            place.callback(self._clock.call_later(self._longest, place.close).cancel)
+        await self._slots.acquire()
+        with ExitStack() as slot:
+            slot.callback(self._slots.release)
+            slot.callback(self._clock.call_later(self._longest, slot.close).cancel)
             yield

@@ -1,4 +1,4 @@
-"""Failures that a person can act on. The message names the cause and the way out."""
+"""Failures that a person can act on. The message names the cause and how to fix it."""
 
 
 class RotaError(Exception):

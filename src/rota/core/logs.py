@@ -8,20 +8,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
+LARGEST_LOG = 1024 * 1024
+
 
 def start_logging(handler: logging.Handler) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S", handlers=[handler])
     logging.getLogger("rota").setLevel(logging.INFO)
 
 
-LARGEST_LOG = 1024 * 1024
-
-
 def keep_a_log(file: Path) -> None:
-    start_logging(_Bounded(file))
+    start_logging(_RotatingHandler(file))
 
 
-class _Bounded(logging.StreamHandler[TextIO]):
+class _RotatingHandler(logging.StreamHandler[TextIO]):
     """Where standard error is that file, its older lines move to a second one, in place of the oldest."""
 
     def __init__(self, file: Path) -> None:
@@ -32,10 +31,10 @@ class _Bounded(logging.StreamHandler[TextIO]):
         with suppress(OSError):
             written = os.fstat(sys.stderr.fileno())
             if written.st_size > LARGEST_LOG and os.path.samestat(written, self._file.stat()):
-                self._turn_over()
+                self._rotate()
         super().emit(record)
 
-    def _turn_over(self) -> None:
+    def _rotate(self) -> None:
         """By copying, not renaming, because a login item that stands by appends to the same file."""
         older = self._file.with_suffix(".log.1")
         older.touch(0o600)

@@ -1,4 +1,4 @@
-"""Hiding secrets in whole texts and in output that arrives piece by piece.
+"""Recognising secrets, and hiding them in whole texts and in output that arrives piece by piece.
 
 A known value is hidden entirely. A key recognised only by its shape keeps its public label
 (`ghp_[redacted]`), so a typed `s` or a spinner's `-` never has to wait to see what follows it.
@@ -36,6 +36,17 @@ _PART = (
 )
 _UNPRONOUNCEABLE = r"(?i)[^aeiouy0-9]{6}"
 
+REDACTED = "[redacted]"
+
+_MARK = REDACTED.encode()
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))  # In UTF-8, each other byte begins a character.
+_LONGEST_LABEL = 96
+_KEY_LINE = rb"[A-Za-z0-9/][A-Za-z0-9+/=]{15,}"  # A + before it may be a diff's.
+_MOST_KEY_LINES = 2000  # Each costs a pass over the text.
+_TOKEN = "[secret:"
+_SWITCHES = frozenset({"true", "false", "yes", "off", "none"})
+_WORDS = re.compile(rb"(?:(?:[a-z]{1,14}|[0-9]{1,4})(?:[-_]+|$))+")  # As in the CSS class sk-fading-circle.
+
 
 def is_secret_name(name: str) -> bool:
     return bool(re.search(_SECRET_NAME, name.upper()))
@@ -52,18 +63,6 @@ def is_ordinary(name: str, value: str) -> bool:
     is_dotted_number = re.fullmatch(r"[0-9.]+", value)
     parts = filter(None, re.split(r"[-_./:,~]", value)) if is_place or is_dotted_number else [value]
     return all(re.fullmatch(_PART, part) and not re.search(_UNPRONOUNCEABLE, part) for part in parts)
-
-
-REDACTED = "[redacted]"
-
-_MARK = REDACTED.encode()
-_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))  # In UTF-8, each other byte begins a character.
-_LONGEST_LABEL = 96
-_KEY_LINE = rb"[A-Za-z0-9/][A-Za-z0-9+/=]{15,}"  # A + before it may be a diff's.
-_MOST_KEY_LINES = 2000  # Each costs a pass over the text.
-_TOKEN = "[secret:"
-_SWITCHES = frozenset({"true", "false", "yes", "off", "none"})
-_WORDS = re.compile(rb"(?:(?:[a-z]{1,14}|[0-9]{1,4})(?:[-_]+|$))+")  # As in the CSS class sk-fading-circle.
 
 
 class Redactor:

@@ -37,7 +37,7 @@ class Cron(Pattern):
     def sentence(self) -> str:
         from cronsim.explain import explain
 
-        minute, hour, day, month, weekday = map(_plainly, self.expression.split())
+        minute, hour, day, month, weekday = map(_normalize, self.expression.split())
         # cronsim words "0 0 1-31 * mon" as Mondays, though it names every day.
         day, weekday = day if self.days.dates else "*", weekday if self.days.weekdays else "*"
         words = explain(f"{minute} {hour} {day} {month} {weekday}")
@@ -110,13 +110,13 @@ def _read_field(field: str, text: str) -> set[Any]:
     from cronsim.cronsim import CronSimError, Field
 
     try:
-        return Field[field].parse(_plainly(text))
+        return Field[field].parse(_normalize(text))
     except CronSimError:
         name, allowed = _FIELDS[field]
         raise TimetableError(f"{quoted(text)} is not a cron {name}. Write {allowed}.") from None
 
 
-def _plainly(text: str) -> str:
+def _normalize(text: str) -> str:
     """Respell what other crons accept and cronsim does not: `?`, full names, and ranges up to Sunday."""
     if text.isdigit() or text == "*":
         return text

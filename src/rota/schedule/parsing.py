@@ -69,15 +69,15 @@ def _parse(
         elif _LOOKS_LIKE_CRON.match(text):
             patterns.append(read_cron(text))
         else:
-            reading = read_words(text)
-            if reading.rule:
-                patterns.append(reading.rule)
-                if len(texts) > 1 and (reading.starts or reading.until):
+            parsed = read_words(text)
+            if parsed.rule:
+                patterns.append(parsed.rule)
+                if len(texts) > 1 and (parsed.starts or parsed.until):
                     raise TimetableError(
                         "A first minute or last day holds for all of a workflow's schedules. "
                         f"Move it from {quoted(text)} to the key 'starts' or 'until'."
                     )
-            first, last = _agree(first, reading.starts, "starts"), _agree(last, reading.until, "until")
+            first, last = _agree(first, parsed.starts, "starts"), _agree(last, parsed.until, "until")
     if len(periods) > MOST_PERIODS:
         raise TimetableError(f"A workflow has at most {MOST_PERIODS} @every schedules. Split it in two.")
     timetable = Timetable(
@@ -170,10 +170,10 @@ def _read_last_day(until: str) -> date:
     return day
 
 
-def _agree(known: Bound | None, said: Bound | None, key: Key) -> Bound | None:
-    if known and said and known != said:
-        raise TimetableError(f"{key} is given twice, as {known} and as {said}. Remove one of them.", key)
-    return known or said
+def _agree(known: Bound | None, in_rule: Bound | None, key: Key) -> Bound | None:
+    if known and in_rule and known != in_rule:
+        raise TimetableError(f"{key} is given twice, as {known} and as {in_rule}. Remove one of them.", key)
+    return known or in_rule
 
 
 def _settle_offset(starts: datetime, zone: ZoneInfo | None) -> datetime:

@@ -10,7 +10,7 @@ from enum import StrEnum
 from zoneinfo import ZoneInfo
 
 from rota.schedule.days import DAY_MINUTES, Days, lowest_bit
-from rota.schedule.zones import stretches
+from rota.schedule.zones import offset_spans
 
 _DAY_BYTES = DAY_MINUTES // 8
 _EMPTY_DAY = bytes(_DAY_BYTES)
@@ -65,10 +65,14 @@ class Pattern(ABC):
 
         def read_clock(first: int, stop: int, offset: int) -> int:
             first, stop = max(first, start), min(stop, end)
-            return self._on_the_wall(first + offset, stop - first) << (first - start) if first < stop else 0
+            return (
+                self._wall_clock_minutes(first + offset, stop - first) << (first - start)
+                if first < stop
+                else 0
+            )
 
         due = 0
-        for change, next_change, offset, jump in stretches(zone, start):
+        for change, next_change, offset, jump in offset_spans(zone, start):
             if next_change <= start or change >= end:
                 continue
             repeated = -jump if jump < 0 and self.kind is not PatternKind.HOURLY else 0
@@ -81,12 +85,12 @@ class Pattern(ABC):
             elif (
                 self.kind is PatternKind.RULE
                 and change >= start
-                and self._on_the_wall(change + old_offset, jump)
+                and self._wall_clock_minutes(change + old_offset, jump)
             ):
                 due |= 1 << (change - start)
         return due
 
-    def _on_the_wall(self, start: int, length: int) -> int:
+    def _wall_clock_minutes(self, start: int, length: int) -> int:
         """The named minutes among these, on a clock that never changes."""
         first_day, into_day = divmod(start, DAY_MINUTES)
         named = self.days.among(first_day, (into_day + length - 1) // DAY_MINUTES + 1)

@@ -1,6 +1,6 @@
 """One workflow's schedules taken together, and their normal form.
 
-It is stored, and a workflow whose normal form changes starts afresh. So what this writes must never change.
+The normal form is stored, and a workflow whose normal form changes starts afresh. So it must never change.
 """
 
 from __future__ import annotations
@@ -20,9 +20,26 @@ from rota.schedule.errors import TimetableError
 from rota.schedule.pattern import Pattern, PatternKind, comb
 from rota.schedule.zones import SPAN, first_second
 
+if TYPE_CHECKING:  # The clock loads asyncio, which `rota next` has no time for.
+    from rota.core.clock import Instant
+
+_HOUR = (1 << 60) - 1
+_MARKS = {LAST: "L", LAST_WEEKDAY: "LW"}
+
+_ALL_TIME = range((date(YEARS.stop, 1, 1) - date(YEARS.start, 1, 1)).days * DAY)
+_NOTES = {
+    PatternKind.HOURLY: "Cron that names every hour keeps real time when the clocks change: "
+    "it runs in both passes of a repeated hour, and a skipped hour is not made up.",
+    PatternKind.CRON: "A cron time that the clocks skip runs as much later as they jumped "
+    "(02:30 runs at 03:30). One that they repeat runs once, the first time.",
+    PatternKind.RULE: "A rule's time that the clocks skip runs at the next valid minute "
+    "(02:30 runs at 03:00). One that they repeat runs once, the first time.",
+}
+_EVERY_NOTE = "@every counts real time from when it was first armed, whatever the clocks do."
+
 
 class Every(NamedTuple):
-    """Periods and instants are whole seconds.
+    """The `@every` schedules. Periods and instants are whole seconds.
 
     The beat extends before its origin too, so arming it under a clock that ran ahead silences nothing.
     """
@@ -76,10 +93,6 @@ def say_period(period: int) -> str:
     return "every " + {1: "second", MINUTE: "minute", HOUR: "hour", 24 * HOUR: "24 hours"}.get(period, words)
 
 
-_HOUR = (1 << 60) - 1
-_MARKS = {LAST: "L", LAST_WEEKDAY: "LW"}
-
-
 def write_patterns(patterns: Iterable[Pattern]) -> list[str]:
     times: dict[tuple[PatternKind, Days], int] = {}
     for pattern in patterns:
@@ -125,21 +138,6 @@ def _write_days(days: Days) -> str:
     )
     within_month = ("|" if days.either else "&").join(filter(None, (dates, weekdays)))
     return f"{within_month or '*'} {','.join(map(str, days.months)) or '*'} {days.year or '*'}"
-
-
-if TYPE_CHECKING:  # The clock loads asyncio, which `rota next` has no time for.
-    from rota.core.clock import Instant
-
-_ALL_TIME = range((date(YEARS.stop, 1, 1) - date(YEARS.start, 1, 1)).days * DAY)
-_NOTES = {
-    PatternKind.HOURLY: "Cron that names every hour keeps real time when the clocks change: "
-    "it runs in both passes of a repeated hour, and a skipped hour is not made up.",
-    PatternKind.CRON: "A cron time that the clocks skip runs as much later as they jumped "
-    "(02:30 runs at 03:30). One that they repeat runs once, the first time.",
-    PatternKind.RULE: "A rule's time that the clocks skip runs at the next valid minute "
-    "(02:30 runs at 03:00). One that they repeat runs once, the first time.",
-}
-_EVERY_NOTE = "@every counts real time from when it was first armed, whatever the clocks do."
 
 
 @dataclass(frozen=True, slots=True)

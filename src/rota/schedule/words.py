@@ -26,7 +26,7 @@ from rota.schedule.rule import WEEKS, Rule, make_rule, say_time
 MOST_SET_TIMES = 48
 SHORTEST_INTERVAL = 5 * MINUTE
 
-Said: TypeAlias = dict[str, tuple[str, ...]]
+Phrases: TypeAlias = dict[str, tuple[str, ...]]
 """A rule's words, under the names that `split_phrases` gives them."""
 
 _WEEKDAY_NUMBERS = {name[:3].lower(): number for number, name in enumerate(WEEKDAYS)}
@@ -47,7 +47,7 @@ _HOURS_OF = {
 }
 # Whether a phrase speaks of days, months or times.
 _SUBJECTS = {"weekdays": "d", "day_of_month": "d", "period": "d", "months": "m", "times": "t"}
-_SAID_ONCE = (
+_AT_MOST_ONCE = (
     "starts",
     "until",
     "date",
@@ -68,34 +68,36 @@ class ParsedRule(NamedTuple):
 
 
 def read_words(text: str) -> ParsedRule:
-    said: Said = {}
+    by_name: Phrases = {}
     phrases = list(split_phrases(text))
     for name, words in phrases:
-        if name in said and name in _SAID_ONCE:
-            raise _clash(said[name][0], words)
-        said[name] = (*said.get(name, ()), words)
-    _refuse_the_unclear(said, text)
+        if name in by_name and name in _AT_MOST_ONCE:
+            raise _clash(by_name[name][0], words)
+        by_name[name] = (*by_name.get(name, ()), words)
+    _refuse_ambiguous(by_name, text)
     if len(phrases) > 2:
         _refuse_two_rules_in_one(phrases, text)
-    starts, until = _take_starts(said), None
-    if "until" in said:
-        until = read_date(_from_its_date(said.pop("until")[0]))
-    if not said and (starts or until):
+    starts, until = _take_starts(by_name), None
+    if "until" in by_name:
+        until = read_date(_from_its_date(by_name.pop("until")[0]))
+    if not by_name and (starts or until):
         return ParsedRule(None, starts, until)
-    minutes = _read_interval(said) if "interval" in said else _read_set_times(said, text)
-    return ParsedRule(make_rule(_read_days(said, text), minutes), starts, until)
+    minutes = _read_interval(by_name) if "interval" in by_name else _read_set_times(by_name, text)
+    return ParsedRule(make_rule(_read_days(by_name, text), minutes), starts, until)
 
 
-def _refuse_the_unclear(said: Said, text: str) -> None:
-    if "reboot" in said:
+def _refuse_ambiguous(by_name: Phrases, text: str) -> None:
+    if "reboot" in by_name:
         raise TimetableError("To run when the computer starts, write '@reboot'.")
-    if "relative" in said:
+    if "relative" in by_name:
         raise TimetableError(
-            f"{quoted(said['relative'][0])} would mean a different time whenever it was read. "
+            f"{quoted(by_name['relative'][0])} would mean a different time whenever it was read. "
             "Give the date, as in 'once on 2028-04-03 at 09:00'."
         )
-    skips = "day_of_month" in said and re.search(r"every (?!1st|first|last)" + ORDINAL + " (?!of|at)", text)
-    if "long_interval" in said or (skips and "month" not in text and "months" not in said):
+    skips = "day_of_month" in by_name and re.search(
+        r"every (?!1st|first|last)" + ORDINAL + " (?!of|at)", text
+    )
+    if "long_interval" in by_name or (skips and "month" not in text and "months" not in by_name):
         raise TimetableError(
             f"{quoted(text)} does not say which days those are. Name them, as in 'Mondays and Thursdays at "
             "09:00' or 'on the second Tuesday of every month at 09:00', or count real time with '@every 14d'."
@@ -124,31 +126,31 @@ def _from_its_date(words: str) -> str:
     return re.sub(rf"^.*? (?={DATE})", "", words, count=1)
 
 
-def _take_starts(said: Said) -> datetime | None:
-    if "starts" not in said:
+def _take_starts(by_name: Phrases) -> datetime | None:
+    if "starts" not in by_name:
         return None
-    moment = _from_its_date(said.pop("starts")[0])
+    moment = _from_its_date(by_name.pop("starts")[0])
     # In "daily from 2027-03-01 at 9" the time is the rule's own, since it has no other.
-    if " at " in moment and said.keys().isdisjoint(("times", "interval")) and said.keys() - {"until"}:
+    if " at " in moment and by_name.keys().isdisjoint(("times", "interval")) and by_name.keys() - {"until"}:
         moment, time = moment.split(" at ")
-        said["times"] = (time,)
+        by_name["times"] = (time,)
     return read_moment(moment, "schedule")
 
 
-def _read_set_times(said: Said, text: str) -> list[int]:
+def _read_set_times(by_name: Phrases, text: str) -> list[int]:
     for name in ("window", "opens", "closes", "past_the_hour"):
-        if name in said:
+        if name in by_name:
             raise TimetableError(
-                f"{quoted(said[name][0])} needs an interval, as in 'every 30 minutes from 09:00 to 17:00'."
+                f"{quoted(by_name[name][0])} needs an interval, as in 'every 30 minutes from 09:00 to 17:00'."
             )
-    if not said:
+    if not by_name:
         raise TimetableError(f"{quoted(text)} names no time. Write a rule such as {EXAMPLES}.")
-    if "times" not in said:
+    if "times" not in by_name:
         raise TimetableError(f"{quoted(text)} needs a time of day, as in {quoted(text + ' at 09:00')}.")
-    part_of_day = said.get("part_of_day", ("",))[0]
-    times = [time for words in said["times"] for time in read_times(words)]
+    part_of_day = by_name.get("part_of_day", ("",))[0]
+    times = [time for words in by_name["times"] for time in read_times(words)]
     minutes = sorted({_within(part_of_day, time) if part_of_day else time.minute for time in times})
-    if "night" in part_of_day and minutes[0] < 720 and said.keys() & {"weekdays", "day_of_month", "date"}:
+    if "night" in part_of_day and minutes[0] < 720 and by_name.keys() & {"weekdays", "day_of_month", "date"}:
         raise TimetableError(
             f"In {quoted(text)}, {say_time(minutes[0])} could be on that day or the next. "
             "Leave out 'night', and name the day that the clock shows."
@@ -175,17 +177,17 @@ def _within(part_of_day: str, time: TimeOfDay) -> int:
     )
 
 
-def _read_interval(said: Said) -> range:
-    (words,) = said["interval"]
+def _read_interval(by_name: Phrases) -> range:
+    (words,) = by_name["interval"]
     for name in ("times", "part_of_day"):
-        if name in said:
+        if name in by_name:
             raise TimetableError(
-                f"{quoted(words)} cannot go with {quoted(said[name][0])}. Give it a window, as in "
+                f"{quoted(words)} cannot go with {quoted(by_name[name][0])}. Give it a window, as in "
                 "'every hour from 09:15 to 17:15', or write 'every hour at :15'."
             )
     step = _read_step(words)
-    first, last = _read_window(said)
-    for past in said.get("past_the_hour", ()):
+    first, last = _read_window(by_name)
+    for past in by_name.get("past_the_hour", ()):
         minute = int(re.sub(r"\D", "", past) or 0)
         if minute > 59 or step % 60 or first % 60 not in (0, minute) or first - first % 60 + minute > last:
             raise TimetableError(
@@ -214,12 +216,12 @@ def _read_step(words: str) -> int:
     return seconds // MINUTE
 
 
-def _read_window(said: Said) -> tuple[int, int]:
-    ends = said.get("opens", ()) + said.get("closes", ())
-    if ends and "window" in said:
-        raise _clash(said["window"][0], ends[0])
-    (opens,), (closes,) = said.get("opens", ("00:00",)), said.get("closes", ("23:59",))
-    window = said["window"][0] if "window" in said else f"{opens} {closes}"
+def _read_window(by_name: Phrases) -> tuple[int, int]:
+    ends = by_name.get("opens", ()) + by_name.get("closes", ())
+    if ends and "window" in by_name:
+        raise _clash(by_name["window"][0], ends[0])
+    (opens,), (closes,) = by_name.get("opens", ("00:00",)), by_name.get("closes", ("23:59",))
+    window = by_name["window"][0] if "window" in by_name else f"{opens} {closes}"
     first, last = (time.minute for time in read_times(window))
     last = min(last or DAY_MINUTES, DAY_MINUTES - 1)
     if first > last:
@@ -230,31 +232,31 @@ def _read_window(said: Said) -> tuple[int, int]:
     return first, last
 
 
-def _read_days(said: Said, text: str) -> Days:
-    weekdays = _read_weekdays(said.get("weekdays", ()))
-    if "date" in said:
-        return _read_one_day(said, weekdays)
-    if "once" in said:
+def _read_days(by_name: Phrases, text: str) -> Days:
+    weekdays = _read_weekdays(by_name.get("weekdays", ()))
+    if "date" in by_name:
+        return _read_one_day(by_name, weekdays)
+    if "once" in by_name:
         raise TimetableError("A rule that runs once needs a full date, as in 'once on 2028-04-03 at 09:00'.")
-    if "exceptions" in said:
-        weekdays = (weekdays or frozenset(range(7))) - _read_weekdays(said["exceptions"])
+    if "exceptions" in by_name:
+        weekdays = (weekdays or frozenset(range(7))) - _read_weekdays(by_name["exceptions"])
         if not weekdays:
-            raise TimetableError(f"{quoted(said['exceptions'][0])} leaves no day to run on. Remove it.")
-    days = _choose(weekdays, said.get("day_of_month", ()), said.get("months", ()))
-    if weekdays and ("day_of_month" in said or days.dates):
+            raise TimetableError(f"{quoted(by_name['exceptions'][0])} leaves no day to run on. Remove it.")
+    days = _choose(weekdays, by_name.get("day_of_month", ()), by_name.get("months", ()))
+    if weekdays and ("day_of_month" in by_name or days.dates):
         raise TimetableError(
             f"{quoted(text)} mixes days of the week with days of the month. Give a list of two schedules, "
             "or name each in full, as in 'on the first Monday and first Friday of every month at 09:00'."
         )
-    _check_period(said, days, text)
+    _check_period(by_name, days, text)
     return days
 
 
-def _check_period(said: Said, days: Days, text: str) -> None:
+def _check_period(by_name: Phrases, days: Days, text: str) -> None:
     """A rule must repeat, and as often as its words claim."""
-    period = " ".join(said.get("period", ()))
-    in_month = bool(days.dates) or "day_of_month" in said
-    if "week" in period and "weekdays" not in said:
+    period = " ".join(by_name.get("period", ()))
+    in_month = bool(days.dates) or "day_of_month" in by_name
+    if "week" in period and "weekdays" not in by_name:
         need = "a day of the week, as in 'every week on Monday at 09:00'"
     elif "month" in period and not in_month:
         need = "a day of the month, as in 'on the 1st of every month at 09:00'"
@@ -262,18 +264,18 @@ def _check_period(said: Said, days: Days, text: str) -> None:
         need = "a day and a month, as in 'every year on 1 March at 09:00'"
     elif days.months and in_month and not (period or "every" in text or "each" in text):
         need = "a year to run once, as in '1 March 2028 at 09:00', or 'every year' to repeat"
-    elif said.keys() == {"times"}:
+    elif by_name.keys() == {"times"}:
         need = f"its days, as in {quoted('every day ' + text)}, or a date to run once"
     else:
         return
     raise TimetableError(f"{quoted(text)} needs {need}.")
 
 
-def _read_one_day(said: Said, weekdays: frozenset[int]) -> Days:
-    written = said["date"][0].removesuffix("t")
+def _read_one_day(by_name: Phrases, weekdays: frozenset[int]) -> Days:
+    written = by_name["date"][0].removesuffix("t")
     for name in ("period", "day_of_month", "months", "exceptions"):
-        if name in said:
-            raise _clash(written, said[name][0])
+        if name in by_name:
+            raise _clash(written, by_name[name][0])
     day = read_date(written)
     if weekdays and weekdays != {day.weekday()}:
         raise TimetableError(f"{day} is a {WEEKDAYS[day.weekday()]}. Correct the date, or drop the weekday.")

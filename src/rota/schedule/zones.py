@@ -13,10 +13,12 @@ from rota.core.text import did_you_mean
 from rota.schedule.days import DAY_MINUTES
 from rota.schedule.errors import Key, TimetableError, quoted
 
+log = logging.getLogger(__name__)
+
 # No zone has changed its clocks twice in so short a time since 1970.
 _PROBE = 4 * DAY_MINUTES
 SPAN = 92 * _PROBE
-"""The most minutes that one call of `stretches` answers for: about a year."""
+"""The most minutes that one call of `offset_spans` answers for: about a year."""
 
 _ABBREVIATIONS = {
     "America/Los_Angeles": ("pst", "pdt", "pt", "pacific"),
@@ -29,6 +31,8 @@ _ABBREVIATIONS = {
     "Asia/Tokyo": ("jst",),
     "Australia/Sydney": ("aest", "aedt"),
 }
+
+SYSTEM_ZONE = "/etc/localtime"
 
 
 def find_zone(name: str, key: Key = "timezone") -> ZoneInfo:
@@ -83,13 +87,13 @@ class OffsetSpan(NamedTuple):
     """How far the clocks went forward at `start`; negative if they went back."""
 
 
-def stretches(zone: ZoneInfo, start: int) -> tuple[OffsetSpan, ...]:
+def offset_spans(zone: ZoneInfo, start: int) -> tuple[OffsetSpan, ...]:
     """Cover at least the `SPAN` minutes from `start`, and any change just before them."""
-    return _stretches(zone, start // SPAN)
+    return _offset_spans(zone, start // SPAN)
 
 
 @lru_cache(maxsize=2048)
-def _stretches(zone: ZoneInfo, block: int) -> tuple[OffsetSpan, ...]:
+def _offset_spans(zone: ZoneInfo, block: int) -> tuple[OffsetSpan, ...]:
     def offset_at(minute: int) -> int:
         return (datetime.fromtimestamp(minute * 60, zone).utcoffset() or timedelta()) // timedelta(minutes=1)
 
@@ -102,11 +106,6 @@ def _stretches(zone: ZoneInfo, block: int) -> tuple[OffsetSpan, ...]:
             found.append(OffsetSpan(start, change, offset, jump))
             start, offset, jump = change, later, later - offset
     return (*found, OffsetSpan(start, end, offset, jump))
-
-
-log = logging.getLogger(__name__)
-
-SYSTEM_ZONE = "/etc/localtime"
 
 
 class LocalZone:

@@ -103,13 +103,13 @@ class Binding(Struct, frozen=True, omit_defaults=True):
         known_method = method in self.methods
         within_path = self.path is None or (to.path == self.path if self.exact else to.is_under(self.path))
         if not known_host:
-            fault = f"to {to.address}"
+            violation = f"to {to.address}"
         elif not known_method:
-            fault = f"with {method}"
+            violation = f"with {method}"
         elif not within_path:
-            fault = f"outside {self.path}"
+            violation = f"outside {self.path}"
         elif to.in_the_clear and not self.allow_http:
-            fault = f"to {to.address} over plain HTTP, which others can read"
+            violation = f"to {to.address} over plain HTTP, which others can read"
         else:
             return
         wider = Binding(
@@ -119,7 +119,7 @@ class Binding(Struct, frozen=True, omit_defaults=True):
             self.allow_http or to.in_the_clear,
         )
         raise Forbidden(
-            f"The key {name!r} may not be sent {fault}. To allow that, use `{wider.command(name)}`."
+            f"The key {name!r} may not be sent {violation}. To allow that, use `{wider.command(name)}`."
         )
 
     def command(self, name: str) -> str:

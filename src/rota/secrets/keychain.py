@@ -21,8 +21,8 @@ from rota.secrets.system import KeyringError
 
 log = logging.getLogger(__name__)
 
-PATIENCE_AT_START = 2  # Seconds. A later answer from the keyring still unlocks.
-PATIENCE = 20  # Long enough for a person to answer the keyring's own prompt.
+KEYRING_TIMEOUT_AT_START = 2  # Seconds. A later answer from the keyring still unlocks.
+KEYRING_TIMEOUT = 20  # Long enough for a person to answer the keyring's own prompt.
 
 LONGEST_SECRET = 16_384
 
@@ -101,12 +101,12 @@ class Keychain:
     async def open(self) -> None:
         """Never fails: whatever is in the way leaves it locked, with the reason."""
         with contextlib.suppress(Locked):
-            await self._load("", PATIENCE_AT_START)
+            await self._load("", KEYRING_TIMEOUT_AT_START)
 
     async def unlock(self, passphrase: str) -> None:
         async with self._changing:
             if self.locked:
-                await self._load(passphrase, PATIENCE)
+                await self._load(passphrase, KEYRING_TIMEOUT)
             if self.was_edited and not self.locked:
                 await self._save(self._keys, self._seal)
 
@@ -179,15 +179,15 @@ class Keychain:
             self._take(_decode(plain))
 
     async def _load_from_keyring(self, item: str, timeout: float) -> None:
-        def take(asked: asyncio.Future[str | None]) -> None:
-            if self.locked and self._file.keyring_item == item and not asked.exception() and asked.result():
-                self._take(_decode(asked.result() or ""))
+        def take(future: asyncio.Future[str | None]) -> None:
+            if self.locked and self._file.keyring_item == item and not future.exception() and future.result():
+                self._take(_decode(future.result() or ""))
 
         self._lock("The system keyring has not answered yet.")
-        asked = system.read(item)
-        asked.add_done_callback(take)
+        future = system.read(item)
+        future.add_done_callback(take)
         try:
-            await system.answer(asked, self._clock, timeout)
+            await system.answer(future, self._clock, timeout)
         except KeyringError as error:
             raise self._lock(f"{error} Unlock the keyring, then use `rota unlock`.") from None
         if self.locked:
@@ -207,7 +207,7 @@ class Keychain:
         self.changed.send()
 
     async def _save(self, keys: dict[str, Secret], seal: Seal | None) -> None:
-        file = await self._put_away(keys, seal)
+        file = await self._store_secrets(keys, seal)
         await asyncio.to_thread(key_file.write, self.path, file)
         old_item = self._file.keyring_item
         self._file, self._keys, self._seal = file, keys, seal
@@ -215,13 +215,13 @@ class Keychain:
         if old_item:
             await self._forget(old_item)
 
-    async def _put_away(self, keys: dict[str, Secret], seal: Seal | None) -> KeyFile:
+    async def _store_secrets(self, keys: dict[str, Secret], seal: Seal | None) -> KeyFile:
         plain = msgspec.json.encode(keys)
         if seal:
             return KeyFile(_listing(keys), sealed=await asyncio.to_thread(seal.close, plain))
         if keys and not self._file.plain:
             try:
-                item = await system.answer(system.write(plain.decode()), self._clock, PATIENCE)
+                item = await system.answer(system.write(plain.decode()), self._clock, KEYRING_TIMEOUT)
                 return KeyFile(_listing(keys), keyring_item=item)
             except KeyringError as error:
                 # Secrets that the keyring has been guarding must not drop into a file unnoticed.
@@ -231,7 +231,7 @@ class Keychain:
 
     async def _forget(self, item: str) -> None:
         try:
-            await system.answer(system.delete(item), self._clock, PATIENCE)
+            await system.answer(system.delete(item), self._clock, KEYRING_TIMEOUT)
         except KeyringError as error:
             log.warning("%s Delete its old item %s by hand.", error, item)
 

@@ -51,7 +51,7 @@ async def redeem(login: Login, code: str, verifier: str, redirect_uri: str) -> T
             "code_verifier": verifier,
             "redirect_uri": redirect_uri,
         },
-        if_dead="The sign-in took too long, or was used already.",
+        if_expired="The sign-in took too long, or was used already.",
     )
 
 
@@ -59,12 +59,12 @@ async def refresh(login: Login) -> Tokens:
     return await _ask(
         login,
         {"grant_type": "refresh_token", "refresh_token": login.refresh_token},
-        if_dead="The sign-in has expired or was revoked. Google ends one after 7 days while its OAuth "
+        if_expired="The sign-in has expired or was revoked. Google ends one after 7 days while its OAuth "
         "app is in Testing, and when the account's password changes.",
     )
 
 
-async def _ask(login: Login, grant: dict[str, str], *, if_dead: str) -> Tokens:
+async def _ask(login: Login, grant: dict[str, str], *, if_expired: str) -> Tokens:
     server = Destination.of(login.token_url).address
     form = {**grant, "client_id": login.client_id, "client_secret": login.client_secret}
     async with await web_client(timeout=20) as client:
@@ -81,7 +81,7 @@ async def _ask(login: Login, grant: dict[str, str], *, if_dead: str) -> Tokens:
     if tokens.access_token:
         return tokens
     if tokens.error == "invalid_grant":
-        raise Forbidden(f"{if_dead} Run `{login.command}` to sign in again.")
+        raise Forbidden(f"{if_expired} Run `{login.command}` to sign in again.")
     if response.is_client_error and tokens.error:
         raise Forbidden(
             f"{server} refused the OAuth client ({one_line(tokens.error_description or tokens.error)}). "

@@ -44,18 +44,18 @@ def delete(item: str) -> asyncio.Future[None]:
     return _ask(lambda keyring: keyring.delete_password(SERVICE, item))
 
 
-async def answer(asked: asyncio.Future[T], clock: Clock, timeout: float) -> T:
+async def answer(future: asyncio.Future[T], clock: Clock, timeout: float) -> T:
     """Giving up leaves `asked` going, so a late answer can still be used."""
-    over = asyncio.Event()
-    asked.add_done_callback(lambda _: over.set())
-    timer = clock.call_later(timeout, over.set)
+    done = asyncio.Event()
+    future.add_done_callback(lambda _: done.set())
+    timer = clock.call_later(timeout, done.set)
     try:
-        await over.wait()
+        await done.wait()
     finally:
         timer.cancel()
-    if not asked.done():
+    if not future.done():
         raise KeyringError("The system keyring does not answer.")
-    return asked.result()
+    return future.result()
 
 
 def _ask(request: Callable[[ModuleType], T]) -> asyncio.Future[T]:
@@ -72,12 +72,12 @@ def _ask(request: Callable[[ModuleType], T]) -> asyncio.Future[T]:
 
     # Not one of the loop's own threads: it waits for those when the daemon stops.
     threading.Thread(target=run, daemon=True).start()
-    asked = asyncio.wrap_future(outcome)
-    asked.add_done_callback(_hear_out)
-    return asked
+    future = asyncio.wrap_future(outcome)
+    future.add_done_callback(_ignore_late_error)
+    return future
 
 
-def _hear_out(asked: asyncio.Future[T]) -> None:
-    """A failure that comes after we gave up is not a surprise to be logged."""
+def _ignore_late_error(future: asyncio.Future[T]) -> None:
+    """A failure that comes after we gave up should not be logged as an unexpected error."""
     with contextlib.suppress(asyncio.CancelledError):
-        asked.exception()
+        future.exception()

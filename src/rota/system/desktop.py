@@ -10,6 +10,8 @@ from rota.core.concurrency import Background
 from rota.core.text import one_line
 from rota.system.autostart import systemd
 
+log = logging.getLogger(__name__)
+
 _SCRIPT = ("on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run")
 
 WAY_OUT = (
@@ -26,50 +28,47 @@ def showing(title: str, text: str) -> list[str]:
     return ["notify-send", "--app-name=Rota", "--", title, text]
 
 
-log = logging.getLogger(__name__)
-
-
 class SleepInhibitor:
     """One holder stands for all the work. It reads a pipe from the daemon, so it ends however that does."""
 
     def __init__(self) -> None:
-        self._busy_looks = 0
-        self._over = asyncio.Event()
+        self._busy_ticks = 0
+        self._released = asyncio.Event()
         self._background = Background()
-        self._has_complained = False
+        self._has_warned = False
 
     def look(self, *, busy: bool) -> None:
         """Call at each tick. Work must be seen twice running, so short commands never pay for a holder."""
-        self._busy_looks = self._busy_looks + 1 if busy else 0
+        self._busy_ticks = self._busy_ticks + 1 if busy else 0
         if not busy:
-            self._over.set()
-        elif self._busy_looks == 2 and (inhibitor := _inhibitor()):
-            self._over = asyncio.Event()
-            self._background.start(self._hold(inhibitor, self._over))
+            self._released.set()
+        elif self._busy_ticks == 2 and (inhibitor := _inhibitor()):
+            self._released = asyncio.Event()
+            self._background.start(self._hold(inhibitor, self._released))
 
     async def close(self) -> None:
-        self._over.set()
+        self._released.set()
         await self._background.finish()
 
-    async def _hold(self, inhibitor: list[str], over: asyncio.Event) -> None:
+    async def _hold(self, inhibitor: list[str], released: asyncio.Event) -> None:
         try:
             holder = await programs.start_async(
                 [*inhibitor, "/bin/cat"], stdin=PIPE, stdout=DEVNULL, stderr=PIPE, start_new_session=True
             )
         except OSError as error:
-            self._complain(str(error))
+            self._warn(str(error))
             return
-        await over.wait()
+        await released.wait()
         assert holder.stdin
         holder.stdin.close()
-        _, said = await holder.communicate()
+        _, errors = await holder.communicate()
         if holder.returncode:
-            self._complain(said.decode(errors="replace"))
+            self._warn(errors.decode(errors="replace"))
 
-    def _complain(self, why: str) -> None:
-        if not self._has_complained:
+    def _warn(self, why: str) -> None:
+        if not self._has_warned:
             log.warning("The computer could not be kept awake for a run: %s", one_line(why))
-        self._has_complained = True
+        self._has_warned = True
 
 
 def _inhibitor() -> list[str] | None:

@@ -45,8 +45,8 @@ async def test_a_reply_is_a_new_version_of_its_thread_and_is_read_with_what_came
     desk.box.send(own)
     assert await desk.check() == []
 
-    reading = await desk.read(mail("Re: Lunch?", "Thanks.", answers=[FIRST, "<own@x>"]))
-    item, (newest, earlier) = reading.item, reading.attachments
+    fetched = await desk.read(mail("Re: Lunch?", "Thanks.", answers=[FIRST, "<own@x>"]))
+    item, (newest, earlier) = fetched.item, fetched.attachments
     assert item.id == first.id
     assert item.version != first.version
     assert item.body == "Thanks."
@@ -57,28 +57,28 @@ async def test_a_reply_is_a_new_version_of_its_thread_and_is_read_with_what_came
 
 
 async def test_a_draft_needs_its_own_grant_joins_its_thread_and_is_saved_once(desk):
-    reading, source = await desk.read(mail("Grüße", Message_ID=FIRST)), await desk.source()
-    letter = OutgoingItem("draft", "Gern – um zwölf.\nFrom here it is near.", "marker123", reading.item)  # noqa: RUF001
+    fetched, source = await desk.read(mail("Grüße", Message_ID=FIRST)), await desk.source()
+    outgoing = OutgoingItem("draft", "Gern – um zwölf.\nFrom here it is near.", "marker123", fetched.item)  # noqa: RUF001
     with pytest.raises(Forbidden, match=r"--method POST|rota key login mail --scopes gmail\.compose"):
-        await source.post(letter)
+        await source.post(outgoing)
 
     await desk.allow_drafts()
-    assert await source.find(letter) is None
-    place = await source.post(letter)
-    assert await source.find(letter) == await source.post(letter) == place
+    assert await source.find(outgoing) is None
+    place = await source.post(outgoing)
+    assert await source.find(outgoing) == await source.post(outgoing) == place
     (draft,) = (message_from_bytes(raw, policy=policy.default) for raw in desk.box.drafts())
     assert (draft["To"], draft["Subject"]) == ("ada@example.org", "Re: Grüße")
     assert draft["In-Reply-To"] == draft["References"] == FIRST
-    assert draft.get_content().splitlines() == letter.body.splitlines()
+    assert draft.get_content().splitlines() == outgoing.body.splitlines()
     assert await desk.check() == []
 
 
 async def test_a_strangers_copy_of_the_marker_does_not_count(desk):
-    reading = await desk.read(mail(Message_ID="<marker123@rota.invalid>", X_Rota_Draft="marker123"))
-    assert await (await desk.source()).find(OutgoingItem("draft", "Yes.", "marker123", reading.item)) is None
+    fetched = await desk.read(mail(Message_ID="<marker123@rota.invalid>", X_Rota_Draft="marker123"))
+    assert await (await desk.source()).find(OutgoingItem("draft", "Yes.", "marker123", fetched.item)) is None
 
 
 async def test_a_sender_that_is_no_address_gets_no_draft(desk):
-    reading = await desk.read(mail(sender="undisclosed"))
+    fetched = await desk.read(mail(sender="undisclosed"))
     with pytest.raises(Refused, match="not an address"):
-        await (await desk.source()).post(OutgoingItem("draft", "Yes.", "marker123", reading.item))
+        await (await desk.source()).post(OutgoingItem("draft", "Yes.", "marker123", fetched.item))

@@ -93,14 +93,14 @@ async def test_a_backlog_that_meets_the_rate_limit_is_worked_off_over_several_ch
 @pytest.mark.parametrize("fault", [ConnectionResetError(), Refusal(503)])
 async def test_a_lost_answer_to_a_draft_is_unclear_and_the_draft_is_found(gmail, google, fault):
     await gmail.allow_drafts()
-    letter, source = (
+    outgoing, source = (
         OutgoingItem("draft", "Yes.", "marker123", (await gmail.read(mail())).item),
         await gmail.source(),
     )
     google.after = failing("drafts.create", fault)
     with pytest.raises(UnknownResult):
-        await source.post(letter)
-    assert await source.find(letter) == letter.item.url
+        await source.post(outgoing)
+    assert await source.find(outgoing) == outgoing.item.url
 
 
 @pytest.mark.parametrize("key", ["mail", "mail:drafts"])

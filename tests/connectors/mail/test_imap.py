@@ -115,7 +115,7 @@ async def test_a_silent_server_does_not_hold_up_the_loop(imap):
 
 async def test_a_connection_lost_as_the_draft_is_saved_is_unclear_and_the_draft_is_found(imap, monkeypatch):
     await imap.allow_drafts()
-    letter, source = (
+    outgoing, source = (
         OutgoingItem("draft", "Yes.", "marker123", (await imap.read(mail())).item),
         await imap.source(),
     )
@@ -127,5 +127,5 @@ async def test_a_connection_lost_as_the_draft_is_saved_is_unclear_and_the_draft_
 
     monkeypatch.setattr(mailbox.IMAPClient, "append", append_and_drop)
     with pytest.raises(UnknownResult):
-        await source.post(letter)
-    assert await source.find(letter) == f"{DRAFTS} of {imap.box.address}"
+        await source.post(outgoing)
+    assert await source.find(outgoing) == f"{DRAFTS} of {imap.box.address}"

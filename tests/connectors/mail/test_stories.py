@@ -16,8 +16,8 @@ async def poll(world):
 
 
 async def post_the_draft(desk):
-    (card,) = await desk.world.get("/outbox")
-    await desk.world.post(f"/outbox/{card['ref']}/post")
+    (outbox_item,) = await desk.world.get("/outbox")
+    await desk.world.post(f"/outbox/{outbox_item['ref']}/post")
     return message_from_bytes(desk.box.drafts()[-1], policy=policy.default)
 
 

@@ -11,7 +11,7 @@ async def test_a_query_is_answered_once_however_it_is_split(anyio_backend, step)
     reading, writing = os.pipe()
     terminal = Terminal(writing, heard.append)
     for start in range(0, len(output), step):
-        terminal.hear(output[start : start + step])
+        terminal.feed(output[start : start + step])
     os.close(writing)
     with open(reading, "rb") as answers:
         assert answers.read() == b"\x1b[0n\x1b]11;rgb:0000/0000/0000\x1b\\\x1b[8;24;80t"

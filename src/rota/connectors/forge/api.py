@@ -19,6 +19,11 @@ from rota.secrets.sending import LARGEST_BODY, ResponseTooLarge, send
 Commit = Annotated[str, Meta(pattern=r"\A([0-9a-f]{40}|[0-9a-f]{64}|)\Z")]
 FullName = Annotated[str, Meta(pattern=r"\A\w[\w.-]*/(?!\.\.?\Z)[\w.-]+\Z")]
 
+T = TypeVar("T")
+
+MOST_PAGES = 200
+_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
+
 
 class User(Struct):
     login: str
@@ -37,7 +42,7 @@ class Repo(Struct):
         return self.has_pull_requests and not (self.archived or self.empty or self.mirror)
 
 
-class Side(Struct):
+class BranchRef(Struct):
     ref: str
     sha: Commit
     repo: Repo | None = None  # A fork may have been deleted.
@@ -60,8 +65,8 @@ class Pull(Comment, kw_only=True):
     number: int
     title: str
     created_at: str
-    head: Side
-    base: Side
+    head: BranchRef
+    base: BranchRef
     draft: bool = False
     labels: list[Label] | None = None
 
@@ -77,12 +82,6 @@ class File(Struct):
     previous_filename: str | None = None
 
 
-Shape = TypeVar("Shape")
-
-MOST_PAGES = 200
-_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
-
-
 class CacheValidator(Struct, frozen=True, array_like=True):
     """What is remembered of a page, so that the forge need not send it again."""
 
@@ -93,12 +92,12 @@ class CacheValidator(Struct, frozen=True, array_like=True):
 class Renamed(Refused):
     """A post went to a repository's old name, and did not arrive."""
 
-    def __init__(self, words: str, path: str) -> None:
-        super().__init__(words)
+    def __init__(self, message: str, path: str) -> None:
+        super().__init__(message)
         self.path = path  # Where the forge redirected it.
 
 
-class _Complaint(Struct):
+class _ErrorBody(Struct):
     message: str = ""
     errors: Any = None
 
@@ -113,41 +112,47 @@ class Api(NamedTuple):
     def host(self) -> str:
         return Destination.of(self.root).address
 
-    async def get(self, path: str, shape: type[Shape]) -> Shape:
-        return await self._decode(await self.request("GET", path), shape)
+    async def get(self, path: str, response_type: type[T]) -> T:
+        return await self._decode(await self.request("GET", path), response_type)
 
-    async def post(self, path: str, body: Mapping[str, str], shape: type[Shape]) -> Shape:
+    async def post(self, path: str, body: Mapping[str, str], response_type: type[T]) -> T:
         try:
             response = await self.request("POST", path, content=json.encode(body))
-            return json.decode(response.content, type=shape)
+            return json.decode(response.content, type=response_type)
         except (MsgspecError, ResponseTooLarge):
             raise UnknownResult(
                 f"{self.host} gave an answer that does not say whether it was posted."
             ) from None
 
-    async def every(self, path: str, shape: type[list[Shape]], **query: str) -> list[Shape]:
-        return [each async for page in self.pages(path, shape, query, {}) for each in page]
+    async def every(self, path: str, response_type: type[list[T]], **query: str) -> list[T]:
+        return [each async for page in self.pages(path, response_type, query, {}) for each in page]
 
     async def pages(
-        self, path: str, shape: type[list[Shape]], query: Mapping[str, str], stamps: dict[str, CacheValidator]
-    ) -> AsyncIterator[list[Shape]]:
-        """A page that is as `stamps` has it comes empty. They are brought up to date."""
+        self,
+        path: str,
+        response_type: type[list[T]],
+        query: Mapping[str, str],
+        validators: dict[str, CacheValidator],
+    ) -> AsyncIterator[list[T]]:
+        """A page that has not changed since `validators` comes empty. Updates `validators`."""
         parameter, size = self.page_size
         # Pages are counted here because a Link may name another of the server's addresses.
         for number in range(1, MOST_PAGES + 1):
             address = f"{path}?{urlencode({**query, parameter: size, 'page': number})}"
-            stamp = stamps.pop(address, None)
-            response = await self.request("GET", address, {"If-None-Match": stamp.etag} if stamp else {})
-            if stamp and response.status_code == 304:
+            validator = validators.pop(address, None)
+            response = await self.request(
+                "GET", address, {"If-None-Match": validator.etag} if validator else {}
+            )
+            if validator and response.status_code == 304:
                 page = []
             else:
-                page = await self._decode(response, shape)
-                stamp = CacheValidator(response.headers.get("etag", ""), "next" in response.links)
+                page = await self._decode(response, response_type)
+                validator = CacheValidator(response.headers.get("etag", ""), "next" in response.links)
             # A last page that is full would stay the same when another came to follow it.
-            if stamp.etag and (stamp.more or len(page) < size):
-                stamps[address] = stamp
+            if validator.etag and (validator.more or len(page) < size):
+                validators[address] = validator
             yield page
-            if not stamp.more:
+            if not validator.more:
                 return
         raise Refused(f"{self.host} lists more than {MOST_PAGES} pages at {path}, which is all Rota reads.")
 
@@ -181,27 +186,27 @@ class Api(NamedTuple):
             raise Renamed(f"The repository has a new name on {self.host}. Correct `repo`.", moved_to)
         if response.is_success or response.status_code == 304:
             return response
-        raise self._trouble(response, path.partition("?")[0])
+        raise self._error_for(response, path.partition("?")[0])
 
-    def _trouble(self, response: httpx2.Response, path: str) -> RotaError:
-        status, said = response.status_code, self._complaint(response)
-        words = f"{self.host} answered {status} for {path}{f' ({said})' if said else ''}."
-        if (seconds := self._rest(response, said)) is not None:
+    def _error_for(self, response: httpx2.Response, path: str) -> RotaError:
+        status, detail = response.status_code, self._error_message(response)
+        message = f"{self.host} answered {status} for {path}{f' ({detail})' if detail else ''}."
+        if (seconds := self._retry_after(response, detail)) is not None:
             advice = "Check less often" if self.key else "A `key` raises it"
             return Throttled(f"{self.host}'s rate limit has been reached. {advice}.", seconds)
         if status >= 500:
-            return (RotaError if response.request.method == "GET" else UnknownResult)(words)
+            return (RotaError if response.request.method == "GET" else UnknownResult)(message)
         if status < 400:
-            return Refused(f"{words} Rota follows no redirect to another server. Correct `url`.")
+            return Refused(f"{message} Rota follows no redirect to another server. Correct `url`.")
         if status == 404:
             hidden = f"that the key {self.key!r} can see it" if self.key else "give a `key` if it is private"
-            return NotFound(f"{words} Check `repo` and `url`, and {hidden}.")
+            return NotFound(f"{message} Check `repo` and `url`, and {hidden}.")
         if status in (401, 403):
             renew = f"Make a token that may do this, and add it with `rota key add {self.key}`."
-            return Refused(f"{words} {renew if self.key else 'Give the source a `key`.'}")
-        return Refused(words)
+            return Refused(f"{message} {renew if self.key else 'Give the source a `key`.'}")
+        return Refused(message)
 
-    def _rest(self, response: httpx2.Response, said: str) -> float | None:
+    def _retry_after(self, response: httpx2.Response, detail: str) -> float | None:
         """How long a rate limit lasts, if that is what this is."""
         if response.status_code not in (403, 429):
             return None
@@ -211,20 +216,20 @@ class Api(NamedTuple):
         reset = headers.get("x-ratelimit-reset", "")
         if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
             return max(float(reset) - self.context.clock.now(), 1)
-        return 60 if response.status_code == 429 or "rate limit" in said.lower() else None
+        return 60 if response.status_code == 429 or "rate limit" in detail.lower() else None
 
-    def _complaint(self, response: httpx2.Response) -> str:
+    def _error_message(self, response: httpx2.Response) -> str:
         try:
-            complaint = json.decode(response.content, type=_Complaint)
+            body = json.decode(response.content, type=_ErrorBody)
         except (MsgspecError, UnicodeError):
             return ""
-        return self._quoted(f"{complaint.message} {complaint.errors or ''}")
+        return self._quoted(f"{body.message} {body.errors or ''}")
 
     def _quoted(self, text: str) -> str:
         return one_line(Redactor(self.context.keychain.secrets()).text(text), 300)
 
-    async def _decode(self, response: httpx2.Response, shape: type[Shape]) -> Shape:
+    async def _decode(self, response: httpx2.Response, response_type: type[T]) -> T:
         try:
-            return await asyncio.to_thread(json.decode, response.content, type=shape)
+            return await asyncio.to_thread(json.decode, response.content, type=response_type)
         except (MsgspecError, UnicodeError) as error:
             raise RotaError(f"{self.host} did not answer as a forge does ({error}). Check `url`.") from None

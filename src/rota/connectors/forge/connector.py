@@ -28,11 +28,11 @@ class Review(Action["ForgeSource"]):
             return "watch", "Posting a review needs a token. Name one as the source's key."
         return None
 
-    async def post(self, source: "ForgeSource", letter: OutgoingItem) -> str:
-        return await source.post_review(letter)
+    async def post(self, source: "ForgeSource", outgoing: OutgoingItem) -> str:
+        return await source.post_review(outgoing)
 
-    async def find(self, source: "ForgeSource", letter: OutgoingItem) -> str | None:
-        return await source.find_review(letter)
+    async def find(self, source: "ForgeSource", outgoing: OutgoingItem) -> str | None:
+        return await source.find_review(outgoing)
 
 
 class PullRequest(Action["ForgeSource"]):
@@ -51,11 +51,11 @@ class PullRequest(Action["ForgeSource"]):
             return "forge", "Opening a pull request needs a token. Name one as its key."
         return None
 
-    async def post(self, source: "ForgeSource", letter: OutgoingItem) -> str:
-        return await source.propose(letter)
+    async def post(self, source: "ForgeSource", outgoing: OutgoingItem) -> str:
+        return await source.propose(outgoing)
 
-    async def find(self, source: "ForgeSource", letter: OutgoingItem) -> str | None:
-        return await source.find_proposal(letter)
+    async def find(self, source: "ForgeSource", outgoing: OutgoingItem) -> str | None:
+        return await source.find_proposal(outgoing)
 
 
 def _check_repos(repos: str | tuple[str, ...]) -> None:

@@ -48,11 +48,11 @@ class ForgeSource(Source[GitHub | Gitea]):
 
     async def check(self, cursor: dict[str, Any] | None) -> Listing:
         last, repos = Cursor.load(cursor, self.site(), self.settings.repos), await self._repos()
-        stamps = {repo: last.pages.get(repo, {}) for repo in repos}
+        validators = {repo: last.pages.get(repo, {}) for repo in repos}
         found: list[tuple[Pull, Item]] = []
         there_already: set[str] = set()
         for repo, listed_id in repos.items():
-            pulls = [pull for pull in await self._open_pulls(repo, stamps[repo]) if pull.head.sha]
+            pulls = [pull for pull in await self._open_pulls(repo, validators[repo]) if pull.head.sha]
             if not (pulls or listed_id):
                 continue
             own_id = listed_id or next((pull.base.repo.id for pull in pulls if pull.base.repo), UNKNOWN)
@@ -63,7 +63,7 @@ class ForgeSource(Source[GitHub | Gitea]):
                 there_already.update(item.id for item in items)
             known.name = repo
         found.sort(key=lambda pair: (datetime.fromisoformat(pair[0].created_at), pair[0].number))
-        position = to_builtins(Cursor(self.site(), self.settings.repos, stamps, last.known))
+        position = to_builtins(Cursor(self.site(), self.settings.repos, validators, last.known))
         return Listing([item for _, item in found], position, frozenset(there_already))
 
     def rewound(self, cursor: dict[str, Any]) -> dict[str, Any] | None:
@@ -100,9 +100,9 @@ class ForgeSource(Source[GitHub | Gitea]):
             attachments.append(Attachment(f"{item.id} has no checkout", "\n".join(notes)))
         return FetchedItem(item, tuple(attachments), head)
 
-    async def post_review(self, letter: OutgoingItem) -> str:
-        assert letter.item
-        item, body = letter.item, self._marked_body(letter)
+    async def post_review(self, outgoing: OutgoingItem) -> str:
+        assert outgoing.item
+        item, body = outgoing.item, self._marked_body(outgoing)
         try:
             return await self.review(_path(item), item.version, body)
         except Renamed as moved:
@@ -112,13 +112,15 @@ class ForgeSource(Source[GitHub | Gitea]):
                 raise
             return await self.review(moved.path.removesuffix("/reviews"), item.version, body)
 
-    async def find_review(self, letter: OutgoingItem) -> str | None:
-        assert letter.item
-        return await self._find(letter, await self.api.every(f"{_path(letter.item)}/reviews", list[Comment]))
+    async def find_review(self, outgoing: OutgoingItem) -> str | None:
+        assert outgoing.item
+        return await self._find(
+            outgoing, await self.api.every(f"{_path(outgoing.item)}/reviews", list[Comment])
+        )
 
-    async def propose(self, letter: OutgoingItem) -> str:
-        assert letter.change
-        change, body = letter.change, self._marked_body(letter)
+    async def propose(self, outgoing: OutgoingItem) -> str:
+        assert outgoing.change
+        change, body = outgoing.change, self._marked_body(outgoing)
         repo, key = self.settings.repos[0], self.settings.key or ""
         if len(self.settings.repos) > 1 or repo.endswith("/*"):
             raise Refused("A pull request goes to one repository. Name just that in `forge`.")
@@ -126,26 +128,31 @@ class ForgeSource(Source[GitHub | Gitea]):
         # Refuse before anything is pushed.
         self.context.keychain.secret_for(key, self.api.root + pulls, "POST")
         remote = Remote(url, await self.context.keychain.fresh_secret(key, url, "POST"))
-        pull = await self._own_pull(letter.branch)
+        pull = await self._own_pull(outgoing.branch)
         push = self._mirror(repo).push
-        await asyncio.to_thread(push, remote, change.repository, change.commit, change.base, letter.branch)
+        await asyncio.to_thread(push, remote, change.repository, change.commit, change.base, outgoing.branch)
         if pull:  # A comment leaves alone what people have made of the title and description.
             return (await self.api.post(self._comments(pull), {"body": body}, Comment)).html_url
-        opening = {"title": one_line(letter.title), "head": letter.branch, "base": change.base, "body": body}
+        opening = {
+            "title": one_line(outgoing.title),
+            "head": outgoing.branch,
+            "base": change.base,
+            "body": body,
+        }
         return (await self.api.post(pulls, opening, Comment)).html_url
 
-    async def find_proposal(self, letter: OutgoingItem) -> str | None:
-        if (pull := await self._own_pull(letter.branch)) is None:
+    async def find_proposal(self, outgoing: OutgoingItem) -> str | None:
+        if (pull := await self._own_pull(outgoing.branch)) is None:
             return None
-        return await self._find(letter, [pull, *await self.api.every(self._comments(pull), list[Comment])])
+        return await self._find(outgoing, [pull, *await self.api.every(self._comments(pull), list[Comment])])
 
     async def review(self, pull: str, commit: str, body: str) -> str:
         review = {"event": "COMMENT", "commit_id": commit, "body": body}
         return (await self.api.post(f"{pull}/reviews", review, Comment)).html_url
 
-    async def ours(self, remarks: list[Comment]) -> list[Comment]:
-        account = await self.api.get("/user", User) if remarks else None
-        return [each for each in remarks if each.user == account]
+    async def ours(self, comments: list[Comment]) -> list[Comment]:
+        account = await self.api.get("/user", User) if comments else None
+        return [each for each in comments if each.user == account]
 
     async def repos_of(self, owner: str) -> list[Repo]:
         with suppress(NotFound):
@@ -172,30 +179,30 @@ class ForgeSource(Source[GitHub | Gitea]):
         except (NotFound, Refused):
             return GONE
 
-    async def _open_pulls(self, repo: str, stamps: dict[str, CacheValidator]) -> list[Pull]:
+    async def _open_pulls(self, repo: str, validators: dict[str, CacheValidator]) -> list[Pull]:
         """One that closes between two pages hides another, so pages are read until they bring nothing new."""
         found: dict[int, Pull] = {}
         for _ in range(_MOST_PASSES):
             known = len(found)
-            reading = self.api.pages(f"/repos/{repo}/pulls", list[Pull], {"state": "open"}, stamps)
+            reading = self.api.pages(f"/repos/{repo}/pulls", list[Pull], {"state": "open"}, validators)
             pages = [page async for page in reading]
             found |= {pull.number: pull for page in pages for pull in page}
             if len(pages) == 1 or len(found) == known:
                 break
         return list(found.values())
 
-    def _marked_body(self, letter: OutgoingItem) -> str:
+    def _marked_body(self, outgoing: OutgoingItem) -> str:
         if self.settings.key is None:
             raise Refused(f"Posting to {self.api.host} needs a token. Give the source a `key`.")
-        if len(letter.body) > LONGEST_POST:
+        if len(outgoing.body) > LONGEST_POST:
             raise Refused(
                 f"A forge takes about {LONGEST_POST:,} characters at most. Edit this to be shorter."
             )
         # At the start, no code block that the answer left open can make the marker show.
-        return f"{_marker(letter)}\n\n{letter.body}"
+        return f"{_marker(outgoing)}\n\n{outgoing.body}"
 
-    async def _find(self, letter: OutgoingItem, remarks: list[Comment]) -> str | None:
-        marked = [each for each in remarks if (each.body or "").startswith(_marker(letter))]
+    async def _find(self, outgoing: OutgoingItem, comments: list[Comment]) -> str | None:
+        marked = [each for each in comments if (each.body or "").startswith(_marker(outgoing))]
         return next((each.html_url for each in await self.ours(marked) if each.state != "PENDING"), None)
 
     async def _served_diff(self, item: Item) -> tuple[bytes, bool]:
@@ -253,5 +260,5 @@ def _path(item: Item) -> str:
     return f"/repos/{item.reference['repo']}/pulls/{item.reference['number']}"
 
 
-def _marker(letter: OutgoingItem) -> str:
-    return f"<!-- rota:{letter.marker} -->"
+def _marker(outgoing: OutgoingItem) -> str:
+    return f"<!-- rota:{outgoing.marker} -->"

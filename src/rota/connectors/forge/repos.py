@@ -10,7 +10,7 @@ from rota.connectors.forge.api import CacheValidator
 UNKNOWN, GONE = 0, -1
 
 
-class Known(Struct, array_like=True):
+class KnownRepo(Struct, array_like=True):
     first_name: str  # Its pull requests' seen marks and subjects go by this.
     name: str
     id: int = UNKNOWN  # The forge's own, which outlasts a renaming.
@@ -20,27 +20,27 @@ class Cursor(Struct):
     site: str
     named: tuple[str, ...]  # What `repo` said.
     pages: dict[str, dict[str, CacheValidator]] = {}  # For each repository that was checked.
-    known: list[Known] = []
+    known: list[KnownRepo] = []
 
     @classmethod
     def load(cls, stored: dict[str, Any] | None, site: str, named: tuple[str, ...]) -> Self:
         if not stored:
             return cls(site, named)
         if "site" not in stored:  # The first format, which has only the names that were checked.
-            owners = {_star_of(name) for name in stored}.intersection(map(str.lower, named))
-            return cls(site, (*stored, *owners), {}, [Known(name, name) for name in stored])
+            owners = {_owner_wildcard(name) for name in stored}.intersection(map(str.lower, named))
+            return cls(site, (*stored, *owners), {}, [KnownRepo(name, name) for name in stored])
         cursor = convert(stored, cls)
         if cursor.site == site:
             return cursor
         # The server may have moved or be another, whose ids would name other repositories.
-        return cls(site, cursor.named, {}, [Known(each.first_name, each.name) for each in cursor.known])
+        return cls(site, cursor.named, {}, [KnownRepo(each.first_name, each.name) for each in cursor.known])
 
     def covers(self, name: str) -> bool:
-        return not {name.lower(), _star_of(name)}.isdisjoint(map(str.lower, self.named))
+        return not {name.lower(), _owner_wildcard(name)}.isdisjoint(map(str.lower, self.named))
 
     async def recognise(
         self, name: str, id: int, listed: Iterable[str], id_of: Callable[[str], Awaitable[int]]
-    ) -> Known:
+    ) -> KnownRepo:
         """Its entry, made if it has none, and with the name under which it was last seen."""
         found = self._with_id(id) or self._with_name(name, id)
         if found is None and id:
@@ -51,17 +51,17 @@ class Cursor(Struct):
             found = self._with_id(id)
         if found is None:
             taken = any(each.first_name == name for each in self.known)
-            self.known.append(found := Known(f"{name}~{id}" if taken else name, name))
+            self.known.append(found := KnownRepo(f"{name}~{id}" if taken else name, name))
         found.id = id or found.id
         return found
 
-    def _with_id(self, id: int) -> Known | None:
+    def _with_id(self, id: int) -> KnownRepo | None:
         return next((each for each in self.known if id and each.id == id), None)
 
-    def _with_name(self, name: str, id: int) -> Known | None:
+    def _with_name(self, name: str, id: int) -> KnownRepo | None:
         unsure = (each for each in self.known if UNKNOWN in (id, each.id))
         return next((each for each in unsure if each.name.lower() == name.lower()), None)
 
 
-def _star_of(name: str) -> str:
+def _owner_wildcard(name: str) -> str:
     return f"{name.partition('/')[0].lower()}/*"

@@ -1,1 +1,1 @@
-"""What the sources of mail share: reading a message, and writing a reply to it."""
+"""Gmail and IMAP, and what they share: reading a message, and writing a reply to it."""

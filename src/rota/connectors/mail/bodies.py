@@ -19,13 +19,13 @@ MOST_FILES = 50
 LARGEST_PART = 1 << 20
 
 
-class Bounds(NamedTuple):
+class SizeLimits(NamedTuple):
     bytes: int
     characters: int
 
 
-NEWEST = Bounds(bytes=36 << 20, characters=50_000)  # Room for 25 MB of files, once encoded.
-EARLIER = Bounds(bytes=2 << 20, characters=8_000)
+NEWEST = SizeLimits(bytes=36 << 20, characters=50_000)  # Room for 25 MB of files, once encoded.
+EARLIER = SizeLimits(bytes=2 << 20, characters=8_000)
 
 
 class Content(NamedTuple):
@@ -44,7 +44,7 @@ class Content(NamedTuple):
         return "".join(f"{name}: {value}\n" for name, value in lines.items() if value) + f"\n{self.text}"
 
 
-def content_of(raw: bytes, bounds: Bounds) -> Content:
+def content_of(raw: bytes, limits: SizeLimits) -> Content:
     try:
         message = message_from_bytes(raw)
         parts = list(_shown(message))
@@ -55,15 +55,15 @@ def content_of(raw: bytes, bounds: Bounds) -> Content:
     text = ""
     for part in parts:
         text += _text_of(part) + "\n\n"
-        if len(text) > bounds.characters:
-            text = cut_short(text[: bounds.characters])
+        if len(text) > limits.characters:
+            text = cut_short(text[: limits.characters])
             break
     if files and not parts:
         text = f"[This mail has no plain text or HTML. It holds: {', '.join(files)}.]"
     return Content(Headers.of(message.raw_items()), text.strip(), files)
 
 
-def reading(item: Item, mail: Content, earlier: Sequence[Content]) -> FetchedItem:
+def fetched_item(item: Item, mail: Content, earlier: Sequence[Content]) -> FetchedItem:
     attachments = [Attachment(f"Mail: {item.title}", str(mail))]
     if earlier:
         thread = "\n\n----------\n\n".join(map(str, earlier))

@@ -33,11 +33,11 @@ class Draft(Action["GmailSource | ImapSource"]):
     def config_error(self, targets: Sequence[Connector]) -> tuple[str, str] | None:
         return None if targets else ("then", "A draft answers a mail. Watch a gmail or imap source.")
 
-    async def post(self, source: "GmailSource | ImapSource", letter: OutgoingItem) -> str:
-        return await source.save_draft(letter)
+    async def post(self, source: "GmailSource | ImapSource", outgoing: OutgoingItem) -> str:
+        return await source.save_draft(outgoing)
 
-    async def find(self, source: "GmailSource | ImapSource", letter: OutgoingItem) -> str | None:
-        return await source.find_draft(letter)
+    async def find(self, source: "GmailSource | ImapSource", outgoing: OutgoingItem) -> str | None:
+        return await source.find_draft(outgoing)
 
 
 def _check_host(host: str) -> None:

@@ -66,26 +66,26 @@ class GmailSource(Source[Gmail]):
         if place is None:
             raise Gone("The mail has been deleted.")
         earlier = [each for each in thread[:place] if {"DRAFT", "TRASH", "SPAM"}.isdisjoint(each.label_ids)]
-        return bodies.reading(
+        return bodies.fetched_item(
             item,
             await self._content(thread[place], bodies.NEWEST),
             [await self._content(each, bodies.EARLIER) for each in earlier[-bodies.MOST_EARLIER :]],
         )
 
-    async def save_draft(self, letter: OutgoingItem) -> str:
-        item, draft = replies.answered(letter), replies.draft(letter, "", self.context.clock.now())
+    async def save_draft(self, outgoing: OutgoingItem) -> str:
+        item, draft = replies.answered(outgoing), replies.draft(outgoing, "", self.context.clock.now())
         self._api.require(DRAFTING)
-        if not await self.find_draft(letter):
+        if not await self.find_draft(outgoing):
             await self._api.save_draft(urlsafe_b64encode(draft).decode(), item.id)
         return item.url
 
-    async def find_draft(self, letter: OutgoingItem) -> str | None:
+    async def find_draft(self, outgoing: OutgoingItem) -> str | None:
         """In its thread, which is up to date when the search is not. Gmail may replace a Message-ID."""
-        item = replies.answered(letter)
+        item = replies.answered(outgoing)
         for message in await self._thread(item):
             is_ours = not {"DRAFT", "SENT"}.isdisjoint(message.label_ids)
             marks = (value for name, value in message.lines if name.lower() in _MARKED)
-            if is_ours and any(letter.marker in value for value in marks):
+            if is_ours and any(outgoing.marker in value for value in marks):
                 return item.url
         return None
 
@@ -159,12 +159,12 @@ class GmailSource(Source[Gmail]):
         path, names = f"threads/{quote(item.id, safe='')}", (*NAMES, replies.MARKER_HEADER)
         return (await self._api.get(path, Page, format="metadata", metadataHeaders=names)).messages
 
-    async def _content(self, message: GmailMessage, bounds: bodies.Bounds) -> bodies.Content:
-        if message.size_estimate > bounds.bytes:
+    async def _content(self, message: GmailMessage, limits: bodies.SizeLimits) -> bodies.Content:
+        if message.size_estimate > limits.bytes:
             text = f"{unescape(message.snippet)}\n[The rest is too large to read.]"
             return bodies.Content(Headers.of(message.lines), text, [])
         whole = await self._api.get(f"messages/{quote(message.id, safe='')}", GmailMessage, format="raw")
-        return await asyncio.to_thread(lambda: bodies.content_of(whole.content, bounds))
+        return await asyncio.to_thread(lambda: bodies.content_of(whole.content, limits))
 
 
 def _is_from_others(message: GmailMessage) -> bool:

@@ -23,20 +23,20 @@ T = TypeVar("T")
 PAGE = 500
 
 
-class _Shape(Struct, rename="camel"):
+class _Response(Struct, rename="camel"):
     pass
 
 
-class _Header(_Shape):
+class _Header(_Response):
     name: str
     value: str = ""
 
 
-class _Payload(_Shape):
+class _Payload(_Response):
     headers: list[_Header] = []
 
 
-class GmailMessage(_Shape):
+class GmailMessage(_Response):
     id: str
     thread_id: str = ""
     label_ids: list[str] = []
@@ -54,15 +54,15 @@ class GmailMessage(_Shape):
         return urlsafe_b64decode(self.raw + "==")
 
 
-class _Added(_Shape):
+class _Added(_Response):
     message: GmailMessage
 
 
-class _Change(_Shape):
+class _Change(_Response):
     messages_added: list[_Added] = []
 
 
-class Page(_Shape):
+class Page(_Response):
     """Of messages, of a thread's messages, or of the mailbox's history."""
 
     messages: list[GmailMessage] = []
@@ -70,21 +70,21 @@ class Page(_Shape):
     next_page_token: str = ""
 
 
-class Profile(_Shape):
+class Profile(_Response):
     email_address: str
     history_id: str
 
 
-class _Label(_Shape):
+class _Label(_Response):
     id: str
     name: str
 
 
-class Labels(_Shape):
+class Labels(_Response):
     labels: list[_Label] = []
 
 
-class GmailDraft(_Shape):
+class GmailDraft(_Response):
     id: str
 
 
@@ -96,8 +96,8 @@ class GmailApi:
     def __init__(self, table: Gmail, keychain: Keychain) -> None:
         self._table, self._keychain = table, keychain
 
-    async def get(self, path: str, shape: type[T], **query: Any) -> T:
-        return await self._call(READING, f"{path}?{urlencode(query, doseq=True)}".rstrip("?"), shape)
+    async def get(self, path: str, response_type: type[T], **query: Any) -> T:
+        return await self._call(READING, f"{path}?{urlencode(query, doseq=True)}".rstrip("?"), response_type)
 
     async def pages(self, path: str, **query: Any) -> AsyncIterator[Page]:
         tokens = {""}
@@ -114,54 +114,58 @@ class GmailApi:
             DRAFTING, "drafts", GmailDraft, json.encode({"message": {"raw": raw, "threadId": thread}})
         )
 
-    def require(self, grant: GoogleScopes) -> str:
-        key = grant.key(self._table.key)
+    def require(self, scope: GoogleScopes) -> str:
+        key = scope.key(self._table.key)
         if not (self._keychain.has(key) or self._keychain.locked):
-            raise Forbidden(f"Rota may not {grant.purpose} yet. Run `{grant.command(self._table.key)}`.")
+            raise Forbidden(f"Rota may not {scope.purpose} yet. Run `{scope.command(self._table.key)}`.")
         return key
 
-    async def _call(self, grant: GoogleScopes, path: str, shape: type[T], body: bytes | None = None) -> T:
+    async def _call(
+        self, scope: GoogleScopes, path: str, response_type: type[T], body: bytes | None = None
+    ) -> T:
         unsure = UnknownResult if body else Refused
         try:
-            response = await self._send(grant, path, body)
-            if response.status_code == 401 and self._keychain.login(key := self.require(grant)):
+            response = await self._send(scope, path, body)
+            if response.status_code == 401 and self._keychain.login(key := self.require(scope)):
                 self._keychain.expire(key)
-                response = await self._send(grant, path, body)
+                response = await self._send(scope, path, body)
         except httpx2.HTTPError as error:
             kind = Refused if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout) else unsure
             raise kind(f"Gmail did not answer ({one_line(str(error)) or type(error).__name__}).") from None
         if response.is_server_error:
             raise unsure(f"Gmail is in trouble ({response.status_code}). Try again later.")
         if not response.is_success:
-            raise self._refusal(grant, response)
+            raise self._refusal(scope, response)
         try:
-            return await asyncio.to_thread(json.decode, response.content or b"{}", type=shape)
+            return await asyncio.to_thread(json.decode, response.content or b"{}", type=response_type)
         except (MsgspecError, UnicodeError) as error:
             raise unsure(f"{self._table.url} does not answer as Gmail does ({error}).") from None
 
-    async def _send(self, grant: GoogleScopes, path: str, body: bytes | None) -> httpx2.Response:
+    async def _send(self, scope: GoogleScopes, path: str, body: bytes | None) -> httpx2.Response:
         return await send(
             self._keychain,
-            self.require(grant),
-            grant.method,
+            self.require(scope),
+            scope.method,
             f"{self._table.url.rstrip('/')}{MAILBOX}/{path}",
             headers={"Content-Type": "application/json"} if body else None,
             content=body,
             most=NEWEST.bytes * 3 // 2,  # A whole mail comes in base64.
         )
 
-    def _refusal(self, grant: GoogleScopes, response: httpx2.Response) -> RotaError:
+    def _refusal(self, scope: GoogleScopes, response: httpx2.Response) -> RotaError:
         status = response.status_code
         try:
-            said = one_line(str(response.json()["error"]["message"]), 400)
+            detail = one_line(str(response.json()["error"]["message"]), 400)
         except (ValueError, LookupError, TypeError):
-            said = response.reason_phrase
+            detail = response.reason_phrase
         if status == 429 or (status == 403 and "LimitExceeded" in response.text):
             wait = response.headers.get("retry-after", "")
-            return Throttled(f"Gmail asks Rota to slow down: {said}", float(wait) if wait.isdecimal() else 60)
+            return Throttled(
+                f"Gmail asks Rota to slow down: {detail}", float(wait) if wait.isdecimal() else 60
+            )
         if status in (401, 403):
-            again = grant.command(self._table.key)
-            return Forbidden(f"Gmail does not let Rota {grant.purpose} ({said}). Run `{again}`.")
+            again = scope.command(self._table.key)
+            return Forbidden(f"Gmail does not let Rota {scope.purpose} ({detail}). Run `{again}`.")
         if status == 404:
             return Gone("Gmail no longer has that mail, or the key is for another account.")
-        return Refused(f"Gmail answered {status}: {said}")
+        return Refused(f"Gmail answered {status}: {detail}")

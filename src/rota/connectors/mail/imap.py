@@ -36,41 +36,41 @@ class ImapSource(Source[Imap]):
     async def read(self, item: Item, *, check_out: bool) -> FetchedItem:
         return await self._in_mailbox("GET", partial(self._read, item))
 
-    async def save_draft(self, letter: OutgoingItem) -> str:
-        draft = replies.draft(letter, self.settings.user, self.context.clock.now())
-        return await self._in_mailbox("POST", partial(self._post, letter, draft))
+    async def save_draft(self, outgoing: OutgoingItem) -> str:
+        draft = replies.draft(outgoing, self.settings.user, self.context.clock.now())
+        return await self._in_mailbox("POST", partial(self._post, outgoing, draft))
 
-    async def find_draft(self, letter: OutgoingItem) -> str | None:
-        return await self._in_mailbox("GET", partial(self._find, letter))
+    async def find_draft(self, outgoing: OutgoingItem) -> str | None:
+        return await self._in_mailbox("GET", partial(self._find, outgoing))
 
-    async def _in_mailbox(self, grant: str, work: Callable[[Mailbox], T]) -> T:
-        password = self.context.keychain.secret_for(self.settings.key, self.settings.server, grant)
+    async def _in_mailbox(self, method: str, work: Callable[[Mailbox], T]) -> T:
+        password = self.context.keychain.secret_for(self.settings.key, self.settings.server, method)
         return await Mailbox(self.settings).use(password, work)
 
-    def _check(self, last: _Cursor | None, box: Mailbox) -> Listing:
-        validity = box.open(self.settings.folder)
+    def _check(self, last: _Cursor | None, mailbox: Mailbox) -> Listing:
+        validity = mailbox.open(self.settings.folder)
         start = last if last and last.validity == validity else _Cursor(validity)
-        latest = list(box.mails(box.uids(after=start.uid, most=REMEMBERED)))
+        latest = list(mailbox.mails(mailbox.uids(after=start.uid, most=REMEMBERED)))
         if not latest:
             # A folder that is being rebuilt is empty for a while, and its old mail must still be known after.
             return Listing([], to_builtins(last or start))
         most = None if last or self.settings.existing else FIRST_LISTING
-        uids = box.uids(self.settings.search, after=start.uid, most=most)
+        uids = mailbox.uids(self.settings.search, after=start.uid, most=most)
         if last and last is not start:
-            mails = _new_among(list(box.mails(box.uids())), last.recent)
+            mails = _new_among(list(mailbox.mails(mailbox.uids())), last.recent)
             matching = set(uids)
             mails = [mail for mail in mails if mail.uid in matching]
         else:
-            mails = list(box.mails(uids))
+            mails = list(mailbox.mails(uids))
         recent = [*start.recent, *((mail.fingerprint, mail.arrived) for mail in latest)][-REMEMBERED:]
-        items = [_item(mail) for mail in self._from_others(box, mails)]
+        items = [_item(mail) for mail in self._from_others(mailbox, mails)]
         return Listing(items, to_builtins(_Cursor(validity, latest[-1].uid, recent)))
 
-    def _from_others(self, box: Mailbox, mails: list[Mail]) -> list[Mail]:
+    def _from_others(self, mailbox: Mailbox, mails: list[Mail]) -> list[Mail]:
         """A reply sent under another of the person's addresses is known by its copy among the sent mail."""
         sent: set[str] = set()
-        if any(mail.headers.references for mail in mails) and self._open_sent(box):
-            sent = {mail.fingerprint for mail in box.mails(box.uids(most=REMEMBERED))}
+        if any(mail.headers.references for mail in mails) and self._open_sent(mailbox):
+            sent = {mail.fingerprint for mail in mailbox.mails(mailbox.uids(most=REMEMBERED))}
 
         def is_own(mail: Mail) -> bool:
             own = (
@@ -80,51 +80,51 @@ class ImapSource(Source[Imap]):
 
         return [mail for mail in mails if _is_live(mail) and not is_own(mail)]
 
-    def _read(self, item: Item, box: Mailbox) -> FetchedItem:
-        box.open(self.settings.folder)
-        mail = self._locate(item, box)
-        if not (mail and (raw := box.raw(mail.uid, bodies.NEWEST.bytes))):
+    def _read(self, item: Item, mailbox: Mailbox) -> FetchedItem:
+        mailbox.open(self.settings.folder)
+        mail = self._locate(item, mailbox)
+        if not (mail and (raw := mailbox.raw(mail.uid, bodies.NEWEST.bytes))):
             raise NotFound(f"The mail is no longer in {self.settings.folder}. Move it back to try again.")
         earlier = []
         if mail.headers.references:
-            earlier = _earlier(box, mail)
-            if self._open_sent(box):
-                earlier += _earlier(box, mail)
+            earlier = _earlier(mailbox, mail)
+            if self._open_sent(mailbox):
+                earlier += _earlier(mailbox, mail)
         earlier.sort(key=lambda each: each[0].arrived)
         once_each = {other.fingerprint: content for other, content in earlier}
         thread = list(once_each.values())[-bodies.MOST_EARLIER :]
-        return bodies.reading(item, bodies.content_of(raw, bodies.NEWEST), thread)
+        return bodies.fetched_item(item, bodies.content_of(raw, bodies.NEWEST), thread)
 
-    def _locate(self, item: Item, box: Mailbox) -> Mail | None:
+    def _locate(self, item: Item, mailbox: Mailbox) -> Mail | None:
         def among(uids: list[int]) -> Mail | None:
-            return next((mail for mail in box.mails(uids) if mail.fingerprint == item.version), None)
+            return next((mail for mail in mailbox.mails(uids) if mail.fingerprint == item.version), None)
 
         message_id = item.reference["message_id"]
         return among([item.reference["uid"]]) or among(
-            box.naming(message_id, "Message-ID") if message_id else box.uids(most=FIRST_LISTING)
+            mailbox.naming(message_id, "Message-ID") if message_id else mailbox.uids(most=FIRST_LISTING)
         )
 
-    def _post(self, letter: OutgoingItem, draft: bytes, box: Mailbox) -> str:
-        if found := self._find(letter, box):
+    def _post(self, outgoing: OutgoingItem, draft: bytes, mailbox: Mailbox) -> str:
+        if found := self._find(outgoing, mailbox):
             return found
-        if (folder := box.special(DRAFTS)) is None:
+        if (folder := mailbox.special(DRAFTS)) is None:
             raise Refused(f"{self.settings.user} has no folder for drafts. Make one in your mail program.")
-        box.save_draft(folder, draft)
+        mailbox.save_draft(folder, draft)
         return self._place(folder)
 
-    def _find(self, letter: OutgoingItem, box: Mailbox) -> str | None:
+    def _find(self, outgoing: OutgoingItem, mailbox: Mailbox) -> str | None:
         """The person may have sent it by now. No stranger can put mail in either folder."""
-        for folder in filter(None, map(box.special, (DRAFTS, SENT))):
-            box.open(folder)
-            if box.naming(letter.marker, "Message-ID", replies.MARKER_HEADER):
+        for folder in filter(None, map(mailbox.special, (DRAFTS, SENT))):
+            mailbox.open(folder)
+            if mailbox.naming(outgoing.marker, "Message-ID", replies.MARKER_HEADER):
                 return self._place(folder)
         return None
 
-    def _open_sent(self, box: Mailbox) -> bool:
-        folder = box.special(SENT)
+    def _open_sent(self, mailbox: Mailbox) -> bool:
+        folder = mailbox.special(SENT)
         if folder is None or folder == self.settings.folder:
             return False
-        box.open(folder)
+        mailbox.open(folder)
         return True
 
     def _place(self, folder: str) -> str:
@@ -145,19 +145,19 @@ def _new_among(mails: list[Mail], recent: list[tuple[str, int]]) -> list[Mail]:
     return [mail for mail in unknown if (mail.arrived, mail.uid) > middle]
 
 
-def _earlier(box: Mailbox, mail: Mail) -> list[tuple[Mail, bodies.Content]]:
+def _earlier(mailbox: Mailbox, mail: Mail) -> list[tuple[Mail, bodies.Content]]:
     """Those in the open folder."""
-    uids = box.naming(mail.headers.references[0], "Message-ID", "References", "In-Reply-To")
+    uids = mailbox.naming(mail.headers.references[0], "Message-ID", "References", "In-Reply-To")
     before = [
         other
-        for other in box.mails(uids[-FIRST_LISTING:])
+        for other in mailbox.mails(uids[-FIRST_LISTING:])
         if other.thread == mail.thread
         and other.fingerprint != mail.fingerprint
         and (other.uid < mail.uid if other.folder == mail.folder else other.arrived <= mail.arrived)
         and _is_live(other)
     ]
     return [
-        (other, bodies.content_of(box.raw(other.uid, bodies.EARLIER.bytes), bodies.EARLIER))
+        (other, bodies.content_of(mailbox.raw(other.uid, bodies.EARLIER.bytes), bodies.EARLIER))
         for other in before[-bodies.MOST_EARLIER :]
     ]
 

@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 DRAFTS, SENT = b"\\Drafts", b"\\Sent"
 STARTTLS_PORTS = (143, 1143)
-PATIENCE = 30
+TIMEOUT = 30
 SEARCH_PAGE = 20_000  # A search's answer is one line, and a line's length is limited.
 FETCH_PAGE = 500
 LARGEST_HEADERS = 32_768
@@ -118,7 +118,7 @@ class Mailbox:
         upgrades = table.port in STARTTLS_PORTS
         try:
             with IMAPClient(
-                table.host, table.port, ssl=not upgrades, ssl_context=trust, timeout=PATIENCE
+                table.host, table.port, ssl=not upgrades, ssl_context=trust, timeout=TIMEOUT
             ) as client:
                 self._client, client.normalise_times = client, False
                 if self._abandoned:
@@ -131,23 +131,23 @@ class Mailbox:
         except (OSError, IMAPClientError) as error:
             raise self._explain(error, one_line(str(error).replace(password, "[redacted]"))) from None
 
-    def _explain(self, error: Exception, said: str) -> RotaError:
+    def _explain(self, error: Exception, message: str) -> RotaError:
         if isinstance(error, ssl.SSLCertVerificationError):
             return Refused(
                 f"The certificate of {self._server} is not trusted ({error.verify_message}). "
                 "For a private authority, start the daemon with SSL_CERT_FILE naming its certificate."
             )
-        if any(code in said for code in ("[THROTTLED]", "[LIMIT]", "[UNAVAILABLE]")):
-            return Throttled(f"{self._server} asks Rota to come back later: {said}", 300)
+        if any(code in message for code in ("[THROTTLED]", "[LIMIT]", "[UNAVAILABLE]")):
+            return Throttled(f"{self._server} asks Rota to come back later: {message}", 300)
         if isinstance(error, LoginError):
-            said = said.removeprefix("b'").removesuffix("'")  # The library gives the repr of bytes.
+            message = message.removeprefix("b'").removesuffix("'")  # The library gives the repr of bytes.
             return Forbidden(
-                f"{self._server} refused the login of {self._table.user} ({said}). Many providers want an "
+                f"{self._server} refused the login of {self._table.user} ({message}). Many providers want an "
                 f"app password. Give the right one with `rota key add {self._table.key}`."
             )
         if isinstance(error, _LOST):
-            return Refused(f"{self._server} cannot be reached over TLS ({said}). Check `host` and `port`.")
-        return Refused(f"{self._server} answered: {said}")
+            return Refused(f"{self._server} cannot be reached over TLS ({message}). Check `host` and `port`.")
+        return Refused(f"{self._server} answered: {message}")
 
     def _search(self, page: str, search: str) -> list[int]:
         line = " ".join([page, *search.split()])

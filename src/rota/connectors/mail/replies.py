@@ -17,15 +17,15 @@ MARKER_HEADER = "X-Rota-Draft"
 _ADDRESS = r"(?a)(?!.*=\?)[\w.!#$%&'*+/=?^`{|}~-]+@[\w-]+(\.[\w-]+)*"
 
 
-def answered(letter: OutgoingItem) -> Item:
-    if letter.kind != "draft" or letter.item is None:
+def answered(outgoing: OutgoingItem) -> Item:
+    if outgoing.kind != "draft" or outgoing.item is None:
         raise Refused("A mailbox takes only a draft that answers one of its mails.")
-    return letter.item
+    return outgoing.item
 
 
-def draft(letter: OutgoingItem, author: str, now: Instant) -> bytes:
+def draft(outgoing: OutgoingItem, author: str, now: Instant) -> bytes:
     """To the sender alone. A Reply-To could lead it away from the person whom the mail seems to be from."""
-    item = answered(letter)
+    item = answered(outgoing)
     sender, message_id = item.reference["sender"], item.reference["message_id"]
     if not re.fullmatch(_ADDRESS, sender):
         raise Refused(
@@ -38,10 +38,10 @@ def draft(letter: OutgoingItem, author: str, now: Instant) -> bytes:
         "To": sender,
         "Subject": _subject(item.fields["subject"]),
         "Date": format_datetime(datetime.fromtimestamp(now, UTC)),
-        "Message-ID": f"<{letter.marker}@{author.partition('@')[2] or 'rota.invalid'}>",
+        "Message-ID": f"<{outgoing.marker}@{author.partition('@')[2] or 'rota.invalid'}>",
         "In-Reply-To": message_id,
         "References": " ".join([*item.reference["references"], message_id]).strip(),
-        MARKER_HEADER: letter.marker,
+        MARKER_HEADER: outgoing.marker,
     }
     message = Message(policy.compat32.clone(linesep="\r\n", mangle_from_=False))
     for name, value in headers.items():
@@ -49,7 +49,7 @@ def draft(letter: OutgoingItem, author: str, now: Instant) -> bytes:
             message[name] = value  # type: ignore[assignment]
     readable = charset.Charset("utf-8")
     readable.body_encoding = charset.QP
-    message.set_payload(letter.body, readable)
+    message.set_payload(outgoing.body, readable)
     return message.as_bytes()
 
 

@@ -86,7 +86,7 @@ class Facts(Struct, frozen=True):
 
 
 class JudgeResult(Struct, frozen=True):
-    """The judge's. One that could not be had does not allow."""
+    """The judge's answer. If the judge could not be reached, `allows` is false."""
 
     allows: bool
     why: str

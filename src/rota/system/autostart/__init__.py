@@ -1,1 +1,1 @@
-"""What Rota asks of the computer itself: a start at login, a desktop notice, and no idle sleep."""
+"""Starting the daemon at login, through systemd or launchd."""

@@ -16,7 +16,7 @@ from rota.system.autostart.launchd import LaunchAgent
 from rota.system.autostart.systemd import Unit
 
 MARK = "Written by `rota startup on`, which replaces it. Take this line out to make the file your own."
-PATIENCE = 45  # Seconds for the daemon to stop, which is longer than it allows itself.
+STOP_TIMEOUT = 45  # Seconds for the daemon to stop, which is longer than it allows itself.
 TEMPORARY = ("/tmp", "/var/tmp", "/var/folders")
 
 _CARRIED = (
@@ -25,7 +25,7 @@ _CARRIED = (
 )
 
 
-class Written(NamedTuple):
+class InstalledItem(NamedTuple):
     python: str
     variables: dict[str, str]
 
@@ -55,11 +55,11 @@ class LoginItem:
     def is_on(self) -> bool:
         return bool(self._text()) and self.form.is_enabled()
 
-    def written(self) -> Written | None:
+    def written(self) -> InstalledItem | None:
         """None when an edit has left it unreadable."""
         with suppress(ValueError, LookupError):
             argv, variables = self.form.parse(self._text())
-            return Written(argv[0], variables)
+            return InstalledItem(argv[0], variables)
         return None
 
     def turn_on(self) -> None:
@@ -70,7 +70,7 @@ class LoginItem:
             )
         argv = [sys.executable, "-P", "-m", "rota", "daemon", "--at-login"]
         with self._changing():
-            text, is_new = self.form.compose(MARK, argv, self.variables, PATIENCE), not self.file.exists()
+            text, is_new = self.form.compose(MARK, argv, self.variables, STOP_TIMEOUT), not self.file.exists()
             self.file.parent.mkdir(parents=True, exist_ok=True)
             _replace(self.file.resolve(), text)
             try:

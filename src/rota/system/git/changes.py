@@ -40,8 +40,8 @@ class Changes(NamedTuple):
 def describe(worktree: Worktree, work: WorktreeChanges, base: Base, named_files: tuple[str, ...]) -> Changes:
     """What is protected is judged in the person's checkout, where the changes would take effect."""
     files, top = changed_files(worktree, work), worktree.repository.top
-    surveyed = survey(ScanRoot(top, named_files))
-    protected = [file.path for file in files if surveyed.protects(os.path.join(top, file.path))]
+    scanned = survey(ScanRoot(top, named_files))
+    protected = [file.path for file in files if scanned.protects(os.path.join(top, file.path))]
     committed = {readable(path) for path, _ in written(worktree.git, work.commit, [work.base])}
     only_in_history = sorted(committed - {file.path for file in files})
     refused = _unfiltered(worktree, work, base)
@@ -109,10 +109,10 @@ def summary(work: WorktreeChanges, files: list[ChangedFile]) -> str | None:
 
 def offer(worktree: Worktree, work: WorktreeChanges, base: Base, message: str) -> tuple[str, str]:
     """The work as one commit, and the repository that keeps it whatever becomes of the worktree."""
-    kept, tree = worktree.annex("offered.git"), worktree.git("rev-parse", f"{work.commit}^{{tree}}")
+    kept, tree = worktree.side_repository("offered.git"), worktree.git("rev-parse", f"{work.commit}^{{tree}}")
     squashed = worktree.git("commit-tree", tree, "-p", work.base, "-m", message)
     if found := _unfiltered(worktree, work._replace(commit=squashed), base):
-        raise Refused(f"There is no pull request. {say_unfiltered(found)} {_way_out(worktree)}")
+        raise Refused(f"There is no pull request. {say_unfiltered(found)} {_filter_hint(worktree)}")
     ref = _offered_ref(work, tree)  # Unchanged work stays the same commit, and is not pushed anew.
     if not (commit := kept.find("show-ref", "--verify", "--hash", ref)):
         commit = squashed
@@ -124,7 +124,7 @@ def was_offered(worktree: Worktree, work: WorktreeChanges) -> bool:
     if work.aside or not (worktree.folder / "offered.git").exists():
         return False
     ref = _offered_ref(work, worktree.git("rev-parse", f"{work.commit}^{{tree}}"))
-    return worktree.annex("offered.git").find("show-ref", "--verify", ref) is not None
+    return worktree.side_repository("offered.git").find("show-ref", "--verify", ref) is not None
 
 
 def _offered_ref(work: WorktreeChanges, tree: str) -> str:
@@ -150,7 +150,7 @@ def land(worktree: Worktree, work: WorktreeChanges, base: Base, message: str) ->
             f"Make it again with `git branch {base.branch} {work.base[:12]}`, and land again."
         )
     if found := _unfiltered(worktree, work, base):
-        raise Refused(f"Nothing was landed. {say_unfiltered(found)} {_way_out(worktree)}")
+        raise Refused(f"Nothing was landed. {say_unfiltered(found)} {_filter_hint(worktree)}")
     # A crash may have come between moving the branch and recording that.
     is_landed = is_in(worktree, work._replace(aside=[]), onto)
     landed = onto if is_landed else _merge(worktree, onto, work.commit, base.branch, message)
@@ -205,7 +205,7 @@ def say_unfiltered(found: dict[str, str]) -> str:
     return f"Rota runs no git filter on an agent's work, so git would not store these as it should: {files}."
 
 
-def _way_out(worktree: Worktree) -> str:
+def _filter_hint(worktree: Worktree) -> str:
     return (
         "Ask the agent to take that out of its changes and its commits. "
         f"To keep such a file, copy it from {worktree.checkout} and commit it yourself."

@@ -21,7 +21,7 @@ def clear(worktree: Worktree, scratch: str | None) -> None:
     if _clean_mark(worktree).exists():  # As when the last `setup` failed half way.
         return
     for path in untracked.irreplaceable(worktree):
-        kept = _shelf(worktree) / path
+        kept = _holding_folder(worktree) / path
         kept.parent.mkdir(parents=True, exist_ok=True)
         (worktree.checkout / path).rename(kept)
     for path in worktree.entries(SUBMODULE):
@@ -35,12 +35,14 @@ def clear(worktree: Worktree, scratch: str | None) -> None:
 
 def put_back(worktree: Worktree) -> Path | None:
     """Return the folder that keeps those whose place `setup` has taken, if there are any."""
-    shelf = _shelf(worktree)
-    if not shelf.exists():
+    holding = _holding_folder(worktree)
+    if not holding.exists():
         return None
     note_agent_at_work(worktree)
-    _merge(shelf, worktree.checkout)
-    return shelf.rename(tempfile.mkdtemp(prefix="stray-", dir=worktree.folder)) if shelf.exists() else None
+    _merge(holding, worktree.checkout)
+    return (
+        holding.rename(tempfile.mkdtemp(prefix="stray-", dir=worktree.folder)) if holding.exists() else None
+    )
 
 
 def _merge(source: Path, target: Path) -> None:
@@ -57,7 +59,7 @@ def _merge(source: Path, target: Path) -> None:
         source.unlink()
 
 
-def _shelf(worktree: Worktree) -> Path:
+def _holding_folder(worktree: Worktree) -> Path:
     """Named as a stray, so that after a crash nothing prunes it before the next `setup` puts it back."""
     return worktree.folder / "stray-during-setup"
 

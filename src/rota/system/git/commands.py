@@ -12,7 +12,7 @@ from rota.core.redaction import Redactor
 from rota.core.text import one_line
 from rota.sandbox.git import start_git
 
-PATIENCE = 600  # Seconds: enough to check out a very large repository.
+TIMEOUT = 600  # Seconds: enough to check out a very large repository.
 
 NAME, EMAIL = "Rota", "rota@localhost"
 
@@ -56,7 +56,7 @@ class Git(NamedTuple):
     folder: str | os.PathLike[str]
     variables: Mapping[str, str] = {}
     settings: tuple[str, ...] = ()
-    timeout: float = PATIENCE
+    timeout: float = TIMEOUT
     sandboxed: bool = False  # Even if the folder is not known as an agent's.
 
     def __call__(self, *arguments: str, feed: Iterable[str] = ()) -> str:

@@ -21,8 +21,8 @@ OWN_BRANCHES = "rota/"
 LARGEST_CHECKOUT = 2 * 1024**3
 _LONGEST_LISTING = 32 * 1024**2  # About 300,000 files.
 
-_TIDYING = ("gc.auto=6700", "gc.autoDetach=false", "maintenance.auto=true", "maintenance.autoDetach=false")
-_IMPATIENCE = ("http.lowSpeedLimit=1", "http.lowSpeedTime=60")
+_AUTO_GC = ("gc.auto=6700", "gc.autoDetach=false", "maintenance.auto=true", "maintenance.autoDetach=false")
+_STALL_TIMEOUT = ("http.lowSpeedLimit=1", "http.lowSpeedTime=60")
 
 
 class Remote(NamedTuple):
@@ -42,7 +42,7 @@ class Remote(NamedTuple):
             variables |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": value}
         no_other_login = {"GIT_ASKPASS": "", "HOME": os.devnull}
         variables |= no_other_login | {"GIT_ALLOW_PROTOCOL": "https:http"}
-        return Git(folder, ISOLATED | variables, (*_TIDYING, *_IMPATIENCE))
+        return Git(folder, ISOLATED | variables, (*_AUTO_GC, *_STALL_TIMEOUT))
 
 
 class Mirror:
@@ -51,7 +51,7 @@ class Mirror:
 
     def fetch_pull(self, remote: Remote, number: int, commit: str, base: str) -> str:
         """Return the head of the branch `base`."""
-        with self._alone(commit):
+        with self._locked(commit):
             self._fetch(
                 remote, f"+refs/heads/{base}:refs/base", f"+refs/pull/{number}/head:refs/pull/{number}"
             )
@@ -69,7 +69,7 @@ class Mirror:
 
     def copy_to(self, folder: Path) -> None:
         """Hard links make it quick, and leave the copy whole when the mirror is removed."""
-        with self._alone():
+        with self._locked():
             Git("/", ISOLATED)(
                 "clone", "--quiet", "--bare", "--template=", "--", str(self.folder), str(folder)
             )
@@ -83,8 +83,8 @@ class Mirror:
         return self._git.find("rev-parse", "--verify", "refs/parcel/base") if self.folder.exists() else None
 
     def pack(self, file: Path, commit: str, base: str, *, known: str | None) -> None:
-        """Write what another mirror needs for a visit, given a commit that it already has."""
-        with self._alone():
+        """Write what another mirror needs for a review checkout, given a commit that it already has."""
+        with self._locked():
             refs = {"refs/parcel/head": commit, "refs/parcel/base": base}
             for ref, target in refs.items():
                 self._git("update-ref", ref, target)
@@ -96,8 +96,8 @@ class Mirror:
             self._git("bundle", "create", "--quiet", str(file), *refs, *shared)
 
     def unpack(self, file: Path, commit: str) -> None:
-        with self._alone(commit):
-            Git(self.folder, ISOLATED, _TIDYING)(
+        with self._locked(commit):
+            Git(self.folder, ISOLATED, _AUTO_GC)(
                 "fetch", "--quiet", "--", str(file), "+refs/parcel/*:refs/parcel/*"
             )
 
@@ -114,7 +114,7 @@ class Mirror:
             )
         if not os.path.isdir(source):
             raise Refused("The changes went when their task was deleted. Discard this.")
-        with self._alone(commit):
+        with self._locked(commit):
             forge = remote.reached_from(self.folder)
             self._fetch(remote, f"+refs/heads/{base}:refs/base")
             self._git("fetch", "--quiet", "--no-tags", source, commit)
@@ -138,10 +138,10 @@ class Mirror:
     def prune(self, wanted: set[str], since: Instant, removal: Removal) -> None:
         """Let go of the pull requests whose heads are not wanted, or of everything if it is unused."""
         if not wanted and self.folder.stat().st_mtime < since:
-            with self._alone(used=False):
+            with self._locked(used=False):
                 removal.remove("Copies of forges' repositories", self.folder)
         elif not removal.dry_run:
-            with self._alone(used=False):
+            with self._locked(used=False):
                 pulls = self._git("for-each-ref", "--format=%(objectname) %(refname)", "refs/pull")
                 old = [ref for commit, ref in map(str.split, pulls.splitlines()) if commit not in wanted]
                 if old:  # The gc of a later fetch frees their objects.
@@ -160,7 +160,7 @@ class Mirror:
             raise Refused("It holds more than 2 GB or about 300,000 files, which is too much to check out.")
 
     @contextmanager
-    def _alone(self, any_commit: str | None = None, *, used: bool = True) -> Iterator[None]:
+    def _locked(self, any_commit: str | None = None, *, used: bool = True) -> Iterator[None]:
         """Given a commit, whose length tells the kind of hash, it makes the repository if there is none."""
         try:
             self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

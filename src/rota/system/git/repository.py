@@ -11,7 +11,7 @@ from rota.core.errors import Invalid, Refused
 from rota.core.text import did_you_mean
 from rota.system.git.commands import ISOLATED, Git, GitError
 
-FETCH_PATIENCE = 60
+FETCH_TIMEOUT = 60
 
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head")
 
@@ -63,26 +63,26 @@ class Repository:
 
     def latest(self, base: Base) -> tuple[str, list[str]]:
         """The base's head, fetched if it is remote, and what there is to say about that."""
-        trouble = self._fetch(base)
+        failure = self._fetch(base)
         if head := self.head(base):
-            return head, [f"{trouble} Going on from what was last fetched."] if trouble else []
-        if trouble:
-            raise Invalid(f"{trouble} Check `base`, and that `git fetch` works in {self.top}.")
+            return head, [f"{failure} Going on from what was last fetched."] if failure else []
+        if failure:
+            raise Invalid(f"{failure} Check `base`, and that `git fetch` works in {self.top}.")
         raise Invalid(f"{self.top} has no commit on {base}. Make one, or name another branch with `base`.")
 
     def _fetch(self, base: Base) -> str | None:
         if base.remote:
-            git, refspec = Git(self.top, timeout=FETCH_PATIENCE), f"+refs/heads/{base.branch}:{base.ref}"
+            git, refspec = Git(self.top, timeout=FETCH_TIMEOUT), f"+refs/heads/{base.branch}:{base.ref}"
             try:
                 if AgentFolders().around(self.top):
-                    self._fetch_apart(base.remote, base)
+                    self._fetch_isolated(base.remote, base)
                 else:
                     git(*_FETCH, "--", base.remote, refspec)
             except GitError as error:
                 return f"Could not fetch {base} ({error.said})."
         return None
 
-    def _fetch_apart(self, remote: str, base: Base) -> None:
+    def _fetch_isolated(self, remote: str, base: Base) -> None:
         """A fetch needs the person's keys, so it must not obey a repository that an agent can write.
 
         It goes into an empty one instead, and only what arrived there is taken into the sandbox.
@@ -98,10 +98,10 @@ class Repository:
                 shutil.copyfile(shallow, Path(folder, "shallow"))
             # Otherwise git would start another in the lending repository, to list its refs.
             settings = ("core.alternateRefsCommand=true",)
-            apart = Git(folder, {"GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file"}, settings, FETCH_PATIENCE)
+            isolated = Git(folder, {"GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file"}, settings, FETCH_TIMEOUT)
             if known := self.head(base):
-                apart("update-ref", base.ref, known)
-            apart(*_FETCH, "--", url, f"+refs/heads/{base.branch}:{base.ref}")
+                isolated("update-ref", base.ref, known)
+            isolated(*_FETCH, "--", url, f"+refs/heads/{base.branch}:{base.ref}")
             self.git(*_FETCH, "--", folder, f"+{base.ref}:{base.ref}")
 
     def path(self, name: str) -> Path:

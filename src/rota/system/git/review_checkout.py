@@ -13,13 +13,13 @@ from rota.system.git.worktree import LINK, Worktree
 class ReviewCheckout:
     def __init__(self, task_folder: Path) -> None:
         self.folder = task_folder.resolve() / "visit"
-        self._copy, self._arrived = self.folder / "copy.git", self.folder / "commit"
+        self._copy, self._commit_file = self.folder / "copy.git", self.folder / "commit"
         self.objects = self._copy / "objects"
         self.worktree = Worktree(self.folder, Repository(str(self._copy), Git(self._copy, ISOLATED)))
 
     @property
     def commit(self) -> str | None:
-        return self._arrived.read_text() if self._arrived.exists() else None
+        return self._commit_file.read_text() if self._commit_file.exists() else None
 
     def begin(self, mirror: str, commit: str) -> None:
         """Start from nothing, as even an ignored file may be the work of the last head."""
@@ -36,7 +36,7 @@ class ReviewCheckout:
             target = link.readlink()
             link.unlink()
             link.write_bytes(bytes(target))  # As git does where a disk has no links.
-        self._arrived.write_text(commit)
+        self._commit_file.write_text(commit)
 
     def remove(self) -> None:
         delete(self.folder)

@@ -25,7 +25,7 @@ SUBMODULE, LINK = "160000", "120000"
 
 # A repository that claims to be a partial clone would otherwise fetch, through a program of its choosing.
 _SERVE_ONLY = "--upload-pack=GIT_ALLOW_PROTOCOL=none git upload-pack --strict"
-_READING_PATIENCE = 60
+_READ_TIMEOUT = 60
 
 
 class WorktreeChanges(NamedTuple):
@@ -122,7 +122,7 @@ class Worktree:
         staged = self.git.fields("ls-files", "--stage")
         return [entry.partition("\t")[2] for entry in staged if entry.startswith(mode)]
 
-    def annex(self, name: str) -> Git:
+    def side_repository(self, name: str) -> Git:
         """A bare repository beside the checkout, which `remove` leaves alone."""
         if not (self.folder / name).exists():
             self._initialise(self.folder / name)
@@ -172,7 +172,7 @@ class Worktree:
     def _fetch_tips(self, base: str) -> dict[str, str]:
         if self._theirs.is_symlink() or not self._theirs.is_dir():
             raise GitError("fetch", "the git directory was replaced")
-        git = self.git._replace(settings=("fetch.fsckObjects=true",), timeout=_READING_PATIENCE)
+        git = self.git._replace(settings=("fetch.fsckObjects=true",), timeout=_READ_TIMEOUT)
         lines = git("ls-remote", _SERVE_ONLY, str(self._theirs)).splitlines()
         tips = {name: tip for tip, _, name in (line.partition("\t") for line in lines)}
         if new := {tip for tip in tips.values() if tip != base}:

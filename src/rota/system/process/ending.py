@@ -1,4 +1,4 @@
-"""Ending the processes of a session, hearing that they have gone, and finding those that a crash left."""
+"""Ending a session's processes and waiting for them, even if their parent has crashed."""
 
 import asyncio
 import os
@@ -11,6 +11,32 @@ from subprocess import Popen
 from typing import TYPE_CHECKING
 
 from rota.core.clock import Clock, Instant
+
+if TYPE_CHECKING:
+    from psutil import Process
+
+STOP_GRACE = 10
+"""Seconds between SIGTERM and SIGKILL."""
+
+_FIRST_PAUSE = 0.01
+_LONGEST_PAUSE = 5
+_PIDFD_OPEN = 434  # The system call's number.
+
+MARK_VARIABLE = "ROTA_MARK"
+"""Set in a run's environment, so that its processes can be found even if their ids were never recorded."""
+
+_SAME_MOMENT = 3  # Seconds. Linux dates a process from a boot time that it rounds to the second.
+
+# The session's other groups are found in /proc, where there is one. The watcher's own group goes last.
+_WATCH = """end_other_groups() {
+    for status in /proc/[0-9]*/stat; do
+        read -r fields <"$status" && set -- ${fields##*) } && [ "$4" = $$ ] && [ "$3" != $$ ] &&
+            kill -s KILL -- "-$3"
+    done
+}
+( (trap '' HUP INT TERM; read -r _ <&3; kill -s KILL $$; end_other_groups; kill -s KILL -- -$$) \\
+    >/dev/null 2>&1 & )
+exec "$@" 3<&-"""
 
 
 def living_members(session: int) -> list[int]:
@@ -60,14 +86,6 @@ def _is_ours_to_end(pid: int) -> bool:
         return False
 
 
-STOP_GRACE = 10
-"""Seconds between SIGTERM and SIGKILL."""
-
-_FIRST_PAUSE = 0.01
-_LONGEST_PAUSE = 5
-_PIDFD_OPEN = 434  # The system call's number.
-
-
 async def exit_code(clock: Clock, child: Popen[bytes]) -> int:
     """Wait for a child and reap it. Death by a signal counts as 128 plus its number, as in a shell."""
     pauses = _pauses()
@@ -77,7 +95,7 @@ async def exit_code(clock: Clock, child: Popen[bytes]) -> int:
 
 
 async def until_gone(clock: Clock, find_living: Callable[[], list[int]]) -> None:
-    """Looks again now and then, because nothing announces that a process has left its session."""
+    """Polls as well, because nothing announces that a process has left its session."""
     pauses = _pauses()
     while living := find_living():
         await _exit_or_pause(clock, living[0], next(pauses))
@@ -131,15 +149,6 @@ def _pidfd_open(pid: int) -> int:
     if (notice := int(ctypes.CDLL(None, use_errno=True).syscall(_PIDFD_OPEN, pid, 0))) < 0:
         raise OSError(ctypes.get_errno(), "pidfd_open")
     return notice
-
-
-if TYPE_CHECKING:
-    from psutil import Process
-
-MARK_VARIABLE = "ROTA_MARK"
-"""Set in a run's environment, so that its processes can be found even if their ids were never recorded."""
-
-_SAME_MOMENT = 3  # Seconds. Linux dates a process from a boot time that it rounds to the second.
 
 
 async def end_survivors(clock: Clock, *, sessions: Mapping[int, Instant], marks: Collection[str]) -> None:
@@ -207,18 +216,6 @@ class _Survivors:
 
     def _marked(self, process: "Process") -> bool:
         return bool(self._marks) and process.environ().get(MARK_VARIABLE) in self._marks
-
-
-# The session's other groups are found in /proc, where there is one. The watcher's own group goes last.
-_WATCH = """end_other_groups() {
-    for status in /proc/[0-9]*/stat; do
-        read -r fields <"$status" && set -- ${fields##*) } && [ "$4" = $$ ] && [ "$3" != $$ ] &&
-            kill -s KILL -- "-$3"
-    done
-}
-( (trap '' HUP INT TERM; read -r _ <&3; kill -s KILL $$; end_other_groups; kill -s KILL -- -$$) \\
-    >/dev/null 2>&1 & )
-exec "$@" 3<&-"""
 
 
 def tethered(argv: Sequence[str], fifo: str | None = None) -> list[str]:

@@ -22,7 +22,11 @@ from rota.system.process.bounded_file import BoundedFile
 log = logging.getLogger(__name__)
 
 LARGEST = 64 * 1024 * 1024
-_END = 64 * 1024  # Of what comes after that.
+_END = 64 * 1024  # How much of the end is kept of output beyond LARGEST.
+
+_RUNS_PER_FOLDER = 1000
+_REMEMBERED = 4096
+_LONGEST_NOTE = 2000
 
 
 class StdoutFile:
@@ -71,11 +75,6 @@ class StdoutFile:
             self._path.unlink(missing_ok=True)
             if file:
                 file.close()
-
-
-_RUNS_PER_FOLDER = 1000
-_REMEMBERED = 4096
-_LONGEST_NOTE = 2000
 
 
 class RunLogs:
@@ -198,14 +197,16 @@ class Log:
         self, redactor: Redactor, create: Callable[[], BoundedFile], announce: Callable[[], None]
     ) -> None:
         self.redactor = redactor
-        self.tap: Callable[[bytes], object] | None = None  # Hears what each write releases, even if nothing.
+        self.tap: Callable[[bytes], object] | None = (
+            None  # Is given what each write releases, even if nothing.
+        )
         self._begins = 0  # Where in the file this log's own output does.
         self._create, self._announce = create, announce
         self._stream = redactor.stream()
         self._file: BoundedFile | None = None
         self._closed = False
         self._latest = b""
-        self._trouble: str | None = None  # Why output was lost, until the log itself can say so.
+        self._write_error: str | None = None  # Why output was lost, until the log itself can say so.
 
     def write(self, chunk: bytes) -> None:
         if not self._closed:
@@ -243,21 +244,21 @@ class Log:
     def _keep(self, output: bytes) -> None:
         if self.tap:
             self.tap(output)
-        if not output and not self._trouble:
+        if not output and not self._write_error:
             return
         self._latest = (self._latest + output[-_REMEMBERED:])[-_REMEMBERED:]
         try:
             if self._file is None:
                 self._file = self._create()
                 self._begins = self._file.end()
-            if self._trouble:
-                _add_line(self._file, f"Some output was lost here: {self._trouble}.")
-                self._trouble = None
+            if self._write_error:
+                _add_line(self._file, f"Some output was lost here: {self._write_error}.")
+                self._write_error = None
             self._file.append(output)
         except OSError as error:
-            if not self._trouble:
+            if not self._write_error:
                 log.warning("Cannot write a run's log: %s", error)
-            self._trouble = error.strerror
+            self._write_error = error.strerror
         self._announce()
 
 

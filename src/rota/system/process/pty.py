@@ -48,7 +48,7 @@ class Terminal:
         self._unread = bytearray()
         self._recent = b""  # Where a query may have begun.
 
-    def hear(self, chunk: bytes) -> None:
+    def feed(self, chunk: bytes) -> None:
         data, passed_on, answered = self._recent + chunk, len(self._recent), 0
         for query in _QUERY.finditer(data):
             self._on_output(data[passed_on : query.end()])  # First, so that the cursor is where it then was.

@@ -1,4 +1,4 @@
-"""Starting a program in a session of its own, and seeing it out."""
+"""Starting a program in a session of its own, and supervising it until it ends."""
 
 import asyncio
 import errno
@@ -19,6 +19,21 @@ from rota.system.process.ending import STOP_GRACE, exit_code, living_members, si
 from rota.system.process.pty import FIRST_SIZE, TERMINAL_TYPE, Terminal
 
 _INTERPRETER = re.compile(rb"#![ \t]*(/[^ \t\n\0]+)")
+
+Listener: TypeAlias = Callable[[bytes], object]
+
+_CHUNK = 64 * 1024
+_LARGEST_PIPE = 1024 * 1024
+_DESCRIPTORS = 10_240  # The most that macOS allows. A run holds three.
+
+# `nohup` and `&` leave these ignored, and an ignored signal stays ignored in a child.
+_OFTEN_IGNORED = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
+
+# A session leader adopts the first terminal that it opens.
+_ADOPT_TERMINAL = ("/bin/sh", "-c", ': <>"$0"; exec "$@"')
+
+# The `cat` is an orphan from the start, so it lasts as long as the writer does, whatever becomes of us.
+_DISCARD = ("/bin/sh", "-c", "exec 3<&0; command -p cat <&3 &")
 
 
 def find_program(argv: Sequence[str], folder: str | os.PathLike[str], env: Mapping[str, str]) -> str:
@@ -72,23 +87,6 @@ def _check_interpreter(name: str, program: str) -> None:
             )
 
 
-Listener: TypeAlias = Callable[[bytes], object]
-
-_CHUNK = 64 * 1024
-_LARGEST_PIPE = 1024 * 1024
-_DESCRIPTORS = 10_240  # The most that macOS allows. A run holds three.
-
-# `nohup` and `&` leave these ignored, and an ignored signal stays ignored in a child.
-_OFTEN_IGNORED = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
-
-# A session leader adopts the first terminal that it opens.
-_ADOPT_TERMINAL = ("/bin/sh", "-c", ': <>"$0"; exec "$@"')
-
-
-# The `cat` is an orphan from the start, so it lasts as long as the writer does, whatever becomes of us.
-_DISCARD = ("/bin/sh", "-c", "exec 3<&0; command -p cat <&3 &")
-
-
 class Launch(NamedTuple):
     argv: Sequence[str]
     cwd: str | os.PathLike[str]
@@ -100,7 +98,7 @@ class Launch(NamedTuple):
 class Child:
     """A program and its session.
 
-    What it starts in the background is part of it: waited for, heard and stopped with it. Only a process
+    What it starts in the background is part of it: waited for, read and stopped with it. Only a process
     that leaves the session, as daemons do, may outlive it.
     """
 
@@ -119,10 +117,10 @@ class Child:
         self._unfinished = set(outputs)  # Those that some process may still write to.
         # Tasks begin on the loop's next turn, so a burst of starts pays for none of the watching.
         self._exit = asyncio.create_task(exit_code(clock, process))
-        self._ending = asyncio.create_task(self._see_out())
+        self._ending = asyncio.create_task(self._supervise())
 
     async def wait(self) -> int:
-        """The program's exit code, or 128 plus its signal, once the session is gone and its output heard."""
+        """The program's exit code, or 128 plus its signal, once the session is gone and its output read."""
         return await asyncio.shield(self._ending)
 
     async def exited(self) -> int:
@@ -152,19 +150,19 @@ class Child:
             if muted:
                 loop.remove_reader(output)
             else:
-                loop.add_reader(output, self._hear, output)
+                loop.add_reader(output, self._read, output)
 
     def _living(self) -> list[int]:
         if self._is_killed:  # Again, for a group that was made just as the others were signalled.
             self.kill()
         return living_members(self.pid)
 
-    async def _see_out(self) -> int:
+    async def _supervise(self) -> int:
         loop = asyncio.get_running_loop()
         try:
             for output in self._outputs:
                 os.set_blocking(output, False)
-                loop.add_reader(output, self._hear, output)
+                loop.add_reader(output, self._read, output)
             code = await self._exit
             await until_gone(self._clock, self._living)
             while self._held:
@@ -184,7 +182,7 @@ class Child:
                 loop.remove_reader(output)
             _close(*self._outputs, *self._held)
 
-    def _hear(self, output: int) -> int:
+    def _read(self, output: int) -> int:
         """Reads once, so that a flood takes turns with everything else on the loop."""
         try:
             chunk = os.read(output, _CHUNK)
@@ -202,8 +200,8 @@ class Child:
     def _drain(self, output: int) -> None:
         """Reads what is there. A process outside the session could put off the end for ever."""
         left = _LARGEST_PIPE
-        while left > 0 and (heard := self._hear(output)):
-            left -= heard
+        while left > 0 and (size := self._read(output)):
+            left -= size
 
     def _discard_from_now_on(self, output: int) -> None:
         """A process that has left the session still holds it, and would die of SIGPIPE if nobody read."""
@@ -249,7 +247,7 @@ class Spawner:
             held, ours = [their_ends.pop(0)], next(iter(outputs))
             terminal = self.terminals[process.pid] = Terminal(ours, on_output)
             terminal.closed.listen(lambda: self.terminals.pop(process.pid, None))
-            outputs[ours] = terminal.hear
+            outputs[ours] = terminal.feed
         _close(*their_ends)
         return Child(self._clock, process, outputs, held, terminal)
 

@@ -55,7 +55,9 @@ class Emulator:
     def lines(self) -> list[str]:
         lines = self._rows("active", 0, self._terminal.size[1])
         return [
-            line if line and not _SHOWS_ON_BLANKS.search(line) else self._in_stretches(row, is_blank=not line)
+            line
+            if line and not _SHOWS_ON_BLANKS.search(line)
+            else self._format_by_runs(row, is_blank=not line)
             for row, line in enumerate(lines)
         ]
 
@@ -87,7 +89,7 @@ class Emulator:
         lines = self._format(first[0], last[0])
         return lines + [""] * (end - start - len(lines))
 
-    def _in_stretches(self, row: int, *, is_blank: bool) -> str:
+    def _format_by_runs(self, row: int, *, is_blank: bool) -> str:
         """The formatter runs a style on over untouched cells, and leaves out colour that has no text."""
         start, end, cell = self._terminal.ref(0, row), self._terminal.ref(0, row), ffi.new("GhosttyCell*")
 
@@ -99,8 +101,8 @@ class Emulator:
         if is_blank and not read(0) and not read(self._terminal.size[0] - 1):
             return ""
         cells, line, column = [read(column) for column in range(self._terminal.size[0])], "", 0
-        for is_touched, stretch in groupby(cells, bool):
-            width = len(list(stretch))
+        for is_touched, run in groupby(cells, bool):
+            width = len(list(run))
             start.x, end.x = column, column + width - 1
             text = self._format(start[0], end[0])[0] if is_touched else " " * width
             line += text or _erased(cells[column], width)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 SCROLLBACK = 2000
 FRAME_TIME = 1 / 60
 
-_LONGEST_REST = 0.25
+_LONGEST_DELAY = 0.25
 _MOST_UNSEEN = 1024 * 1024
 _REMEMBERED_KEYS = 1024
 # Cursor keys, a visible cursor, the keypad, the mouse, focus and bracketed paste.
@@ -54,8 +54,8 @@ class Screen:
         self._emulator = Emulator(terminal.size, SCROLLBACK)
         self._unseen = bytearray()
         for piece in log.so_far():
-            self._hear(piece)
-        log.tap, terminal.find_cursor = self._hear, lambda: self._caught_up().cursor()
+            self._on_output(piece)
+        log.tap, terminal.find_cursor = self._on_output, lambda: self._caught_up().cursor()
 
     def close(self) -> None:
         self.log.tap = self.terminal.find_cursor = None
@@ -87,7 +87,7 @@ class Screen:
         """Again, because moving the cursor about may have put a secret together."""
         return [line and self.log.redactor.text(line) for line in lines]
 
-    def _hear(self, output: bytes) -> None:
+    def _on_output(self, output: bytes) -> None:
         self._unseen += output
         if len(self._unseen) > _MOST_UNSEEN:
             self._caught_up()
@@ -128,12 +128,12 @@ class Viewer:
             is_last, began = not screen.terminal.is_open, self._clock.awake()
             frame, scrolled = screen.frame(scrolled, self._echo()), screen.scrolled_ever
             # The loop that draws also reads the program's output, so drawing gets a tenth of its time.
-            rest = min(max(9 * (self._clock.awake() - began), FRAME_TIME), _LONGEST_REST)
+            delay = min(max(9 * (self._clock.awake() - began), FRAME_TIME), _LONGEST_DELAY)
             try:
                 yield frame
                 if is_last:
                     return
-                await self._clock.sleep(rest)
+                await self._clock.sleep(delay)
                 await asyncio.wait(wakes, return_when=asyncio.FIRST_COMPLETED)
             finally:
                 for wake in wakes:
