@@ -12,8 +12,8 @@ from rota.core.protocol.entries import Entry
 from rota.core.protocol.spec import Spec
 from rota.execution.environment import ProcessEnv
 from rota.execution.messages import Spawn
+from rota.execution.segments import RequestHandler
 from rota.execution.specs import Assignment
-from rota.execution.stints import Answerer
 from rota.system.process.spawning import Child, Listener
 
 
@@ -48,7 +48,7 @@ class TurnHost(Protocol):
     def window(self) -> list[Entry]:
         """The entries that the model is given."""
 
-    def exchange(self) -> AbstractContextManager[Answerer]:
+    def exchange(self) -> AbstractContextManager[RequestHandler]:
         """Answers the runner's requests for as long as it works."""
 
     async def note(self, text: str) -> None: ...

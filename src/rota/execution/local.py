@@ -9,7 +9,7 @@ from rota.core.cancellation import CancelToken
 from rota.core.outcomes import Reason, RunResult
 from rota.core.paths import Paths
 from rota.core.protocol.messages import Begin
-from rota.execution import stints
+from rota.execution import segments
 from rota.execution.backend import CommandContext, CommandResult, TurnHost
 from rota.execution.checks import Check, PrecheckStderr, launching
 from rota.execution.environment import ProcessEnv, file_for_run, mark, process_env
@@ -88,8 +88,8 @@ class LocalBackend:
             return cancel.ending
         task, begin, withheld = assignment.task, Begin(spec, host.window()), self._resolver.key_variables()
         with host.exchange() as answer:
-            ending = await stints.lead(self._runners, task, begin, withheld, answer, cancel)
-        if found := await stints.sweep(self._paths, task, late=False):
+            ending = await segments.run(self._runners, task, begin, withheld, answer, cancel)
+        if found := await segments.sweep(self._paths, task, late=False):
             await host.report_set_aside(found)
         return ending
 

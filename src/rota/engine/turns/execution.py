@@ -32,7 +32,7 @@ from rota.engine.turns.runner_requests import RunnerRequestHandler
 from rota.engine.turns.specs import SpecBuilder, pinned_config, to_pin
 from rota.engine.turns.usage import limits_of
 from rota.engine.turns.worktrees import Worktrees
-from rota.execution import environment, stints
+from rota.execution import environment, segments
 from rota.execution.remote.backend import Backends
 from rota.execution.runners import Runners
 from rota.store import deliveries, entries, questions, runs, tasks, turns
@@ -112,7 +112,7 @@ class TurnExecutor:
 
     async def sweep(self, turn: Turn) -> None:
         """Finish the checks of a turn that a crash cut short."""
-        if found := await stints.sweep(self._paths, turn.task, late=True):
+        if found := await segments.sweep(self._paths, turn.task, late=True):
             await self._segment(turn, CancelToken()).report_set_aside(found)
 
     def close(self, db: Connection, turn: Turn, ending: RunResult, at: Instant | None) -> None:

@@ -15,7 +15,7 @@ from rota.core.tail import Tail
 from rota.engine.turns.runner_requests import RunnerRequestHandler
 from rota.engine.turns.specs import SpecBuilder, head_of, pinned_config
 from rota.engine.turns.worktrees import Worktrees
-from rota.execution.stints import Answerer
+from rota.execution.segments import RequestHandler
 from rota.store import deliveries, entries, questions, tasks
 from rota.store.database import Store
 from rota.store.deliveries import Notice
@@ -62,7 +62,7 @@ class Segment:
     def window(self) -> list[Entry]:
         return entries.window(self.store.db, self.turn.task)
 
-    def exchange(self) -> AbstractContextManager[Answerer]:
+    def exchange(self) -> AbstractContextManager[RequestHandler]:
         config = pinned_config(tasks.existing(self.store.db, self.turn.task))
         return self.new_handler(self.turn, config).answering()
 

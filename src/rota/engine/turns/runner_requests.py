@@ -30,7 +30,7 @@ from rota.engine.catalog import Catalog
 from rota.engine.turns.questions import authorize
 from rota.engine.turns.specs import SpecBuilder
 from rota.engine.turns.usage import TurnUsage, limits_of
-from rota.execution.stints import Answerer
+from rota.execution.segments import RequestHandler
 from rota.store import deliveries, entries, ledger, tasks, turns
 from rota.store.database import Store
 from rota.store.deliveries import Notice
@@ -83,7 +83,7 @@ class RunnerRequestHandler:
         self._usage = TurnUsage(each.entry for each in entries.of_turn(self._store.db, turn))
 
     @contextmanager
-    def answering(self) -> Iterator[Answerer]:
+    def answering(self) -> Iterator[RequestHandler]:
         try:
             yield self.answer
         finally:

@@ -32,8 +32,8 @@ from rota.execution.messages import (
     ToWorker,
 )
 from rota.execution.resources import ModelResolver
+from rota.execution.segments import RequestHandler
 from rota.execution.specs import Assignment
-from rota.execution.stints import Answerer
 from rota.system.git.mirror import Mirror
 from rota.system.process.spawning import Listener
 
@@ -88,7 +88,7 @@ class RemoteJob:
         assignment: Assignment,
         window: list[Entry],
         inputs: dict[str, bytes],
-        answer: Answerer,
+        answer: RequestHandler,
         cancel: CancelToken,
     ) -> RunResult:
         async def on_report(report: FromWorker) -> None:

@@ -20,7 +20,7 @@ from rota.core.protocol.entries import Entry, Note
 from rota.core.protocol.messages import Ack, Delta, Grant, Record, ToDaemon, ToRunner, Verdict
 from rota.core.protocol.spec import Head, Spec
 from rota.core.redaction import Redactor
-from rota.execution import environment, stints
+from rota.execution import environment, segments
 from rota.execution.backend import Backend, CommandContext
 from rota.execution.checkouts import Checkouts
 from rota.execution.checks import sweep_interrupted
@@ -141,7 +141,7 @@ class _Relay:
         paths, task, head = self._dirs.paths, self._work.assignment.task, self._work.assignment.head
         os.utime(paths.task_folder(task))
         await asyncio.to_thread(self._dirs.prune_leftovers, task, self._work.window)
-        if found := await stints.sweep(paths, task, late=True):
+        if found := await segments.sweep(paths, task, late=True):
             await self.report_set_aside(found)
         spec = structs.replace(spec, on_worker=True)
         if head:
@@ -153,7 +153,7 @@ class _Relay:
     def window(self) -> list[Entry]:
         return self._work.window
 
-    def exchange(self) -> AbstractContextManager[stints.Answerer]:
+    def exchange(self) -> AbstractContextManager[segments.RequestHandler]:
         return nullcontext(self._ask)
 
     async def note(self, text: str) -> None:

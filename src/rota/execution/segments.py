@@ -1,4 +1,4 @@
-"""Leading a runner through one stretch of a turn, for whoever answers it."""
+"""Running one segment of a turn in a runner: up to the turn's end, or up to a question for the person."""
 
 import asyncio
 import os
@@ -14,15 +14,15 @@ from rota.execution.runners import Runner, Runners
 from rota.sandbox import sweeping
 from rota.sandbox.quarantine import Quarantine, QuarantineItem
 
-Answerer = Callable[[ToDaemon], Coroutine[Any, Any, ToRunner | None]]
+RequestHandler = Callable[[ToDaemon], Coroutine[Any, Any, ToRunner | None]]
 
 
-async def lead(
+async def run(
     runners: Runners,
     task: int,
     begin: Begin,
     withheld: Collection[str],
-    answer: Answerer,
+    answer: RequestHandler,
     cancel: CancelToken,
 ) -> RunResult:
     """A `sweep` is due afterwards."""
@@ -62,7 +62,7 @@ async def sweep(paths: Paths, task: int, *, late: bool) -> str | None:
     return os.fsencode(" ".join(said)).decode(errors="replace") or None
 
 
-async def _listen(runner: Runner, answer: Answerer) -> Ended | None:
+async def _listen(runner: Runner, answer: RequestHandler) -> Ended | None:
     while message := await runner.channel.receive():
         if isinstance(message, Ended):
             return message
