@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from rota.cli import commands
-from rota.cli.field_flags import keys_given
+from rota.cli.field_flags import config_from_flags
 
 BACKUP = '# Mine.\n[workflow.backup]\ncommand = "true"  # Quick.\nenv = { A = "1" }\nretries = 1\n'
 
@@ -32,7 +32,7 @@ BACKUP = '# Mine.\n[workflow.backup]\ncommand = "true"  # Quick.\nenv = { A = "1
 )
 def test_flags_become_the_keys_that_were_meant(monkeypatch, typed, keys):
     monkeypatch.chdir("/")
-    assert keys_given(commands.load("add").parser().parse(["x", *shlex.split(typed)]), {}) == keys
+    assert config_from_flags(commands.load("add").parser().parse(["x", *shlex.split(typed)]), {}) == keys
 
 
 def test_an_added_workflow_is_scheduled_renamed_and_removed(rota):

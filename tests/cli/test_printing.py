@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rota.cli.output import print_table
-from rota.core.ansi import tamed
+from rota.core.ansi import sanitized
 
 
 def test_columns_line_up_past_wide_letters_and_escape_codes(capsys):
@@ -34,5 +34,5 @@ def test_output_is_tamed_alike_wherever_it_is_split(cuts):
     edges = [0, *sorted(cuts), len(OUTPUT)]
     pieces = [OUTPUT[start:end] for start, end in pairwise(edges)]
     rest = "\r\n50%\r\x1b[K" + r"\x1b[2J\x1b]52;c;eA==\x07\x9b\x1b[3"
-    assert "".join(tamed(pieces, colour=True)) == "\x1b[1;32mgrün\x1b[0m" + rest
-    assert "".join(tamed(pieces, colour=False)) == "grün" + rest
+    assert "".join(sanitized(pieces, colour=True)) == "\x1b[1;32mgrün\x1b[0m" + rest
+    assert "".join(sanitized(pieces, colour=False)) == "grün" + rest

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from rota.cli import commands
-from rota.cli.field_flags import keys_given
+from rota.cli.field_flags import config_from_flags
 from rota.cli.main import main
 from rota.config.loading import Loader
 from rota.core.paths import Paths
@@ -66,4 +66,4 @@ def test_every_rota_line_parses(page, monkeypatch):
 
 def read_flags(args):
     if "set" in args:  # It has a flag for each workflow key, and those are read after parsing.
-        keys_given(args, current={})
+        config_from_flags(args, current={})

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from rota.sandbox.names import looks_secret
-from rota.sandbox.scanning import scan_root, survey
+from rota.sandbox.scanning import scan, scan_root
 from rota.sandbox.tool_settings import without_credentials
 from tests.sandbox.trials import commit_all, git, write
 
@@ -44,14 +44,14 @@ def test_hooks_are_protected_before_they_exist_and_from_the_repository_above(spe
     git(home, "init")
     git(home, "config", "core.hooksPath", "project/hooks")
     git(home, "config", "alias.notes", "log -- project/notes.txt")
-    scanned = survey(scan_root(spec))
+    scanned = scan(scan_root(spec))
     assert scanned.protects(str(folder / "hooks/pre-commit"))
     assert not scanned.protects(str(folder / "notes.txt"))
 
 
 def test_a_git_config_that_is_a_link_into_the_folder_is_protected(spec, folder, home):
     (home / ".gitconfig").symlink_to(write(folder / "gitconfig", ""))
-    assert survey(scan_root(spec)).protects(str(folder / "gitconfig"))
+    assert scan(scan_root(spec)).protects(str(folder / "gitconfig"))
 
 
 def test_a_repositorys_config_shows_only_what_git_needs(run, folder):

@@ -71,6 +71,6 @@ async def test_a_statement_that_sqlite_rejects_is_not_taken_for_a_full_disk(stor
     rejected = store.write_batched(lambda db: db.execute("UPDATE nowhere SET nothing_at_all = 1"))
     sound = store.write_batched(lambda db: workflows.create(db, "a"))
     await asyncio.sleep(0)
-    assert store.trouble is None
+    assert store.write_error is None
     assert isinstance(rejected.exception(), sqlite3.OperationalError)
     assert workflows.names(store.db, [await sound]) == {await sound: "a"}

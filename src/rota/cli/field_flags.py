@@ -54,7 +54,7 @@ def declare_field_flags(
     )
 
 
-def keys_given(args: Namespace, current: Mapping[str, Any]) -> dict[str, Any]:
+def config_from_flags(args: Namespace, current: Mapping[str, Any]) -> dict[str, Any]:
     """`--env` and `--limits` add to the current table; every other flag replaces its key."""
     config = {}
     for name in fields_of(WorkflowConfig):
@@ -153,10 +153,10 @@ def _toml(text: str) -> Any:
 def _fits(name: str, value: Any) -> bool:
     if name not in fields_of(WorkflowConfig):
         return False
-    forgive = fields_of(WorkflowConfig)[name].forgive
+    coerce = fields_of(WorkflowConfig)[name].coerce
     field = next(field for field in structs.fields(WorkflowConfig) if field.name == name)
     try:
-        convert(forgive(value) if forgive else value, field.type)
+        convert(coerce(value) if coerce else value, field.type)
     except ValidationError:
         return False
     return True

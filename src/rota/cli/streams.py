@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable
 
 from rota.cli.output import has_colour
-from rota.core.ansi import tamed
+from rota.core.ansi import sanitized
 
 
 def print_stream(pieces: Iterable[bytes]) -> None:
@@ -16,7 +16,7 @@ def print_stream(pieces: Iterable[bytes]) -> None:
         return
     colour, last = has_colour(sys.stdout), "\n"
     try:
-        for text in tamed(pieces, colour=colour):
+        for text in sanitized(pieces, colour=colour):
             print(text, end="", flush=True)
             last = text or last
     finally:

@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Mapping
 
 from rota.config.checking import BadTable
-from rota.config.models import company
+from rota.config.models import vendor
 from rota.config.tables import ModelTable, RawTable, Settings
 from rota.config.workflow import WorkflowConfig
 from rota.core import programs
@@ -64,7 +64,7 @@ def _is_priced(label: str, models: Mapping[str, ModelTable]) -> bool:
         return True
     if provider == "ollama":  # A local model may share its name with one that is sold.
         return False
-    return name == PROVIDERS[provider].usual_model or _is_listed(company(provider), name)
+    return name == PROVIDERS[provider].usual_model or _is_listed(vendor(provider), name)
 
 
 def _is_listed(provider: str, name: str) -> bool:

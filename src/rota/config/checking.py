@@ -206,7 +206,7 @@ def _source(table: RawTable, written: Any, kinds: Collection[str]) -> Any:
 def _checked(table: RawTable, struct: type[Struct], keys: dict[str, Any]) -> Struct:
     declared = fields_of(struct)
     coerced = {
-        key: forgive(value) if (forgive := declared[key].forgive) else value for key, value in keys.items()
+        key: coerce(value) if (coerce := declared[key].coerce) else value for key, value in keys.items()
     }
     try:
         typed = convert_written(coerced, struct)

@@ -91,7 +91,7 @@ class DraftReview:
         editor = self._editor()
         if self._draft.digest is None:
             needed = missing_tables(self._config, keys, self._draft.tables)
-            return [editor.rehearse_add(*table) for table in (*needed, ("workflow", self.name, keys))]
+            return [editor.dry_run_add(*table) for table in (*needed, ("workflow", self.name, keys))]
         known = self._config.tables.get(("workflow", self.name))
         before = known.keys if known else {}
         changed = {name: value for name, value in keys.items() if before.get(name) != value}

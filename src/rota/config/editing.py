@@ -68,12 +68,12 @@ class Editor:
 
     def add(self, kind: str, name: str, keys: Mapping[str, Any]) -> Path:
         """Write a table in a file of its own."""
-        path, text, _ = self.rehearse_add(kind, name, keys)
+        path, text, _ = self.dry_run_add(kind, name, keys)
         create(path, text)
         self._files[kind, name] = str(path)
         return path
 
-    def rehearse_add(self, kind: str, name: str, keys: Mapping[str, Any]) -> DryRun:
+    def dry_run_add(self, kind: str, name: str, keys: Mapping[str, Any]) -> DryRun:
         """Make every check of `add`, and write nothing. Later tables may refer to this one."""
         self.check_new_name(kind, name)
         if kind == "workflow" and len(self._config.workflows) >= MOST_WORKFLOWS:

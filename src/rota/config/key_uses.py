@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from rota.config.models import company, provider_url
+from rota.config.models import provider_url, vendor
 from rota.config.tables import Config
 from rota.connectors.registry import SourceTable
 from rota.core.providers import PROVIDERS
@@ -10,9 +10,7 @@ from rota.core.providers import PROVIDERS
 
 def uses_of(name: str, config: Config, environ: Mapping[str, str]) -> list[tuple[str, str]]:
     """Each URL, with each method that it needs."""
-    models = [
-        provider_url(provider, environ) for each, provider in PROVIDERS.items() if company(each) == name
-    ]
+    models = [provider_url(provider, environ) for each, provider in PROVIDERS.items() if vendor(each) == name]
     models += [table.base_url for table in config.models.values() if table.key == name]
     servers = [table.url for table in config.mcp.values() if table.key == name and table.url]
     sources = [table for table in sources_of(config) if table.credential and table.credential.key == name]

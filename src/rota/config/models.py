@@ -20,7 +20,7 @@ class SecretSource(Protocol):
     def secret_for(self, name: str, url: str, method: str) -> str: ...
 
 
-def company(provider: str) -> str:
+def vendor(provider: str) -> str:
     """Whose key and prices it uses: OpenAI's two APIs share theirs."""
     return provider.removesuffix("-chat")
 
@@ -89,9 +89,9 @@ def _from_provider(label: str, environ: Mapping[str, str], keychain: SecretSourc
     provider_name, _, name = label.partition(":")
     provider = PROVIDERS[provider_name]
     url = provider_url(provider, environ)
-    key = _added(company(provider_name), url, keychain) or _exported(provider.key_variables, environ)
+    key = _added(vendor(provider_name), url, keychain) or _exported(provider.key_variables, environ)
     if provider.key_variables and not key and not is_loopback(urlsplit(url).hostname or ""):
-        raise _missing_key(label, company(provider_name), provider.key_variables)
+        raise _missing_key(label, vendor(provider_name), provider.key_variables)
     return ModelSpec(label, provider.api, name, url, provider=provider_name, key=key)
 
 

@@ -83,7 +83,7 @@ def properties_of(struct: type[Struct]) -> dict[str, Any]:
     properties: dict[str, Any] = _for_toml(definitions[struct.__name__], definitions)["properties"]
     for name, key in fields_of(struct).items():
         properties[name]["examples"] = [tomllib.loads(f"value = {key.example}")["value"]]
-        if key.forgive is lone_table:
+        if key.coerce is lone_table:
             as_list = {word: properties[name].pop(word) for word in ("type", "items")}
             properties[name]["anyOf"] = [as_list["items"], as_list]
     return properties

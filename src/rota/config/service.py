@@ -31,7 +31,7 @@ class ServiceConfig(Struct, frozen=True, kw_only=True):
         Field(
             "Environment variables.",
             '{ PORT = "8000" }',
-            forgive=values.bare_variables,
+            coerce=values.bare_variables,
             check=values.check_variables,
         ).meta,
     ] = {}
@@ -53,6 +53,6 @@ class ServiceConfig(Struct, frozen=True, kw_only=True):
     restart_delay: Annotated[
         str,
         Field(
-            "The least wait before a restart.", '"10s"', forgive=values.bare_zero, check=parse_duration
+            "The least wait before a restart.", '"10s"', coerce=values.bare_zero, check=parse_duration
         ).meta,
     ] = "1s"

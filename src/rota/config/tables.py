@@ -67,7 +67,7 @@ class Settings(Struct, frozen=True):
         Field(
             f"Where notices go: {DESKTOP}, and [channel.NAME] tables. Unset, they are only logged.",
             '["desktop", "phone"]',
-            forgive=values.lone_item,
+            coerce=values.lone_item,
             refers_to="channel",
         ).meta,
     ] = ()
@@ -86,7 +86,7 @@ class Settings(Struct, frozen=True):
         Field(
             "Where other devices reach the console: at a proxy on this computer, or at listen with tls_cert.",
             '"https://desk.example.ts.net"',
-            forgive=values.as_origin,
+            coerce=values.as_origin,
             check=values.check_public_url,
         ).meta,
     ] = None

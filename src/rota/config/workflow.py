@@ -125,7 +125,7 @@ class WorkflowConfig(Struct, frozen=True, omit_defaults=True):
             "Unset, a rule in words catches up and cron does not.",
             '"6h"',
             needs="schedule",
-            forgive=values.bare_zero,
+            coerce=values.bare_zero,
             check=values.check_catch_up,
         ),
     ] = None
@@ -135,7 +135,7 @@ class WorkflowConfig(Struct, frozen=True, omit_defaults=True):
             _WORKFLOWS,
             "A source, or a list of them, whose new items start runs.",
             '{ source = "git", repo = "~/src/app" }',
-            forgive=values.lone_table,
+            coerce=values.lone_table,
         ),
     ] = ()
     gather: Annotated[
@@ -144,7 +144,7 @@ class WorkflowConfig(Struct, frozen=True, omit_defaults=True):
             _WORKFLOWS,
             "Sources whose items since the last success are attached to a run as data.",
             '{ source = "gmail", key = "mail" }',
-            forgive=values.lone_table,
+            coerce=values.lone_table,
         ),
     ] = ()
     only_if: Annotated[
@@ -154,7 +154,7 @@ class WorkflowConfig(Struct, frozen=True, omit_defaults=True):
             "Lines of FIELD OP VALUE, all of which an item must pass.",
             '["draft is false"]',
             needs="watch or gather",
-            forgive=values.lone_item,
+            coerce=values.lone_item,
             check=parse_filters,
         ),
     ] = ()
@@ -274,7 +274,7 @@ class WorkflowConfig(Struct, frozen=True, omit_defaults=True):
             _TURNS,
             "The [mcp.NAME] servers whose tools the agent gets.",
             '["tracker"]',
-            forgive=values.lone_item,
+            coerce=values.lone_item,
             refers_to="mcp",
         ),
     ] = ()
@@ -294,7 +294,7 @@ class WorkflowConfig(Struct, frozen=True, omit_defaults=True):
             _TURNS,
             "More folders that the agent may read.",
             '["~/notes"]',
-            forgive=values.lone_item,
+            coerce=values.lone_item,
             is_path=True,
         ),
     ] = ()
@@ -352,7 +352,7 @@ class WorkflowConfig(Struct, frozen=True, omit_defaults=True):
             '["gh pr list"]',
             check=check_allow,
             needs=f"{_AGENT} or precheck or watch or gather",
-            forgive=values.lone_item,
+            coerce=values.lone_item,
         ),
     ] = ()
     allow_hosts: Annotated[
@@ -362,7 +362,7 @@ class WorkflowConfig(Struct, frozen=True, omit_defaults=True):
             "Hosts that the agent may fetch from unasked: HOST, HOST:PORT or *.DOMAIN.",
             '["docs.python.org"]',
             check=values.check_allow_hosts,
-            forgive=values.lone_item,
+            coerce=values.lone_item,
         ),
     ] = ()
     trust_events: Annotated[
@@ -380,7 +380,7 @@ class WorkflowConfig(Struct, frozen=True, omit_defaults=True):
             _TURNS,
             'How long a question waits for you. "0" is for ever.',
             '"2d"',
-            forgive=values.bare_zero,
+            coerce=values.bare_zero,
             check=parse_duration,
         ),
     ] = "20h"
@@ -419,7 +419,7 @@ class WorkflowConfig(Struct, frozen=True, omit_defaults=True):
             _ANYWHERE,
             "Environment variables. Secrets belong in env_file.",
             '{ LOG_LEVEL = "debug" }',
-            forgive=values.bare_variables,
+            coerce=values.bare_variables,
             check=values.check_variables,
         ),
     ] = {}
@@ -441,7 +441,7 @@ class WorkflowConfig(Struct, frozen=True, omit_defaults=True):
             _ANYWHERE,
             'How long a run may take. "0" is no limit.',
             '"45m"',
-            forgive=values.bare_zero,
+            coerce=values.bare_zero,
             check=parse_duration,
         ),
     ] = "1h"
@@ -519,7 +519,7 @@ class WorkflowConfig(Struct, frozen=True, omit_defaults=True):
             _WORKFLOWS,
             "Your own [channel.NAME] tables, which get each answer.",
             '["phone"]',
-            forgive=values.lone_item,
+            coerce=values.lone_item,
             refers_to="channel",
         ),
     ] = ()

@@ -48,7 +48,7 @@ class CommandConnector(Connector, frozen=True, tag="command"):
         Field(
             "A program and its arguments, run in workdir with no shell.",
             '["list-tickets", "--open"]',
-            forgive=_program_at_home,
+            coerce=_program_at_home,
             check=_check_fixed_program,
         ).meta,
     ]

@@ -141,7 +141,7 @@ class Connector(
         """What `rota check` should say, if this computer lacks something that it needs."""
         return None
 
-    def reading_for_command(self, item: Item) -> FetchedItem | None:
+    def fetched_for_command(self, item: Item) -> FetchedItem | None:
         """What a command gets in place of the item read in full."""
         return None
 

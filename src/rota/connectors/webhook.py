@@ -34,7 +34,7 @@ class Webhook(Connector, frozen=True, tag="webhook"):
     def credential(self) -> Credential:
         return Credential(self.key, f"There is no signing secret called {self.key} yet.")
 
-    def reading_for_command(self, item: Item) -> FetchedItem:
+    def fetched_for_command(self, item: Item) -> FetchedItem:
         """In ROTA_EVENT, its fields share names with Rota's."""
         return FetchedItem(item, (), files={"body": item.body.encode()})
 

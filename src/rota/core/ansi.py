@@ -19,7 +19,7 @@ _UNFINISHED = rf"(?:{_START}|\x1b)\Z"
 _DIFF_STYLES = {"diff ": "bold", "+++ ": "bold", "--- ": "bold", "@@": "blue", "+": "green", "-": "red"}
 
 
-def tamed(pieces: Iterable[bytes], *, colour: bool) -> Iterator[str]:
+def sanitized(pieces: Iterable[bytes], *, colour: bool) -> Iterator[str]:
     held = ""
     for text in codecs.iterdecode(pieces, "utf-8", errors="replace"):
         text = held + text

@@ -11,7 +11,7 @@ class Field(NamedTuple):
     description: str
     example: str  # A value, as TOML.
     needs: str | None = None  # It applies only beside this key, or one of several joined by " or ".
-    forgive: Callable[[Any], Any] | None = None  # Turns another way to write the value into its type.
+    coerce: Callable[[Any], Any] | None = None  # Turns another way to write the value into its type.
     check: Callable[[Any], object] | None = None  # Raises `Invalid` for a bad value of the right type.
     is_path: bool = False
     refers_to: str | None = None  # The kind of table that the value may name.

@@ -16,7 +16,7 @@ def start_logging(handler: logging.Handler) -> None:
     logging.getLogger("rota").setLevel(logging.INFO)
 
 
-def keep_a_log(file: Path) -> None:
+def log_to_file(file: Path) -> None:
     start_logging(_RotatingHandler(file))
 
 

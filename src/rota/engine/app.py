@@ -76,7 +76,7 @@ class Engine:
         self.budget = budget = Budget(store, clock, catalog)
         self.worktrees = worktrees = Worktrees(paths, store, clock, spawner)
         self.spec_builder = spec_builder = SpecBuilder(catalog)
-        self.drafts, self.waits = PartialReplies(), AnswerWaiter(store, clock)
+        self.drafts, self.answer_waiter = PartialReplies(), AnswerWaiter(store, clock)
 
         self.runners = runners = Runners(paths, clock, spawner, self._max_agents, worktrees.tidy)
         self.worker_pool = worker_pool = WorkerPool(clock, resolver)
@@ -92,7 +92,7 @@ class Engine:
             clock,
             catalog,
             spec_builder,
-            self.waits,
+            self.answer_waiter,
             worktrees,
             runners,
             active,
@@ -214,6 +214,6 @@ class Engine:
         except Exception:
             log.exception("Unexpected error")
         else:
-            self._logged_error = self.store.trouble and self._logged_error
+            self._logged_error = self.store.write_error and self._logged_error
             return True
         return False

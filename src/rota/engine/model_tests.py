@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from rota.config.key_uses import uses_of
-from rota.config.models import company
+from rota.config.models import vendor
 from rota.config.tables import BUILT_IN
 from rota.core.clock import Clock
 from rota.core.errors import Invalid, Refused, RotaError
@@ -43,8 +43,8 @@ class ModelTester:
     clock: Clock
     catalog: Catalog
     turn_executor: TurnExecutor
-    author: WorkflowService
-    configurer: SettingsService
+    workflow_service: WorkflowService
+    settings_service: SettingsService
     task_service: TaskService
 
     async def connect_provider(
@@ -55,7 +55,7 @@ class ModelTester:
             raise Invalid(f"{provider[:60]!r} is not a provider. Use {listed(PROVIDERS, 'or')}.")
         if not (name := model.removeprefix(f"{provider}:") or PROVIDERS[provider].usual_model):
             raise Invalid(f"Name the model to use, since {provider} has no usual one.")
-        catalog, key = self.catalog, company(provider)
+        catalog, key = self.catalog, vendor(provider)
         async with AsyncExitStack() as stack:
             if secret:
                 binding = Binding.from_typed(
@@ -70,17 +70,18 @@ class ModelTester:
         known = set(self.catalog.config.models)
         url = address if "://" in address else f"http://{address}"
         check_url(url)
-        name = (await self.author.with_model_table({"model": f"{url}#{model}" if model else url}))["model"]
+        written = {"model": f"{url}#{model}" if model else url}
+        name = (await self.workflow_service.with_model_table(written))["model"]
         try:
             return await self._connect_model(name)
         except RotaError:
             if name not in known:
-                await self.author.remove_table("model", name)
+                await self.workflow_service.remove_table("model", name)
             raise
 
     async def connect_agent(self, name: str) -> ModelTestResult:
         result = await self._try(name, {"agent": name})
-        await self.configurer.change_settings({"agent": name})
+        await self.settings_service.change_settings({"agent": name})
         return result
 
     async def try_model(self, name: str) -> ModelTestResult:
@@ -89,7 +90,7 @@ class ModelTester:
 
     async def _connect_model(self, name: str) -> ModelTestResult:
         result = await self.try_model(name)
-        await self.configurer.change_settings({"agent": BUILT_IN, "model": name})
+        await self.settings_service.change_settings({"agent": BUILT_IN, "model": name})
         return result
 
     async def _try(self, name: str, fields: Mapping[str, Any]) -> ModelTestResult:

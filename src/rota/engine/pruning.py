@@ -54,7 +54,7 @@ class Pruner:
         self._closing = False
 
     def tick(self) -> None:
-        if self._store.trouble:  # It could not record what it had done.
+        if self._store.write_error:  # It could not record what it had done.
             return
         if abs(self._clock.now() - self._attempted_at) >= EVERY and not self._pruning.locked():
             self._attempted_at = self._clock.now()

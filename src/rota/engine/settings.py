@@ -20,10 +20,10 @@ from rota.secrets.keychain import Keychain
 @dataclass(frozen=True, kw_only=True)
 class SettingsService:
     catalog: Catalog
-    author: WorkflowService
+    workflow_service: WorkflowService
 
     async def change_settings(self, typed: Mapping[str, Any]) -> None:
-        await self.author.reload()
+        await self.workflow_service.reload()
         config, fields = self.catalog.config, _filled(typed)
         changed = fields
         if not any(problem.kind == "settings" for problem in config.problems):
@@ -31,10 +31,10 @@ class SettingsService:
             changed = {
                 key: each for key, each in fields.items() if getattr(config.settings, key, None) != each
             }
-        await self.author.update_table("settings", "", changed, list(typed.keys() - fields.keys()))
+        await self.workflow_service.update_table("settings", "", changed, list(typed.keys() - fields.keys()))
 
     async def switch_notices(self, destination: str, *, on: bool) -> None:
-        await self.author.reload()
+        await self.workflow_service.reload()
         others = [each for each in self.catalog.config.settings.notify_to if each != destination]
         await self.change_settings({"notify_to": [*others, destination] if on else others})
 
@@ -49,17 +49,17 @@ class SettingsService:
             binding = Binding.from_typed((), (), uses=[(url, "POST")])
             await self._add_with_key("model", name, fields, secret, binding)
         else:
-            await self.author.add_table("model", name, fields)
+            await self.workflow_service.add_table("model", name, fields)
 
     async def change_model(self, name: str, typed: Mapping[str, Any]) -> None:
         """Rates that a new `price` does not name stay as they are."""
-        await self.author.reload()
+        await self.workflow_service.reload()
         table = self.catalog.config.models.get(name)
         if table and table.price and isinstance(rates := typed.get("price"), dict) and rates:
             stored = {rate: each for rate, each in structs.asdict(table.price).items() if each is not None}
             typed = {**typed, "price": stored | rates}
         fields = _filled(typed)
-        await self.author.update_table("model", name, fields, list(typed.keys() - fields.keys()))
+        await self.workflow_service.update_table("model", name, fields, list(typed.keys() - fields.keys()))
 
     async def add_channel(self, name: str, address: str) -> None:
         check_name(name)
@@ -70,10 +70,10 @@ class SettingsService:
     async def remove(self, kind: str, name: str) -> bool:
         """Return whether its key went too, as one does that has its name and no other use."""
         keychain = self.catalog.resolver.keychain
-        await self.author.reload()
+        await self.workflow_service.reload()
         is_its_own = users_of_keys(self.catalog.config).get(name) == [f"{kind} {name}"]
         takes_key = is_its_own and keychain.has(name) and not keychain.locked and name not in PROVIDERS
-        await self.author.remove_table(kind, name)
+        await self.workflow_service.remove_table(kind, name)
         if takes_key:
             await keychain.remove(name)
         return takes_key
@@ -85,7 +85,7 @@ class SettingsService:
         if self.catalog.resolver.keychain.has(name):
             raise Refused(f"There is already a key called {name}. Choose another name, or remove that key.")
         async with provisional_key(self.catalog.resolver.keychain, name, secret, binding):
-            await self.author.add_table(kind, name, {**fields, "key": name})
+            await self.workflow_service.add_table(kind, name, {**fields, "key": name})
 
 
 @asynccontextmanager

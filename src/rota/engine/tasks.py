@@ -55,7 +55,7 @@ class TaskService:
     dispatcher: Dispatcher
     worktrees: Worktrees
     runners: Runners
-    author: WorkflowService
+    workflow_service: WorkflowService
     actor: Actor
 
     async def ask(self, message: str, fields: Mapping[str, Any], limits: Mapping[str, Any]) -> Turn:
@@ -67,7 +67,7 @@ class TaskService:
                 raise Invalid(
                     f"{kind}: a limit of 0 would let the task do nothing. Raise it, or leave it out."
                 )
-        fields = await self.author.with_model_table(fields)
+        fields = await self.workflow_service.with_model_table(fields)
         try:
             checked = self._as_a_workflow(fields)
         except BadTable as error:  # The person wrote no workflow, so the error names none.
@@ -88,7 +88,7 @@ class TaskService:
                     f"Task {task.id} already belongs to {definition.name}, so nothing was changed. "
                     f"Leave out the name, or first run `rota rename {definition.name} {name[:80]}`."
                 )
-            await self.author.update(definition.name, fields)
+            await self.workflow_service.update(definition.name, fields)
             return definition.name
         inherited = msgspec.json.decode(msgspec.json.encode(pinned_config(task)))
         if inherited.get("timeout") == "0":
@@ -100,7 +100,7 @@ class TaskService:
             redactor = self.spec_builder.redactor(task)
             inherited["prompt"] = message and written_request(message, redactor).text
         name = name or self._free_name(task)
-        await self.author.add(name, {"schedule": fields["schedule"], **inherited, **fields})
+        await self.workflow_service.add(name, {"schedule": fields["schedule"], **inherited, **fields})
         with self.store.transaction() as db:
             tasks.give_to(db, task.id, self.catalog.find(name).id)
         return name
@@ -153,7 +153,7 @@ class TaskService:
         definition = self.catalog.by_id.get(task.workflow or 0)
         name = definition.name if definition and definition.defined.timetable and not task.subject else None
         if name:
-            await self.author.remove(name)
+            await self.workflow_service.remove(name)
         with suppress(NotFound):
             await self.worktrees.discard(task.id)  # It holds a reference in the person's repository.
         with self.store.transaction() as db:

@@ -56,7 +56,7 @@ class _Wait(NamedTuple):
         return not now < self.until <= now + self.at_most
 
 
-class Found(NamedTuple):
+class CheckCounts(NamedTuple):
     """What one check of one source came to, in numbers of items."""
 
     new: int = 0
@@ -99,7 +99,7 @@ class Watcher:
             if key[0] == workflow and not (watch and watch.failures):
                 self._start(key)
 
-    async def poll(self, definition: WorkflowRevision) -> list[Found]:
+    async def poll(self, definition: WorkflowRevision) -> list[CheckCounts]:
         """Check now, and return what each source had once it is recorded."""
         results = await asyncio.gather(*map(self._check, self._feeds_of(definition)), return_exceptions=True)
         found = []
@@ -169,12 +169,12 @@ class Watcher:
         with suppress(RotaError):  # It is on record, and the person has been told.
             await self._check(feed)
 
-    async def _check(self, feed: _Feed) -> Found:
+    async def _check(self, feed: _Feed) -> CheckCounts:
         async with self._locks[feed.key], self._room.turn():
             self._waiting_to_check.discard(feed.key)
             watch = watches.find(self._store.db, *feed.key)
             if feed.gathers and watch and watch.cursor:
-                return Found()
+                return CheckCounts()
             try:
                 cursor = watch.position if watch else None
                 listing = await self._sources.check(feed.table, feed.definition, cursor)
@@ -184,7 +184,9 @@ class Watcher:
             except Exception as error:
                 raise await self._store.write_batched(partial(self._fail, feed, error)) from error
             await self._store.write_batched(partial(self._commit, feed, filtered, listing.cursor))
-            return Found(len(newest_of_each(filtered.passed)), filtered.left_out, filtered.there_already)
+            return CheckCounts(
+                len(newest_of_each(filtered.passed)), filtered.left_out, filtered.there_already
+            )
 
     async def _filter(self, feed: _Feed, listing: Listing, *, first: bool) -> Filtered:
         workflow = feed.definition.workflow

@@ -82,7 +82,7 @@ class WorkflowService:
             if needed := missing_tables(self.catalog.config, fields, tables or {}):
                 trying = Editor(self.paths, self.catalog.config, self.catalog.zone)
                 for table in (*needed, ("workflow", name, fields)):
-                    await asyncio.to_thread(trying.rehearse_add, *table)
+                    await asyncio.to_thread(trying.dry_run_add, *table)
             for table in (*needed, ("workflow", name, fields)):
                 await asyncio.to_thread(editor.add, *table)
 

@@ -33,7 +33,7 @@ class CommandResult(NamedTuple):
 class CommandContext:
     """What a run's precheck and its command share."""
 
-    around: ProcessEnv
+    env: ProcessEnv
     cleanup: ExitStack
     on_start: Callable[[Child], object]  # Called for each process that starts on this computer.
     written: dict[str, str] = field(default_factory=dict)  # The path of each given file, by variable.

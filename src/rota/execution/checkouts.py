@@ -24,7 +24,7 @@ class Checkouts:
     def __init__(self, paths: Paths, spawner: Spawner) -> None:
         self._paths, self._spawner = paths, spawner
 
-    async def visit(
+    async def check_out_head(
         self,
         task: int,
         head: Head,

@@ -22,7 +22,7 @@ from rota.core.text import some
 from rota.sandbox import files, sweeping
 from rota.sandbox.isolation import why_unavailable
 from rota.sandbox.quarantine import Quarantine
-from rota.sandbox.scanning import scan_root, survey
+from rota.sandbox.scanning import scan, scan_root
 from rota.sandbox.wrapping import wrap_scanned
 from rota.system.disk import delete
 from rota.system.process.spawning import Launch, Listener
@@ -134,7 +134,7 @@ def _sandboxed_launch(
     )
     is_there = folders.around(check.folder) == agents or within(agents, os.path.realpath(check.folder))
     start = check.folder if is_there else agents
-    scanned = survey(scan_root(spec))
+    scanned = scan(scan_root(spec))
     words = [*_IN_FOLDER, os.path.realpath(start), *argv(check.command)]
     wrapped, variables = wrap_scanned(words, spec, scanned, new_session=False)
     _link_from_home(variables["HOME"], [agents, *spec.borrowed])

@@ -21,10 +21,10 @@ from rota.execution.resources import ModelResolver
 from rota.sandbox.quarantine import Quarantine
 from rota.sandbox.sweeping import refuse_if_in_doubt
 
-Given: TypeAlias = bytes | dict[str, bytes]
+InputData: TypeAlias = bytes | dict[str, bytes]
 """A file for a command, or a folder of them by name."""
 
-PATIENCE = 60  # Seconds for a disk to answer.
+DISK_TIMEOUT = 60  # Seconds for a disk to answer.
 
 VARIABLE = "ROTA_IN"  # Holds the path of a task's input folder.
 
@@ -71,7 +71,7 @@ def mark(paths: Paths, kind: Literal["run", "task"], number: int) -> str:
     return f"{paths.state}#{kind}-{number}"
 
 
-def file_for_run(paths: Paths, run: int, variable: str, data: Given, afterwards: ExitStack) -> str:
+def file_for_run(paths: Paths, run: int, variable: str, data: InputData, afterwards: ExitStack) -> str:
     """Write data for a command, so that no part of it is ever on a command line. Return the path."""
     path = paths.scratch / f"{variable.lower()}-{run}"
     path.parent.mkdir(mode=0o700, exist_ok=True)
@@ -92,8 +92,8 @@ async def wait_for_disks(workflow: WorkflowConfig) -> None:
         else (workflow.workdir, workflow.env_file, workflow.prompt_file)
     )
     for path in filter(None, paths):
-        too_slow = RotaError(f"The disk of {path} gave no answer in {PATIENCE} seconds. Check its mount.")
-        async with within(Clock(), PATIENCE, too_slow):
+        too_slow = RotaError(f"The disk of {path} gave no answer in {DISK_TIMEOUT} seconds. Check its mount.")
+        async with within(Clock(), DISK_TIMEOUT, too_slow):
             await asyncio.to_thread(exists, path)
 
 

@@ -53,12 +53,12 @@ class LocalBackend:
                 code = await child.wait()
             return CommandResult(code, not child.was_stopped)
 
-        folder, files = context.around.folder, context.written
+        folder, files = context.env.folder, context.written
         for name, data in spawn.files.items():
             if name not in files:
                 files[name] = file_for_run(self._paths, spawn.run, name, data, context.cleanup)
         run_mark = {MARK_VARIABLE: mark(self._paths, "run", spawn.run)}
-        variables = context.around.variables | spawn.variables | files | run_mark
+        variables = context.env.variables | spawn.variables | files | run_mark
         inherited = self._inherited(spawn.workflow)
         if not spawn.is_precheck:
             variables = inherited | variables

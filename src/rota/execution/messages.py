@@ -14,7 +14,7 @@ from rota.config.workflow import Command, WorkflowConfig
 from rota.core.outcomes import Outcome
 from rota.core.protocol.entries import Entry
 from rota.core.protocol.messages import ToDaemon, ToRunner
-from rota.execution.environment import Given
+from rota.execution.environment import InputData
 from rota.execution.specs import Assignment
 
 
@@ -38,7 +38,7 @@ class Spawn(_Message, frozen=True):
     tty: bool
     errors_apart: bool
     variables: dict[str, str]
-    files: dict[str, Given]  # Each is written down, and the variable holds its path.
+    files: dict[str, InputData]  # Each is written down, and the variable holds its path.
     is_precheck: bool = False
     named_files: tuple[str, ...] = ()
     env_files: tuple[str, ...] = ()

@@ -33,7 +33,7 @@ class Output:
         return self.data.decode(errors="replace")
 
 
-class Printout:
+class PrecheckOutput:
     """What a precheck printed, unredacted."""
 
     def __init__(self) -> None:
@@ -46,7 +46,7 @@ class Printout:
 
         return partial(both, self.output.add, on_output), partial(both, self._errors.add, on_errors)
 
-    def for_a_command(self, exit_code: int) -> bytes:
+    def for_next_command(self, exit_code: int) -> bytes:
         """Of one that failed and printed only errors, the last of those."""
         if exit_code and not self.output.data.strip():
             return self._errors.last_line(hide=str).encode()

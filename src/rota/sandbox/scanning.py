@@ -59,7 +59,7 @@ def scan_root(spec: Spec) -> ScanRoot:
     )
 
 
-def survey(root: ScanRoot) -> Scan:
+def scan(root: ScanRoot) -> Scan:
     matches = find_matches(root)
     pending = [*matches.protected, *root.named, *git_settings.obeyed(root.top, repositories(root, matches))]
     if root.own_git:

@@ -10,7 +10,7 @@ from rota.core.protocol.spec import Spec
 from rota.sandbox import files, git_settings, isolation, names, settings, toolchains
 from rota.sandbox.files import link_at, outermost, route, within
 from rota.sandbox.layout import Layout
-from rota.sandbox.scanning import Scan, ScanRoot, find_matches, git_configs, scan_root, secrets, survey
+from rota.sandbox.scanning import Scan, ScanRoot, find_matches, git_configs, scan, scan_root, secrets
 from rota.sandbox.sweeping import doubt_checker
 from rota.sandbox.tool_settings import MISE, Rebuilt, rebuild
 
@@ -126,7 +126,7 @@ def _stand_in(text: str, keep: str | None) -> str:
 
 def wrap(argv: Sequence[str], spec: Spec) -> tuple[list[str], dict[str, str]]:
     """The argv and the whole environment that run `argv` in the sandbox. Start it in `spec.folder`."""
-    return wrap_scanned(argv, spec, survey(scan_root(spec)), new_session=True)
+    return wrap_scanned(argv, spec, scan(scan_root(spec)), new_session=True)
 
 
 def wrap_scanned(

@@ -15,7 +15,7 @@ from rota.core import concurrency
 from rota.core.clock import Clock
 from rota.core.concurrency import Background
 from rota.core.errors import RotaError
-from rota.core.logs import keep_a_log
+from rota.core.logs import log_to_file
 from rota.core.paths import Paths
 from rota.core.text import count
 from rota.engine.app import Engine
@@ -49,7 +49,7 @@ def hold_lock(path: Path, if_held: Exception | None = None) -> Iterator[None]:
 def main() -> int:
     gc.disable()  # Until it is up. Nearly all that a start makes is kept, so collecting would find little.
     paths = Paths.from_environment()
-    keep_a_log(paths.daemon_log)
+    log_to_file(paths.daemon_log)
     try:
         paths.state.mkdir(mode=0o700, parents=True, exist_ok=True)
         paths.state.chmod(0o700)

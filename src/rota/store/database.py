@@ -46,7 +46,7 @@ class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.changed = Signal()
-        self.trouble: str | None = None  # Why the last write failed, until one succeeds.
+        self.write_error: str | None = None  # Why the last write failed, until one succeeds.
         self._after_commit: list[Callable[[], object]] = []
         self._on_rollback: list[Callable[[], object]] = []
         self._unwritten: list[_Write] = []
@@ -74,8 +74,8 @@ class Store:
             if not is_damage(error):
                 raise
             if not self._is_damaged:
-                self._is_damaged, self.trouble = True, self._say_damage(error)
-            raise StoreError(self.trouble) from error
+                self._is_damaged, self.write_error = True, self._say_damage(error)
+            raise StoreError(self.write_error) from error
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
@@ -84,7 +84,7 @@ class Store:
             yield self.db
             return
         if self._is_damaged:
-            raise StoreError(self.trouble)
+            raise StoreError(self.write_error)
         written = self.db.total_changes
         try:
             with self.detect_corruption():
@@ -97,11 +97,11 @@ class Store:
             while self._on_rollback:
                 self._on_rollback.pop()()
             if _is_transient(error):
-                self.trouble = (
+                self.write_error = (
                     f"Cannot write to {self.path}: {error}. "
                     "Nothing starts until it can be recorded; check the disk's free space."
                 )
-                raise StoreError(self.trouble) from error
+                raise StoreError(self.write_error) from error
             raise
         wrote = self.db.total_changes != written
         callbacks, self._after_commit, self._on_rollback = self._after_commit, [], []
@@ -111,7 +111,7 @@ class Store:
             except Exception:  # The commit stands, so its other consequences must follow.
                 log.exception("Unexpected error")
         if wrote:
-            self.trouble = None
+            self.write_error = None
             self.changed.send()
 
     def after_commit(self, callback: Callable[[], object]) -> None:
@@ -132,7 +132,7 @@ class Store:
 
     def recover(self) -> None:
         """Find out whether writing works again."""
-        if self.trouble:
+        if self.write_error:
             with suppress(StoreError):
                 self._probe()
         self._write_what_waits()

@@ -65,7 +65,7 @@ def create(
     )
 
 
-def holding(db: Connection, secret: str) -> Device | None:
+def by_secret(db: Connection, secret: str) -> Device | None:
     return Device.first(db, "WHERE secret = ?", secret)
 
 
@@ -96,7 +96,7 @@ def add_passkey(
     return insert(db, "passkeys", name=name, host=host, created_at=now, seen_at=now, **key)
 
 
-def passkey_called(db: Connection, credential: str) -> Passkey | None:
+def passkey_by_credential(db: Connection, credential: str) -> Passkey | None:
     return Passkey.first(db, "WHERE credential = ?", credential)
 
 

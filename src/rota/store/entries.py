@@ -10,7 +10,7 @@ from rota.store.rows import NO_END, Unreadable, from_json, insert, to_json, upda
 from rota.store.turns import Turn
 
 
-class Stored(NamedTuple):
+class StoredEntry(NamedTuple):
     id: int
     at: Instant
     entry: Entry
@@ -58,13 +58,13 @@ def append(db: Connection, turn: Turn, entry: Entry, now: Instant) -> int:
     return number
 
 
-def of_turn(db: Connection, turn: Turn, *, after: int = 0) -> list[Stored]:
+def of_turn(db: Connection, turn: Turn, *, after: int = 0) -> list[StoredEntry]:
     return [stored for _, stored, _ in of_turns(db, turn.task, [turn.id], after + 1)]
 
 
 def of_run(
     db: Connection, task: int, run: int | None, start: int, *, backwards: bool
-) -> Iterator[tuple[int, Stored, int]]:
+) -> Iterator[tuple[int, StoredEntry, int]]:
     """Walk a run and its replies from the entry `start`."""
     own = db.execute("SELECT turn FROM entries WHERE id = ? AND task = ?", (start, task)).fetchone()
     reach, order = ("<=", "DESC") if backwards else (">=", "ASC")
@@ -77,7 +77,7 @@ def of_run(
 
 def of_turns(
     db: Connection, task: int, turns: Iterable[int], start: int = 0, *, backwards: bool = False
-) -> Iterator[tuple[int, Stored, int]]:
+) -> Iterator[tuple[int, StoredEntry, int]]:
     """Walk these turns from the entry `start`, yielding each entry's turn, itself and its size."""
     reach, order = ("<=", "DESC") if backwards else (">=", "ASC")
     for turn in turns:
@@ -86,7 +86,7 @@ def of_turns(
                 WHERE task = ? AND turn = ? AND id {reach} ? ORDER BY id {order}""",
             (task, turn, start),
         ):
-            yield turn, Stored(number, at, decode_or_note(body)), len(body)
+            yield turn, StoredEntry(number, at, decode_or_note(body)), len(body)
 
 
 def window(db: Connection, task: int) -> list[Entry]:
@@ -118,7 +118,7 @@ def since_last_reply(db: Connection, turn: Turn) -> list[Entry]:
     return tail[::-1]
 
 
-def standing_writes(
+def writes_not_undone(
     db: Connection, task: int, *, before: int, limit: int
 ) -> list[tuple[int, Instant, Change]]:
     """Those that have not been undone, newest first."""

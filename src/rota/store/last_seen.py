@@ -14,5 +14,5 @@ def previous_end(db: Connection, now: Instant) -> Instant:
     return float(last_seen if now - last_seen > LONGEST_PAUSE else ended)
 
 
-def note_look(db: Connection, now: Instant) -> None:
+def record_seen(db: Connection, now: Instant) -> None:
     db.execute("REPLACE INTO visits VALUES (1, ?, ?)", (now, previous_end(db, now)))

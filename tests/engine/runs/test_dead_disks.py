@@ -23,7 +23,7 @@ async def test_a_workdir_on_a_dead_mount_holds_up_only_its_own_runs(world, monke
     assert (await world.ended(stuck["id"]))["outcome"] == "cancelled"
 
     with monkeypatch.context() as impatient:
-        impatient.setattr(environment, "PATIENCE", 0)
+        impatient.setattr(environment, "DISK_TIMEOUT", 0)
         assert "Check its mount" in (await world.run("nas"))["words"]
     mounted.set()
     assert (await world.run("nas"))["outcome"] == "success"

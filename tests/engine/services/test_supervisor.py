@@ -22,7 +22,7 @@ async def web(world, *states):
 
 async def printed(world, text):
     seen = b""
-    async for piece in world.engine.services.find("web").journal.follow(
+    async for piece in world.engine.services.find("web").service_log.follow(
         live=lambda: True, wake=asyncio.Event().wait
     ):
         if text.encode() in (seen := seen + piece):
@@ -82,7 +82,7 @@ async def test_a_stop_outlasts_the_daemon_and_only_always_returns_with_the_compu
     assert (await world.get("/services"))[0]["state"] == "stopped"
     world.boot = "second boot"
     await world.restart()
-    assert world.engine.services.find("web").is_kept is after_reboot
+    assert world.engine.services.find("web").is_supervised is after_reboot
 
 
 async def test_starting_a_service_that_is_not_enabled_is_remembered(world):

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from rota.core.protocol.entries import Message
-from rota.engine.turns.specs import agent_trouble
+from rota.engine.turns.specs import agent_problem
 from rota.execution.runners import IDLE_LIFE
 from rota.store import entries, ledger
 from tests.support.model_server import says
@@ -240,7 +240,7 @@ async def test_a_used_up_plan_is_limited_and_says_when_it_resets(outsider, world
 
 async def test_an_expired_login_is_a_trouble_until_a_run_works(outsider, world):
     def problem():
-        return agent_trouble(world.engine.store.db, world.engine.catalog, world.engine.catalog.find("job"))
+        return agent_problem(world.engine.store.db, world.engine.catalog, world.engine.catalog.find("job"))
 
     await outsider.start([["error", {"code": -32000, "message": "Authentication required"}]], [DONE])
     assert "`mine login`" in (await world.run("job"))["words"]

@@ -121,11 +121,11 @@ async def test_one_agent_cannot_point_anothers_folder_at_your_private_files(
 async def test_an_agent_whose_checkout_failed_cannot_choose_what_the_next_turn_mounts(world, home):
     checkouts, head = Checkouts(world.paths, None), Head(str(home / "gone"), "a" * 40, "b" * 40)
 
-    async def visit():
-        return await checkouts.visit(1, head, (), Spec(None, str(home)), print, CancelToken())
+    async def check_out_head():
+        return await checkouts.check_out_head(1, head, (), Spec(None, str(home)), print, CancelToken())
 
-    spec, _ = await visit()
+    spec, _ = await check_out_head()
     sh(spec.folder, f"printf {head.commit} > commit; ln -s {home} worktree")
-    spec, _ = await visit()
+    spec, _ = await check_out_head()
     assert os.path.realpath(spec.folder) != str(home)
     assert os.listdir(spec.folder) == []

@@ -13,7 +13,7 @@ from rota.engine.turns import pruning as turn_pruning
 from rota.sandbox.quarantine import Quarantine
 from rota.store import tasks
 from rota.system import disk
-from tests.engine.turns.test_visits import arrives  # noqa: F401
+from tests.engine.turns.test_review_checkouts import arrives  # noqa: F401
 from tests.engine.turns.test_worktrees import checkout, night, project  # noqa: F401
 from tests.support.model_server import calls, says
 from tests.support.repository import commit, sh

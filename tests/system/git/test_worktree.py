@@ -119,10 +119,10 @@ def test_a_git_directory_replaced_by_a_link_leads_nowhere(task, repo):
 
 
 def test_a_workdir_replaced_by_a_link_is_refused(task, repo, home):
-    assert preparing.counterpart(task.worktree, str(repo / "app")) == str(task.checkout / "app")
+    assert preparing.workdir_in_worktree(task.worktree, str(repo / "app")) == str(task.checkout / "app")
     task.does(f"rm -r app; ln -s {home} app")
     with pytest.raises(Invalid, match="no folder app"):
-        preparing.counterpart(task.worktree, str(repo / "app"))
+        preparing.workdir_in_worktree(task.worktree, str(repo / "app"))
 
 
 def test_a_remote_base_is_fetched_and_offline_the_last_fetch_serves(task_in, repo, tmp_path):

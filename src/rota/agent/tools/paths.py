@@ -13,7 +13,7 @@ from rota.core.protocol.messages import Facts
 from rota.core.protocol.spec import Spec
 from rota.sandbox.files import short, within
 from rota.sandbox.names import BULK, is_credential
-from rota.sandbox.scanning import is_env_file, scan_root, survey
+from rota.sandbox.scanning import is_env_file, scan, scan_root
 from rota.sandbox.sweeping import doubt_checker
 
 _NOT_WALKED = BULK | {".git", ".hg"}
@@ -44,7 +44,7 @@ class PathResolver:
         facts = structs.replace(self.facts(path), effect="write")
         if facts.place != "folder" or not within(facts.target, self.root.top):
             return facts
-        protected = survey(self.root).protects(facts.target)
+        protected = scan(self.root).protects(facts.target)
         # A new `.envrc` has no key to give away, and the person will be asked about it.
         credential = facts.credential and (os.path.lexists(facts.target) or not protected)
         return structs.replace(facts, protected=protected, credential=credential)

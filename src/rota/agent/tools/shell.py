@@ -19,7 +19,7 @@ from rota.core.text import count, printable
 from rota.sandbox.files import within
 from rota.sandbox.isolation import why_unavailable
 from rota.sandbox.quarantine import Quarantine, QuarantineItem
-from rota.sandbox.scanning import survey
+from rota.sandbox.scanning import scan
 from rota.sandbox.settings import variables_outside
 from rota.sandbox.sweeping import sweep, watch, written_by
 from rota.sandbox.wrapping import wrap_scanned
@@ -128,7 +128,7 @@ class Shell(Tool, frozen=True):
         context, spec = invocation.context, invocation.context.turn.spec
         store, top = Quarantine(str(spec.aside)), context.resolver.root.top
         await asyncio.to_thread(sweep, store, spec.task, late=True)  # In case the last one could not finish.
-        scanned = await asyncio.to_thread(survey, context.resolver.root)
+        scanned = await asyncio.to_thread(scan, context.resolver.root)
         argv, variables = await asyncio.to_thread(wrap_scanned, argv, spec, scanned, new_session=False)
         if spec.read_only:  # Whatever appears meanwhile is someone else's.
             return await run(argv, variables, self.timeout, context), []

@@ -7,7 +7,7 @@ from typing import Any
 
 from rota.cli.command import JSON, UsageError, argument, command, count_limit, dollars, task_reference
 from rota.cli.commands.definitions import show_saved
-from rota.cli.field_flags import declare_field_flags, keys_given
+from rota.cli.field_flags import config_from_flags, declare_field_flags
 from rota.cli.output import report, warn
 from rota.cli.prompting import read_input
 from rota.cli.streams import print_stream
@@ -73,7 +73,7 @@ def ask(args: Namespace) -> int:
     Without --workdir it works in an empty folder of its own. With --wait it exits with 0 if the agent
     finishes and otherwise 1. Ctrl-C stops the waiting, not the agent.
     """
-    client, config = Client(), keys_given(args, current={})
+    client, config = Client(), config_from_flags(args, current={})
     client.share_environment()
     return _follow(
         args, client.post("tasks", message=_message(args), keys=config, limits=_limits_given(args))
@@ -118,7 +118,7 @@ def repeat(args: Namespace) -> None:
     The conversation goes on, with the same keys. Each run is asked the task's first message, unless
     --prompt gives another.
     """
-    config = keys_given(args, current={})
+    config = config_from_flags(args, current={})
     if (args.schedule is not None) == ("schedule" in config):
         raise UsageError('Give one schedule, as in `rota repeat 3 "weekdays at 9am"`.')
     config = {"schedule": args.schedule} | config

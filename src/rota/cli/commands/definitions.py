@@ -5,7 +5,7 @@ from argparse import Namespace
 from typing import Any
 
 from rota.cli.command import JSON, argument, command, workflow_name
-from rota.cli.field_flags import declare_field_flags, keys_given
+from rota.cli.field_flags import config_from_flags, declare_field_flags
 from rota.cli.output import print_table, report, say, warn
 from rota.client.api import Client
 
@@ -39,12 +39,12 @@ def add(args: Namespace) -> None:
     Give it one of --command, --prompt and --prompt-file, or a template, whose keys the other flags replace.
     The daemon is given the model keys in this shell's environment, which it keeps in memory only.
     """
-    config, advice = keys_given(args, current={}), []
+    config, advice = config_from_flags(args, current={}), []
     client = Client()
     client.share_environment()
     if args.template:
         draft = client.get("templates", args.template)
-        config, advice = draft["keys"] | keys_given(args, current=draft["keys"]), draft["advice"]
+        config, advice = draft["keys"] | config_from_flags(args, current=draft["keys"]), draft["advice"]
     kept = {key: value for key, value in config.items() if key not in args.unset}
     saved = client.post("workflows", name=args.name, keys=kept)
     report(args, saved | {"advice": [*saved["advice"], *advice]}, show_saved)
@@ -78,7 +78,7 @@ def edit(args: Namespace) -> None:
     """
     client = Client()
     description = client.get("workflows", args.name)
-    config = keys_given(args, current=description["keys"])
+    config = config_from_flags(args, current=description["keys"])
     if config or args.unset:
         saved = client.patch("workflows", args.name, set=config, unset=args.unset)
     else:

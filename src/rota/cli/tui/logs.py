@@ -22,7 +22,7 @@ from rota.cli.tui.pager import Pager
 from rota.cli.tui.view import View, line_of
 from rota.cli.tui.work import start_worker
 from rota.client.http import NoDaemon, Unanswered
-from rota.core.ansi import LINE_CODE, SCREEN_CODE, tamed
+from rota.core.ansi import LINE_CODE, SCREEN_CODE, sanitized
 from rota.core.errors import RotaError
 from rota.core.text import one_line
 
@@ -100,7 +100,7 @@ class LogBuffer:
 
 
 def _texts(raw: bytes) -> list[str]:
-    return re.sub("[\u2028\u2029]", " ", "".join(tamed([_OTHER_CODES.sub(b"", raw)], colour=True))).split(
+    return re.sub("[\u2028\u2029]", " ", "".join(sanitized([_OTHER_CODES.sub(b"", raw)], colour=True))).split(
         "\n"
     )
 

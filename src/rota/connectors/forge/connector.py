@@ -92,7 +92,7 @@ class Forge(Connector, frozen=True):
         fetched_from = ("github.com",) if self.server == _GITHUB_API else ()
         return Credential(self.key, f"There is no token called {self.key} yet.", other_hosts=fetched_from)
 
-    def reading_for_command(self, item: Item) -> FetchedItem:
+    def fetched_for_command(self, item: Item) -> FetchedItem:
         """It has no use for the diff."""
         return FetchedItem(item, ())
 

@@ -27,7 +27,7 @@ def message_sender(store: Store, clock: Clock, catalog: Catalog) -> Sender:
         assert delivery.workflow is not None
         name = workflows.get(store.db, delivery.workflow).name
         try:
-            await tell(clock, catalog, delivery.target, name, delivery.body)
+            await send_message(clock, catalog, delivery.target, name, delivery.body)
         except RotaError as error:
             raise Undelivered(str(error)) from None
 
@@ -38,7 +38,7 @@ def is_desktop(config: Config, name: str) -> bool:
     return name == DESKTOP and name not in config.channels
 
 
-async def tell(
+async def send_message(
     clock: Clock, catalog: Catalog, channel: str, title: str, text: str, link: str | None = None
 ) -> None:
     """One attempt. Raises `RotaError` with the way out."""
@@ -69,9 +69,9 @@ async def tell(
 
 async def _show(clock: Clock, title: str, text: str) -> None:
     with suppress(OSError):
-        if await _run(clock, desktop.showing(title, text)) == 0:
+        if await _run(clock, desktop.notify_command(title, text)) == 0:
             return
-    raise RotaError(f"The desktop did not take the notice. {desktop.WAY_OUT}")
+    raise RotaError(f"The desktop did not take the notice. {desktop.NOTIFY_HINT}")
 
 
 async def _run(clock: Clock, argv: list[str], request: bytes = b"") -> int:

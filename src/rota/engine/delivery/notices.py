@@ -13,7 +13,7 @@ from rota.core.errors import RotaError
 from rota.core.signal import Signal
 from rota.core.text import some
 from rota.engine.catalog import Catalog
-from rota.engine.delivery.channels import is_desktop, tell
+from rota.engine.delivery.channels import is_desktop, send_message
 from rota.engine.delivery.worker import Sender, Undelivered
 from rota.secrets.keychain import Locked
 from rota.store import deliveries, events, outbox, questions, runs, tasks, watches, workflows
@@ -208,7 +208,7 @@ class Notifier:
         words, path = NoticeState(self._store.db, self._catalog).digest(notices)
         console = self._console()
         try:
-            await tell(clock, self._catalog, place, "Rota", words, console and console + path)
+            await send_message(clock, self._catalog, place, "Rota", words, console and console + path)
         except Locked as error:
             if not self._has_told_of_lock:  # The desktop needs no key, and can say why the phone is silent.
                 await self._store.write_batched(

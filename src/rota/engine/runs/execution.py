@@ -35,9 +35,9 @@ from rota.engine.turns.occasions import occasion
 from rota.engine.turns.worktrees import Worktrees
 from rota.execution import environment
 from rota.execution.backend import Backend, CommandContext
-from rota.execution.environment import Given, ProcessEnv, wait_for_disks
+from rota.execution.environment import InputData, ProcessEnv, wait_for_disks
 from rota.execution.messages import Spawn
-from rota.execution.output import PRECHECK_VARIABLE, Output, Printout
+from rota.execution.output import PRECHECK_VARIABLE, Output, PrecheckOutput
 from rota.execution.remote.backend import Backends
 from rota.execution.specs import hand_over
 from rota.store import deliveries, ledger, runs, tasks, watches
@@ -58,7 +58,9 @@ class _Stage:
     context: CommandContext
     log: Log
     variables: dict[str, str]
-    files: dict[str, Given] = field(default_factory=dict)  # Later commands find each path in its variable.
+    files: dict[str, InputData] = field(
+        default_factory=dict
+    )  # Later commands find each path in its variable.
     ended_by_itself: bool = False  # Its latest command did.
 
     def spawn(self, command: Command, *, tty: bool = False) -> Spawn:
@@ -234,7 +236,7 @@ class RunExecutor:
             stage.log,
             must_answer=active_run.must_answer,
         )
-        command = agent.command(attachments, stage.context.around.variables)
+        command = agent.command(attachments, stage.context.env.variables)
         ending = agent.finish(
             await stage.run(stage.spawn(command, tty=True), agent.on_output, agent.on_errors)
         )
@@ -247,7 +249,7 @@ class RunExecutor:
 
     async def _precheck(self, stage: _Stage, command: Command) -> RunResult | Attachment:
         """A command gets its output as it was printed. Only a model gets it redacted."""
-        active_run, config, printed = stage.active_run, self._catalog.config, Printout()
+        active_run, config, printed = stage.active_run, self._catalog.config, PrecheckOutput()
         spawn = replace(
             stage.spawn(command),
             is_precheck=True,
@@ -267,7 +269,7 @@ class RunExecutor:
             lambda db: prechecks.reason_to_skip(db, active_run, code, printed.output, now)
         ):
             return RunResult(Outcome.SKIPPED, reason, stage.log.last_words(), code)
-        stage.files[PRECHECK_VARIABLE] = printed.for_a_command(code)
+        stage.files[PRECHECK_VARIABLE] = printed.for_next_command(code)
         text = stage.log.last_words() if code and not output.text.strip() else output.text
         return Attachment(f"output of the precheck, which exited with {code}", text)
 

@@ -115,7 +115,7 @@ async def _read_event(
     table: SourceTable = current or stored_table(event.source, "its event")
     redactor, workflow = Redactor(catalog.resolver.secrets()), active_run.definition.workflow
     item = item_as_found(from_json(event.item, Item, "its event"), redactor)
-    if workflow.command and (fetched := table.reading_for_command(item)):
+    if workflow.command and (fetched := table.fetched_for_command(item)):
         return table, fetched
     built_in = workflow.is_agent and not catalog.config.settings.outside_agent(workflow)
     source = await sources.open(table, active_run.definition.id, workflow)

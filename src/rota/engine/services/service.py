@@ -94,7 +94,7 @@ class ManagedService:
     def __init__(self, context: ServiceContext, name: str, number: int, record: ServiceRecord) -> None:
         self.name, self.record = name, record
         self.mark = f"{context.paths.state}#service-{number}"
-        self.journal = ServiceLog(context.paths.state / "services" / str(number))
+        self.service_log = ServiceLog(context.paths.state / "services" / str(number))
         self.service: ServiceConfig | None = None  # None once it is no longer defined.
         self.process: Process | None = None
         self.last_exit: Exit | None = None
@@ -111,7 +111,7 @@ class ManagedService:
         return self.service is not None and is_wanted(self.service, self.record.wish)
 
     @property
-    def is_kept(self) -> bool:
+    def is_supervised(self) -> bool:
         """Whether it has a process, or is about to."""
         return self._supervising is not None and not self._supervising.done()
 
@@ -146,7 +146,7 @@ class ManagedService:
         earlier = self.process
         await self._context.changed.until(
             lambda: (
-                not self.is_kept
+                not self.is_supervised
                 or (self._cancel and (self.next_start or self.process not in (None, earlier)))
             )
         )
@@ -185,7 +185,7 @@ class ManagedService:
             self.process = process = self._spawn(service)
         except RotaError as error:
             self._quick_exits += 1
-            self.journal.note(f"{self._stamp()} {error}")
+            self.service_log.note(f"{self._stamp()} {error}")
             self.forget_process()
             return Exit(clock.now(), None, str(error))
         self._note(pid=process.child.pid, spawned_at=process.started_at)
@@ -195,17 +195,19 @@ class ManagedService:
             process.child.stop()  # What it left in the background would hold the next copy's port or lock.
             await process.child.wait()
         self.process, self._quick_exits = None, 0 if self._is_steady(process) else self._quick_exits + 1
-        self.journal.note(f"{self._stamp()} " + ("Stopped." if cancel.ending else f"Exited with {code}."))
+        self.service_log.note(f"{self._stamp()} " + ("Stopped." if cancel.ending else f"Exited with {code}."))
         self.forget_process()
         return Exit(clock.now(), code, process.log.last_words())
 
     def _spawn(self, service: ServiceConfig) -> Process:
         context = self._context
-        self.journal.begin(f"{self._stamp()} Starting.")
+        self.service_log.begin(f"{self._stamp()} Starting.")
         config = context.catalog.config
         refuse_if_in_doubt(Quarantine(context.paths.aside), lambda: config.files_obeyed_by(service))
         from_file = read_env_file(service.env_file) if service.env_file else {}
-        log = self.journal.open(Redactor([*secret_values(from_file), *context.catalog.resolver.secrets()]))
+        log = self.service_log.open(
+            Redactor([*secret_values(from_file), *context.catalog.resolver.secrets()])
+        )
         variables = {
             **os.environ,
             **from_file,

@@ -34,7 +34,7 @@ class Supervisor:
             marks=[managed.mark for managed in left],
         )
         for managed in left:
-            managed.journal.note("The daemon ended while this was running.")
+            managed.service_log.note("The daemon ended while this was running.")
             managed.forget_process()
 
     def reconcile(self) -> None:
@@ -97,7 +97,7 @@ class Supervisor:
     async def stop(self, name: str, actor: Actor) -> bool:
         """Return False if it was not running."""
         managed = self._request(name, "stop", actor)
-        was_running = managed.is_kept
+        was_running = managed.is_supervised
         managed.stop()
         await managed.settled()
         return was_running

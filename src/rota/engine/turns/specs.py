@@ -94,7 +94,7 @@ def working_folder(paths: Paths, db: Connection, task: Task) -> str:
     return folder
 
 
-def agent_trouble(db: Connection, catalog: Catalog, definition: WorkflowRevision) -> str | None:
+def agent_problem(db: Connection, catalog: Catalog, definition: WorkflowRevision) -> str | None:
     """A missing model, key, program or login, with the way out. A login is known only by its last turn."""
     workflow, config = definition.workflow, catalog.config
     if not workflow.is_agent or workflow.run_on:

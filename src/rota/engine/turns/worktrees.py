@@ -31,7 +31,7 @@ from rota.system.git import changes, clean_setup, preparing, untracked
 from rota.system.git.changes import Changes
 from rota.system.git.preparing import Start, base_of
 from rota.system.git.repository import Repository
-from rota.system.git.worktree import Worktree, kept_aside
+from rota.system.git.worktree import Worktree, preserved_paths
 from rota.system.process.spawning import Spawner
 
 logger = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ NO_DIFF = ""
 """The version of a worktree that cannot be read."""
 
 
-class Landing(NamedTuple):
+class LandResult(NamedTuple):
     changes: Changes
     commit: str
     history: Path | None  # Where the work that was set aside is kept.
@@ -67,7 +67,7 @@ class Worktrees:
         command = tuple(argv(workflow.setup)) if workflow.setup else ()
         async with self.locked(task):
             if head:
-                return await self._checkouts.visit(task, head, command, spec, log, cancel)
+                return await self._checkouts.check_out_head(task, head, command, spec, log, cancel)
             known = worktrees.get(self._store.db, task)
             start = await asyncio.to_thread(
                 preparing.start,
@@ -81,7 +81,7 @@ class Worktrees:
                 await self._store.write_batched(lambda db: _record(db, task, start.record))
             spec = replace(
                 spec,
-                folder=preparing.counterpart(start.worktree, spec.folder),
+                folder=preparing.workdir_in_worktree(start.worktree, spec.folder),
                 checkout=str(start.worktree.checkout),
                 borrowed=await asyncio.to_thread(start.worktree.repository.object_folders),
             )
@@ -155,7 +155,7 @@ class Worktrees:
     async def refuse_to_lose_work(self, task: int) -> None:
         """Before its folder is deleted. It looks afresh, since the person may have worked there too."""
         folder = self._paths.task_folder(task)
-        if kept := await asyncio.to_thread(kept_aside, folder):
+        if kept := await asyncio.to_thread(preserved_paths, folder):
             raise Refused(
                 f"Task {task} holds work that was never landed, in {changes.named([*map(str, kept)])}. "
                 "Move or remove that, or add --force."
@@ -192,7 +192,9 @@ class Worktrees:
         async with self._idle(task):
             return await asyncio.to_thread(_current, *self._find(task), seen)
 
-    async def land(self, task: int, named_files: tuple[str, ...] = (), *, seen: str | None = None) -> Landing:
+    async def land(
+        self, task: int, named_files: tuple[str, ...] = (), *, seen: str | None = None
+    ) -> LandResult:
         """`seen` is the version of the changes that the person was shown."""
         async with self._holding(task, idle=True) as (worktree, record):
             owner = tasks.existing(self._store.db, task)
@@ -241,7 +243,7 @@ class Worktrees:
             await self._checkouts.set_up(task, command, spec, log, cancel)
         finally:
             await asyncio.to_thread(untracked.note_setup, start.worktree, others)
-            await asyncio.to_thread(start.worktree.note_residue, start.record.commit)
+            await asyncio.to_thread(start.worktree.record_setup_changes, start.record.commit)
             if kept := await asyncio.to_thread(clean_setup.put_back, start.worktree):
                 start.notes.append(f"`setup` replaced files that had been changed. Those are kept in {kept}.")
         if cancel.ending:
@@ -348,7 +350,7 @@ def _unlanded(worktree: Worktree, record: WorktreeRecord) -> str | None:
 
 def _land(
     worktree: Worktree, record: WorktreeRecord, task: Task, named_files: tuple[str, ...], seen: str | None
-) -> Landing:
+) -> LandResult:
     title = one_line(task.title, 50)
     work = worktree.gather(record.commit, f"Changes from {title}")
     if work.commit == work.base:
@@ -359,4 +361,4 @@ def _land(
     commit = changes.land(worktree, work, base_of(record), f"Merge changes from {title}")
     history = worktree.keep_history(commit[:12]) if work.aside else None
     worktree.move(commit)
-    return Landing(found, commit, history)
+    return LandResult(found, commit, history)

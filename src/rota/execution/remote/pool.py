@@ -36,7 +36,7 @@ class WorkerPool:
     def __init__(self, clock: Clock, resolver: ModelResolver) -> None:
         self._clock, self._resolver = clock, resolver
         self.changed = Signal()
-        self.trouble: str | None = None  # Why Temporal cannot be used, until it can.
+        self.connection_error: str | None = None  # Why Temporal cannot be used, until it can.
         self.jobs: dict[WorkId, RemoteJob] = {}
         self._connection: tuple[TemporalTable, Client] | None = None
         self._connecting = asyncio.Lock()
@@ -108,7 +108,7 @@ class WorkerPool:
             async with within(self._clock, POLLERS_TIMEOUT):
                 return await self._pollers(queue)
         except TimeoutError:
-            raise RotaError(self.trouble or "Temporal does not answer yet.") from None
+            raise RotaError(self.connection_error or "Temporal does not answer yet.") from None
 
     async def _pollers(self, queue: str) -> dict[str, Instant]:
         table, client = await self._connected()
@@ -174,6 +174,6 @@ class WorkerPool:
             return self._connection
 
     def _set_error(self, error: str | None) -> None:
-        if error and not self.trouble:
+        if error and not self.connection_error:
             log.warning("%s", error)
-        self.trouble = error
+        self.connection_error = error

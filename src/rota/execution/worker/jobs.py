@@ -27,7 +27,7 @@ from rota.execution.checks import sweep_interrupted
 from rota.execution.environment import mark
 from rota.execution.local import LocalBackend
 from rota.execution.messages import BundleChunk, Converse, Finished, LacksHead, Order, Printed, Spawn
-from rota.execution.output import PRECHECK_VARIABLE, Printout
+from rota.execution.output import PRECHECK_VARIABLE, PrecheckOutput
 from rota.execution.resources import ModelResolver
 from rota.execution.runners import Runners
 from rota.execution.worker.connection import JobConnection
@@ -84,7 +84,7 @@ class JobExecutor:
 
             return on_output
 
-        printout = Printout()
+        printout = PrecheckOutput()
         on_output, on_errors = relay(False), relay(True)
         if spawn.is_precheck:
             on_output, on_errors = printout.listening_to(on_output, on_errors)
@@ -96,7 +96,7 @@ class JobExecutor:
                 spawn, context, on_output, on_errors if spawn.errors_apart else None, cancel
             )
         if spawn.is_precheck:
-            self._prechecked[connection] = printout.for_a_command(code)
+            self._prechecked[connection] = printout.for_next_command(code)
         for is_error, stream in streams.items():
             connection.send(Printed(stream.finish(), is_error))
         outcome = Outcome.FAILED if code else Outcome.SUCCESS
@@ -180,7 +180,7 @@ class _Relay:
             finally:
                 bundle.unlink(missing_ok=True)
         ours = structs.replace(head, repository=str(mirror.folder))
-        return await self._checkouts.visit(task, ours, (), spec, lambda _: None, cancel)
+        return await self._checkouts.check_out_head(task, ours, (), spec, lambda _: None, cancel)
 
 
 async def _receive(connection: JobConnection, file: Path) -> None:

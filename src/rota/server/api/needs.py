@@ -57,7 +57,7 @@ async def allow(call: Call, need: str) -> Done:
             call.engine.store, call.engine.spec_builder, call.server.workflow_service(call.actor), question
         )
         saved = f"\nSaved in {key}: {entry}"
-    answer(call.views.db, call.engine.waits, question, Answer.ALLOWED, call.actor)
+    answer(call.views.db, call.engine.answer_waiter, question, Answer.ALLOWED, call.actor)
     return Done(f"Allowed: {say_call(question.about[0])}{saved}")
 
 
@@ -72,7 +72,7 @@ async def deny(call: Call, need: str) -> Done:
     comment = (call.body(_No).comment or "")[:LONGEST_COMMENT]
     if comment.strip() and not call.is_owner:
         raise Forbidden("Only the owner may give the agent words. Deny it without a comment.")
-    answer(call.views.db, call.engine.waits, question, Answer.DENIED, call.actor, comment)
+    answer(call.views.db, call.engine.answer_waiter, question, Answer.DENIED, call.actor, comment)
     return Done(f"Denied: {say_call(question.about[0])}")
 
 

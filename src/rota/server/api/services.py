@@ -35,8 +35,8 @@ async def read(call: Call, name: str) -> ServiceDescription:
 async def output(call: Call, name: str) -> AsyncIterator[bytes]:
     """A service's log. `?follow=1` goes on while it is kept running."""
     managed, follow = call.engine.services.find(name), call.flag("follow")
-    return managed.journal.follow(
-        live=lambda: follow and managed.is_kept, wake=call.engine.services.changed.next
+    return managed.service_log.follow(
+        live=lambda: follow and managed.is_supervised, wake=call.engine.services.changed.next
     )
 
 

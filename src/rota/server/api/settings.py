@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from rota.core.actors import Level
 from rota.core.errors import Invalid
-from rota.engine.delivery.channels import tell
+from rota.engine.delivery.channels import send_message
 from rota.server.api.routing import Call, Routes
 from rota.server.views.settings import (
     NoticeTarget,
@@ -157,7 +157,9 @@ async def switch(call: Call, name: str) -> Done:
 @route("POST", "/channels/{name}/test", Level.OWNER)
 async def try_channel(call: Call, name: str) -> Done:
     """Send a test message to a channel, or to `desktop`."""
-    await tell(call.engine.clock, call.engine.catalog, name, "Rota", f"This is a test of the channel {name}.")
+    await send_message(
+        call.engine.clock, call.engine.catalog, name, "Rota", f"This is a test of the channel {name}."
+    )
     return Done(f"The channel {name} took a test message.")
 
 

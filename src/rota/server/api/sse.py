@@ -48,7 +48,7 @@ async def changes(call: Call) -> StreamingResponse:
 @route("POST", "/looked", Level.INVITED)
 async def looked(call: Call) -> Done:
     """Say that the person is looking, which is what Home counts from."""
-    call.engine.store.write_batched(partial(last_seen.note_look, now=call.engine.clock.now()))
+    call.engine.store.write_batched(partial(last_seen.record_seen, now=call.engine.clock.now()))
     return Done("Noted.")
 
 

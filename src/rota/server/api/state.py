@@ -57,7 +57,7 @@ class ServerState:
         )
 
     def settings_service(self, actor: Actor) -> SettingsService:
-        return SettingsService(catalog=self.engine.catalog, author=self.workflow_service(actor))
+        return SettingsService(catalog=self.engine.catalog, workflow_service=self.workflow_service(actor))
 
     def task_service(self, actor: Actor) -> TaskService:
         engine = self.engine
@@ -72,7 +72,7 @@ class ServerState:
             dispatcher=engine.dispatcher,
             worktrees=engine.worktrees,
             runners=engine.runners,
-            author=self.workflow_service(actor),
+            workflow_service=self.workflow_service(actor),
             actor=actor,
         )
 
@@ -83,7 +83,7 @@ class ServerState:
             clock=engine.clock,
             catalog=engine.catalog,
             turn_executor=engine.turn_executor,
-            author=self.workflow_service(actor),
-            configurer=self.settings_service(actor),
+            workflow_service=self.workflow_service(actor),
+            settings_service=self.settings_service(actor),
             task_service=self.task_service(actor),
         )

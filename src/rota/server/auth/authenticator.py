@@ -160,7 +160,7 @@ class Authenticator:
         return SignIn(secret, proof)
 
     def recognise(self, secret: str) -> Device | None:
-        device, now = devices.holding(self._store.db, _digest(secret)), self._clock.now()
+        device, now = devices.by_secret(self._store.db, _digest(secret)), self._clock.now()
         if device is None or now - device.seen_at > FORGOTTEN_AFTER:
             return None
         if now - device.seen_at > HOUR:

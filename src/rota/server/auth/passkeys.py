@@ -74,7 +74,7 @@ class Passkeys:
                 made = webauthn.verify_registration_response(**expected)
             called = webauthn.helpers.bytes_to_base64url(made.credential_id)
             with self._store.transaction() as db:
-                if devices.passkey_called(db, called):
+                if devices.passkey_by_credential(db, called):
                     raise Forbidden("Rota has that passkey already. Sign in with it.")
                 key = called, made.credential_public_key, made.sign_count
                 passkey = devices.add_passkey(
@@ -84,9 +84,9 @@ class Passkeys:
 
     async def sign_in(self, origin: str, signed: Signed) -> SignIn:
         called = str(signed.credential.get("id"))
-        if devices.passkey_called(self._store.db, called):
+        if devices.passkey_by_credential(self._store.db, called):
             webauthn = await asyncio.to_thread(import_module, "webauthn")
-        passkey = devices.passkey_called(self._store.db, called)  # It may have been revoked meanwhile.
+        passkey = devices.passkey_by_credential(self._store.db, called)  # It may have been revoked meanwhile.
         with self._authenticator.attempts.at(called if passkey else None):
             if passkey is None:
                 raise Forbidden("Rota does not know that passkey. `rota pair --passkey` makes a new one.")

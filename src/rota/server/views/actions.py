@@ -85,8 +85,9 @@ def task_actions(*, is_idle: bool, is_archived: bool) -> Actions:
 
 
 def service_actions(state: str, *, has_process: bool) -> Actions:
-    is_kept = state in ("running", "restarting", "flapping")
-    may_start = not is_kept and state not in ("invalid", "stopping")
+    is_supervised = state in ("running", "restarting", "flapping")
+    may_start = not is_supervised and state not in ("invalid", "stopping")
     return Actions(
-        invited={"stop": is_kept}, owner={"start": may_start, "restart": is_kept, "attach": has_process}
+        invited={"stop": is_supervised},
+        owner={"start": may_start, "restart": is_supervised, "attach": has_process},
     )

@@ -8,7 +8,7 @@ from rota.config.advice import advice
 from rota.core.text import count, listed
 from rota.engine.catalog import Catalog
 from rota.engine.sources.missing_keys import say_missing_keys
-from rota.engine.turns.specs import agent_trouble
+from rota.engine.turns.specs import agent_problem
 from rota.server.views.context import ViewContext
 from rota.server.views.descriptions import file_of
 from rota.server.views.runs import run_views
@@ -25,7 +25,7 @@ async def saved(context: ViewContext, verb: str, name: str) -> Saved:
     if definition := context.catalog.by_name.get(name):
         alone = structs.replace(context.catalog.config, workflows={name: definition.defined}, services={})
         warnings = [problem.message for problem in await asyncio.to_thread(advice, alone)]
-        error = agent_trouble(context.db, context.catalog, definition)
+        error = agent_problem(context.db, context.catalog, definition)
         if error and not any(error in warning for warning in warnings):
             warnings.append(error)
         warnings += say_missing_keys(context.catalog.resolver.keychain, definition.workflow)

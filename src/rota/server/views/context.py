@@ -26,7 +26,7 @@ from rota.system.process.pty import Terminal
 class StoreReader(Protocol):
     db: Connection
     changed: Signal
-    trouble: str | None
+    write_error: str | None
 
 
 class ScheduleReader(Protocol):
@@ -51,7 +51,7 @@ class ServiceReader(Protocol):
 
 
 class WorkerPoolReader(Protocol):
-    trouble: str | None
+    connection_error: str | None
 
     @property
     def jobs(self) -> Mapping[Any, RemoteJob]: ...

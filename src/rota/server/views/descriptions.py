@@ -22,7 +22,7 @@ from rota.core.text import count, dollars, listed, one_line
 from rota.engine.budget import day_cap
 from rota.engine.catalog import Catalog, WorkflowRevision
 from rota.engine.due_times import GRACE, lateness_allowed
-from rota.engine.turns.specs import agent_trouble
+from rota.engine.turns.specs import agent_problem
 from rota.sandbox.policy import EDITS
 from rota.schedule.timetable import Timetable
 from rota.server.views.context import ViewContext
@@ -172,7 +172,7 @@ def _permissions(context: ViewContext, definition: WorkflowRevision) -> Facts:
         yield "Sandbox", f"None of Rota's. {outside} has your powers, and does not ask about every call."
         free = workflow.worktree or EDITS in workflow.allow
         yield "Edits", "Go ahead in its folder, except on protected paths" if free else "Wait for your yes"
-        if error := agent_trouble(context.db, context.catalog, definition):
+        if error := agent_problem(context.db, context.catalog, definition):
             yield "Trouble", error
     else:
         yield "Sandbox", "With the network" if workflow.network else "Without the network"

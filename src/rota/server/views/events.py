@@ -12,7 +12,7 @@ from rota.core.text import count, listed
 from rota.core.versions import version_of
 from rota.engine.catalog import Catalog, WorkflowRevision
 from rota.engine.sources.listing import TestedItem
-from rota.engine.watcher import Found
+from rota.engine.watcher import CheckCounts
 from rota.server.views.context import ViewContext
 from rota.server.views.formatting import Moment, capital
 from rota.server.views.runs import say_run
@@ -44,9 +44,9 @@ def _say_absent(fields: list[str]) -> str:
     return f"No item has {listed(map(repr, fields), 'or')}, so check that only_if names it rightly."
 
 
-def say_poll(db: Connection, definition: WorkflowRevision, checks: list[Found]) -> str:
+def say_poll(db: Connection, definition: WorkflowRevision, checks: list[CheckCounts]) -> str:
     name, workflow = definition.name, definition.workflow
-    new, left_out, there_already = (sum(column) for column in zip(Found(), *checks, strict=True))
+    new, left_out, there_already = (sum(column) for column in zip(CheckCounts(), *checks, strict=True))
     held = _count_held(db, definition)  # An earlier check may have found them, as after a restore.
     found = f": {count(new, 'new item')}" if new else "" if held else ": nothing new"
     words = [f"Checked {name}{found}."]

@@ -68,8 +68,8 @@ def _ahead(
     only_events = bool(workflow.watch) and timetable is None
     if view.error and view.error != source_errors(context).get(definition.id):
         yield f"Its file has a mistake: {view.error}"
-    if context.store.trouble:
-        yield context.store.trouble
+    if context.store.write_error:
+        yield context.store.write_error
     if context.catalog.resolver.is_locked_out(workflow):
         fate = "events wait, and run" if only_events else "times are held, and run once"
         yield f"The keychain is locked, so its {fate} after `rota unlock`."

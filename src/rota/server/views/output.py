@@ -120,7 +120,9 @@ async def run_terminal(context: ViewContext, run: int) -> Attachable:
 
 async def service_terminal(context: ViewContext, name: str) -> Attachable:
     managed = context.services.find(name)
-    await context.services.changed.until(lambda: managed.process or managed.next_start or not managed.is_kept)
+    await context.services.changed.until(
+        lambda: managed.process or managed.next_start or not managed.is_supervised
+    )
     if managed.process and managed.process.child.terminal:
         return Attachable(managed.process.child.terminal, managed.process.log)
     raise Refused(f"{name} is not running. {one_service(context, name).words}")

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from rota.config.advice import findings
 from rota.config.drafts import DraftProblem, DraftReview, WorkflowDraft, missing_tables, server_as_model
-from rota.config.models import company
+from rota.config.models import vendor
 from rota.config.tables import ParsedWorkflow
 from rota.config.workflow import WorkflowConfig
 from rota.core.errors import RotaError
@@ -18,7 +18,7 @@ from rota.core.text import count, dollars
 from rota.engine.budget import day_cap
 from rota.engine.catalog import Catalog, WorkflowRevision, sentence_of
 from rota.engine.sources.missing_keys import MissingKey, source_keys
-from rota.engine.turns.specs import agent_trouble
+from rota.engine.turns.specs import agent_problem
 from rota.engine.workflows import with_usual_model
 from rota.schedule.timetable import Timetable
 from rota.server.views.context import ViewContext
@@ -85,7 +85,7 @@ async def preview(context: ViewContext, draft: WorkflowDraft) -> Preview:
         if server:
             shown.advice.append("On saving, Rota asks that server for its model, and writes a table for it.")
         elif not any(kind == "model" for kind, *_ in missing_tables(catalog.config, fields, draft.tables)):
-            error = agent_trouble(context.db, catalog, unsaved(review.whole))
+            error = agent_problem(context.db, catalog, unsaved(review.whole))
             shown.advice += [error] if error and error not in shown.advice else []
     return shown
 
@@ -151,4 +151,4 @@ def _other_keys(catalog: Catalog, draft: WorkflowDraft, workflow: WorkflowConfig
         try:
             catalog.resolver.model(workflow.model)
         except RotaError:
-            yield MissingKey(company(provider), f"There is no API key for {provider} yet.", posts=True)
+            yield MissingKey(vendor(provider), f"There is no API key for {provider} yet.", posts=True)

@@ -33,7 +33,7 @@ def say_wait_for_worker(context: ViewContext, definition: WorkflowRevision) -> I
             {each.worker for each in worker_pool.jobs.values() if each.queue == queue and each.worker}
         )
         cause = f"All are busy: {some(busy)}." if busy else f"None has come. {_start_one(queue)}"
-        yield f"A run waits for a worker of the queue {queue}. {worker_pool.trouble or cause}"
+        yield f"A run waits for a worker of the queue {queue}. {worker_pool.connection_error or cause}"
 
 
 def _start_one(queue: str) -> str:

@@ -19,7 +19,7 @@ from rota.server.views.runs import run_views
 from rota.server.views.shapes import CallView, RunView, TranscriptItem
 from rota.server.views.tasks import say_usage
 from rota.store import entries, runs, turns
-from rota.store.entries import Stored
+from rota.store.entries import StoredEntry
 from rota.store.rows import NO_END
 from rota.store.runs import Run
 from rota.store.tasks import Task
@@ -35,7 +35,7 @@ MOST_CHARACTERS = 400_000
 _AT_WORK = (Outcome.RUNNING, Outcome.WAITING)
 
 
-def fold(turn: Turn, stored: Iterable[Stored], moment: Moment) -> list[TranscriptItem]:
+def fold(turn: Turn, stored: Iterable[StoredEntry], moment: Moment) -> list[TranscriptItem]:
     lines: list[TranscriptItem] = []
     calls: dict[str, CallView] = {}
     for number, instant, entry in stored:
@@ -195,7 +195,7 @@ def all_lines(context: ViewContext, task: Task, shown: list[Turn]) -> list[Trans
 
 def steps_until(context: ViewContext, task: Task, run: int, entry: int = NO_END) -> Steps:
     """The steps that end with that entry. They reach back for the call of every result among them."""
-    taken: list[tuple[int, Stored]] = []
+    taken: list[tuple[int, StoredEntry]] = []
     orphans: set[str] = set()
     characters = 0
     for turn, stored, size in entries.of_run(context.db, task.id, run or None, entry, backwards=True):
@@ -225,7 +225,11 @@ def find_line(context: ViewContext, task: Task, position: TranscriptPosition, pa
 
 
 def _steps(
-    context: ViewContext, taken: list[tuple[int, Stored]], *, earlier: int | None = None, cut: bool = False
+    context: ViewContext,
+    taken: list[tuple[int, StoredEntry]],
+    *,
+    earlier: int | None = None,
+    cut: bool = False,
 ) -> Steps:
     if not taken:
         return Steps([])

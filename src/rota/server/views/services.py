@@ -92,7 +92,7 @@ def _state(managed: ManagedService) -> ServiceState:
         return (
             "stopping" if managed.process else "paused" if desired and desired.what == "pause" else "stopped"
         )
-    if not managed.is_kept and ended:
+    if not managed.is_supervised and ended:
         return "exited" if ended.code == 0 else "failed"
     if managed.is_flapping:
         return "flapping"

@@ -10,7 +10,7 @@ from rota.core.durations import MINUTE, say_duration
 from rota.core.errors import RotaError
 from rota.core.outcomes import Outcome
 from rota.core.text import count, listed
-from rota.engine.turns.specs import agent_trouble
+from rota.engine.turns.specs import agent_problem
 from rota.server.views.context import ViewContext
 from rota.server.views.events import source_errors
 from rota.server.views.needs import needs
@@ -68,8 +68,8 @@ def _services(context: ViewContext) -> dict[str, str]:
 def daemon_errors(context: ViewContext) -> Iterator[str]:
     moment, due = context.moment(), context.scheduler.earliest
     yield from filter(None, (context.port.console_error, context.port.certificate_error))
-    if context.store.trouble:
-        yield context.store.trouble
+    if context.store.write_error:
+        yield context.store.write_error
     elif (silence := moment.now - context.daemon.last_tick) > MINUTE:
         yield (
             f"The scheduler has not looked at the clock for {say_duration(silence)}. "
@@ -84,5 +84,5 @@ def _model_errors(context: ViewContext) -> Iterator[str]:
         each for each in context.catalog.by_id.values() if each.workflow.is_agent and not each.workflow.run_on
     )
     for definition in {(each.workflow.agent, each.workflow.model): each for each in agents}.values():
-        if error := agent_trouble(context.db, context.catalog, definition):
+        if error := agent_problem(context.db, context.catalog, definition):
             yield error

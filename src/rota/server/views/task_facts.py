@@ -99,7 +99,7 @@ def writes(context: ViewContext, task: Task, before: int) -> tuple[list[Write], 
     db, moment = context.db, context.moment()
     if pinned_config(task).worktree and not task.head:  # They went with the worktree.
         return [], False
-    found = entries.standing_writes(db, task.id, before=before, limit=WRITES_AT_ONCE + 1)
+    found = entries.writes_not_undone(db, task.id, before=before, limit=WRITES_AT_ONCE + 1)
     folder, limit = working_folder(context.paths, db, task), undo.limit(db, task.id)
     shown = [
         Write(

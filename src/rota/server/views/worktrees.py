@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from rota.core.redaction import REDACTED
 from rota.core.text import one_line
-from rota.engine.turns.worktrees import Landing
+from rota.engine.turns.worktrees import LandResult
 from rota.server.views.shapes import Need
 from rota.store import tasks, workflows, worktrees
 from rota.system.git.changes import LARGEST_PATCH, Changes, named, say_unfiltered, summary
@@ -55,7 +55,7 @@ def diff_view(changes: Changes, patch: str, *, cut: bool) -> Diff:
     return Diff(str(changes.base), files, patch, " ".join(words), changes.version, exact)
 
 
-def say_landed(landing: Landing) -> str:
+def say_landed(landing: LandResult) -> str:
     changes, base = landing.changes, landing.changes.base
     landed = summary(changes.work._replace(aside=[]), changes.files)
     words = [f"Landed {landed} on {base.branch}, which is now at {landing.commit[:7]}.", *_warnings(changes)]

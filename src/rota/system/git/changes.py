@@ -9,7 +9,7 @@ from rota.core.errors import Refused
 from rota.core.redaction import Redactor
 from rota.core.text import count, listed, one_line
 from rota.core.versions import Current, version_of
-from rota.sandbox.scanning import ScanRoot, survey
+from rota.sandbox.scanning import ScanRoot, scan
 from rota.system.git.commands import GitError, readable
 from rota.system.git.filters import unfiltered, written
 from rota.system.git.repository import Base
@@ -40,7 +40,7 @@ class Changes(NamedTuple):
 def describe(worktree: Worktree, work: WorktreeChanges, base: Base, named_files: tuple[str, ...]) -> Changes:
     """What is protected is judged in the person's checkout, where the changes would take effect."""
     files, top = changed_files(worktree, work), worktree.repository.top
-    scanned = survey(ScanRoot(top, named_files))
+    scanned = scan(ScanRoot(top, named_files))
     protected = [file.path for file in files if scanned.protects(os.path.join(top, file.path))]
     committed = {readable(path) for path, _ in written(worktree.git, work.commit, [work.base])}
     only_in_history = sorted(committed - {file.path for file in files})

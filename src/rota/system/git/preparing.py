@@ -66,7 +66,7 @@ def _is_landed(worktree: Worktree, work: WorktreeChanges, base: Base) -> bool:
     return is_in(worktree, work, worktree.repository.latest(base)[0])
 
 
-def counterpart(worktree: Worktree, workdir: str) -> str:
+def workdir_in_worktree(worktree: Worktree, workdir: str) -> str:
     """The folder that is to the worktree what workdir is to its repository."""
     within = os.path.relpath(os.path.realpath(workdir), worktree.repository.top)
     folder = (worktree.checkout / within).resolve()

@@ -101,7 +101,7 @@ class Worktree:
             head = self.git("commit-tree", tree, "-p", head, "-m", message)
         return WorktreeChanges(base, head, aside, sorted({*left_out, *self.filled_submodules()}))
 
-    def note_residue(self, base: str) -> None:
+    def record_setup_changes(self, base: str) -> None:
         """What differs now is the doing of `setup`, and is not work for as long as it stays the same."""
         tree, _ = self._snapshot(base)
         self._residue.write_text(json.dumps({each.path: each.after for each in self._changes(base, tree)}))
@@ -202,6 +202,6 @@ class Worktree:
             yield _Change(path, f"{old_mode} {old_object}", f"{new_mode} {new_object}")
 
 
-def kept_aside(task_folder: Path) -> list[Path]:
+def preserved_paths(task_folder: Path) -> list[Path]:
     """What `keep_history` and `keep_stray` have kept."""
     return sorted([*task_folder.glob("history-*.git"), *task_folder.glob("stray-*")])
