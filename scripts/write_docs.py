@@ -120,7 +120,8 @@ a control of its own in place of that `text`. Words can quote a program's output
 
 ## Approvals
 
-Each [Need](#need) and outbox [Card](#card) has a `version`, an opaque string. Send it back as `version`, in
+Each [Need](#need) and [outbox item](#outboxitemview) has a `version`, an opaque string. Send it back as
+`version`, in
 the body or the query, to a route that is marked **takes `version`**. If the thing has changed since,
 nothing is done, and the answer is 409 with what changed. Without a version, the request applies to whatever
 is there now. The console and the TUI send the header `Rota-Interactive: 1`, which makes a missing version a

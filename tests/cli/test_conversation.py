@@ -95,18 +95,18 @@ def test_what_cannot_be_asked_starts_no_task(agent):
 
 
 def test_waiting_for_an_agent_puts_no_limit_on_its_silence(agent, model, monkeypatch):
-    patiences = []
+    timeouts = []
 
-    def exchange(_, method, target, body, timeout):
-        if "?" in target:
-            patiences.append(timeout)
-        return http.exchange(str(agent.paths.socket), method, target, body, timeout)
+    def exchange(_, request, timeout):
+        if b"?" in request.split()[1]:
+            timeouts.append(timeout)
+        return http.exchange(str(agent.paths.socket), request, timeout)
 
     monkeypatch.setattr(api, "exchange", exchange)
     model.otherwise(says("Done."))
     agent("add", "job", "--prompt", "Think.")
     assert main(["trigger", "job", "--wait"]) == main(["say", "job", "Go on.", "--wait"]) == 0
-    assert patiences == [None] * 4  # Each follows the output, then asks how it ended.
+    assert timeouts == [None] * 4  # Each follows the output, then asks how it ended.
 
 
 def test_a_new_task_with_a_limit_of_zero_is_refused(agent):

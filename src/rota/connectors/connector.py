@@ -81,9 +81,7 @@ def _check_every(duration: str) -> None:
         raise Invalid("It must be from 1m to 24h. `rota poll` checks at once, and a webhook needs no wait.")
 
 
-class Connector(
-    Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, kw_only=True, tag_field="source"
-):
+class Connector(Struct, frozen=True, omit_defaults=True, kw_only=True, tag_field="source"):
     """A table in `watch`, `gather` or `forge`. Its tag is the value of `source`, and holds no "-".
 
     The reference and the builder show a subclass's docstring. Its fields are stored: add them with defaults.

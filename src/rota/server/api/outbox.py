@@ -43,7 +43,7 @@ async def read_all(call: Call) -> list[OutboxItemView]:
 
 @route("GET", "/outbox/{ref}", Level.INVITED)
 async def read(call: Call, ref: str) -> OutboxItemView:
-    """One card of the outbox."""
+    """One item of the outbox."""
     return item_views(call.views, [outbox.find(call.engine.store.db, ref)])[0]
 
 

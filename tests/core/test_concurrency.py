@@ -33,7 +33,7 @@ def test_a_call_s_error_reaches_its_caller():
 def test_stopping_lets_a_write_end_and_does_not_wait_for_a_call_that_never_will():
     program = """if True:
         import asyncio, threading
-        from rota.core import threads
+        from rota.core import concurrency
 
         async def main():
             loop, begun = asyncio.get_running_loop(), threading.Barrier(3)
@@ -41,8 +41,8 @@ def test_stopping_lets_a_write_end_and_does_not_wait_for_a_call_that_never_will(
             loop.run_in_executor(None, lambda: (begun.wait(), threading.Event().wait(0.1), print("written")))
             begun.wait()
 
-        threads.SHUTDOWN_GRACE = 1
-        threads.run(main())
+        concurrency.SHUTDOWN_GRACE = 1
+        concurrency.run(main())
     """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stdout, done.stderr) == (0, "written\n", "")
