@@ -16,7 +16,7 @@ def test_columns_line_up_past_wide_letters_and_escape_codes(capsys):
 
 def test_a_narrow_terminal_wraps_the_last_column_and_drops_an_empty_one(capsys, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    monkeypatch.setattr(os, "get_terminal_size", lambda: os.terminal_size((32, 24)))
+    monkeypatch.setattr(os, "get_terminal_size", lambda *_: os.terminal_size((32, 24)))
     monkeypatch.setenv("NO_COLOR", "1")
     print_table(("run", "cost", "what"), [("1", "", "It was skipped, because the last run was going.")])
     assert capsys.readouterr().out.splitlines() == [

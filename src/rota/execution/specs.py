@@ -77,13 +77,13 @@ def spec_for(paths: Paths, resolver: ModelResolver, assignment: Assignment) -> S
     if workflow.workdir and not workflow.worktree:
         if problem := agent_folders.why_not_for_agents(workflow.workdir):
             raise Invalid(problem)
-        hand_over(workflow.workdir)
+        hand_over_folder(workflow.workdir)
     for folder in (spec.scratch, spec.keep):
         os.makedirs(str(folder), mode=0o700, exist_ok=True)
     return spec
 
 
-def hand_over(workdir: str) -> None:
+def hand_over_folder(workdir: str) -> None:
     """Call this before an agent works there. From then on Rota takes no program from it."""
     agent_folders.remember([workdir])
     programs.clean_own_environment()

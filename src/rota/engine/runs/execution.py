@@ -39,7 +39,7 @@ from rota.execution.environment import InputData, ProcessEnv, wait_for_disks
 from rota.execution.messages import Spawn
 from rota.execution.output import PRECHECK_VARIABLE, Output, PrecheckOutput
 from rota.execution.remote.backend import Backends
-from rota.execution.specs import hand_over
+from rota.execution.specs import hand_over_folder
 from rota.store import deliveries, ledger, runs, tasks, watches
 from rota.store.database import Store
 from rota.store.deliveries import Ping
@@ -52,10 +52,10 @@ _Run: TypeAlias = Callable[[Listener, Listener | None], Awaitable[int]]
 
 
 @dataclass(slots=True)
-class _Stage:
+class _RunContext:
     active_run: ActiveRun
     backend: Backend
-    context: CommandContext
+    commands: CommandContext
     log: Log
     variables: dict[str, str]
     files: dict[str, InputData] = field(
@@ -71,12 +71,12 @@ class _Stage:
 
     async def run(self, spawn: Spawn, on_output: Listener, on_errors: Listener | None) -> int:
         code, self.ended_by_itself = await self.backend.run_command(
-            spawn, self.context, on_output, on_errors, self.active_run.cancel
+            spawn, self.commands, on_output, on_errors, self.active_run.cancel
         )
         return code
 
     @property
-    def cut_short(self) -> RunResult | None:
+    def cancelled_ending(self) -> RunResult | None:
         """An exit that came first wins over a timeout that a stalled daemon heard of sooner."""
         ending = self.active_run.cancel.ending
         by_the_person = ending and ending.outcome is Outcome.CANCELLED  # So that no retry follows.
@@ -111,7 +111,9 @@ class RunExecutor:
                     ending = await self._turn_executor.execute_turn(active_run.turn, active_run.work)
                 else:
                     await active_run.cancel.cancelling(wait_for_disks(active_run.definition.workflow))
-                    ending = active_run.cancel.ending or await self._execute(self._stage(active_run, cleanup))
+                    ending = active_run.cancel.ending or await self._execute(
+                        self._context(active_run, cleanup)
+                    )
             if (
                 active_run.task
                 and active_run.definition.workflow.sends_changes
@@ -129,7 +131,7 @@ class RunExecutor:
         if active_run.turn:
             self._turn_executor.close(db, active_run.turn, ending, at)
 
-    def _stage(self, active_run: ActiveRun, cleanup: ExitStack) -> _Stage:
+    def _context(self, active_run: ActiveRun, cleanup: ExitStack) -> _RunContext:
         def note_process(child: Child) -> None:
             process = active_run.run, child.pid, self._clock.now()
             self._store.write_batched(lambda db: runs.note_process(db, *process))
@@ -146,38 +148,40 @@ class RunExecutor:
         }
         log = self._logs.open(active_run.run, Redactor(env.secrets))
         cleanup.callback(log.close)
-        return _Stage(active_run, backend, CommandContext(env, cleanup, note_process), log, variables)
+        return _RunContext(active_run, backend, CommandContext(env, cleanup, note_process), log, variables)
 
     def _for_terminal(self, active_run: ActiveRun, usual: ProcessEnv, cleanup: ExitStack) -> ProcessEnv:
         """With the agent's own variables under the workflow's, and a private folder if it names none."""
         config, workflow, folder = self._catalog.config, active_run.definition.workflow, usual.folder
         own = own_variables(workflow.agent or config.settings.agent, config.agents)
         if workflow.workdir:
-            hand_over(workflow.workdir)
+            hand_over_folder(workflow.workdir)
         else:
             folder = cleanup.enter_context(self._folders.lend(active_run.definition.id))
         return ProcessEnv(folder, own | usual.variables, (*secret_values(own), *usual.secrets))
 
-    async def _execute(self, stage: _Stage) -> RunResult:
-        active_run, workflow = stage.active_run, stage.active_run.definition.workflow
-        await stage.backend.connect(active_run.cancel)
+    async def _execute(self, context: _RunContext) -> RunResult:
+        active_run, workflow = context.active_run, context.active_run.definition.workflow
+        await context.backend.connect(active_run.cancel)
         if active_run.cancel.ending:
             return active_run.cancel.ending
         began, timeout = self._clock.awake(), workflow.timeout_seconds or None
         inputs = Inputs()
         with active_run.cancel.after(self._clock, timeout, TIMED_OUT):
             if active_run.request.event or workflow.gather:
-                read = read_inputs(self._store, self._catalog, self._sources, active_run, stage.log.redactor)
+                read = read_inputs(
+                    self._store, self._catalog, self._sources, active_run, context.log.redactor
+                )
                 inputs = await active_run.cancel.cancelling(read) or inputs
                 if active_run.cancel.ending:
                     return active_run.cancel.ending
                 for name, data in (("ROTA_EVENT", inputs.event), ("ROTA_GATHERED", inputs.gathered)):
                     if data is not None:
-                        stage.files[name] = json.encode(data)
+                        context.files[name] = json.encode(data)
                 if inputs.files and (workflow.precheck or not workflow.is_agent):
-                    stage.files[environment.VARIABLE] = dict(inputs.files)
+                    context.files[environment.VARIABLE] = dict(inputs.files)
             if workflow.precheck:
-                found = await self._precheck(stage, workflow.precheck)
+                found = await self._precheck(context, workflow.precheck)
                 if isinstance(found, RunResult):
                     return found
                 inputs = inputs._replace(attachments=(*inputs.attachments, found))
@@ -185,27 +189,29 @@ class RunExecutor:
                 ping = workflow.ping, Ping.START, self._clock.now()
                 self._store.write_batched(lambda db: deliveries.ping(db, active_run.definition.id, *ping))
             if workflow.terminal:
-                return await self._in_terminal(stage, inputs.attachments)
+                return await self._in_terminal(context, inputs.attachments)
             if workflow.command:
-                return await self._command(stage, workflow.command)
+                return await self._command(context, workflow.command)
         return await self._run_turn(active_run, inputs, self._clock.awake() - began)
 
-    async def _command(self, stage: _Stage, command: Command) -> RunResult:
-        active_run, workflow = stage.active_run, stage.active_run.definition.workflow
-        run: _Run = partial(stage.run, stage.spawn(command, tty=workflow.tty))
+    async def _command(self, context: _RunContext, command: Command) -> RunResult:
+        active_run, workflow = context.active_run, context.active_run.definition.workflow
+        run: _Run = partial(context.run, context.spawn(command, tty=workflow.tty))
         if watches.of(self._store.db, active_run.definition.name):
-            run = partial(self._keeping_stdout, stage, run)
+            run = partial(self._keeping_stdout, context, run)
         if active_run.must_answer:
-            code, output = await self._captured(stage, run)
+            code, output = await self._captured(context, run)
             active_run.answer = output.text
         else:
-            code = await run(stage.log.write, None)
-        return stage.cut_short or RunResult(Outcome.FAILED if code else Outcome.SUCCESS, exit_code=code)
+            code = await run(context.log.write, None)
+        return context.cancelled_ending or RunResult(
+            Outcome.FAILED if code else Outcome.SUCCESS, exit_code=code
+        )
 
     async def _keeping_stdout(
-        self, stage: _Stage, run: _Run, on_output: Listener, on_errors: Listener | None
+        self, context: _RunContext, run: _Run, on_output: Listener, on_errors: Listener | None
     ) -> int:
-        with closing(self._logs.open_stdout(stage.active_run.run, stage.log.redactor)) as file:
+        with closing(self._logs.open_stdout(context.active_run.run, context.log.redactor)) as file:
 
             def keep(chunk: bytes) -> None:
                 on_output(chunk)
@@ -214,44 +220,44 @@ class RunExecutor:
             return await run(keep, on_errors or on_output)
 
     async def _captured(
-        self, stage: _Stage, run: Callable[[Listener, Listener], Awaitable[int]]
+        self, context: _RunContext, run: Callable[[Listener, Listener], Awaitable[int]]
     ) -> tuple[int, Output]:
         """Keep the beginning of its standard output, as well as logging it."""
         output = Output()
-        keeper = stage.log.redactor.stream()  # Before clipping, which could split a secret.
+        keeper = context.log.redactor.stream()  # Before clipping, which could split a secret.
 
         def on_output(chunk: bytes) -> None:
-            stage.log.write(chunk)
+            context.log.write(chunk)
             output.add(keeper.feed(chunk))
 
-        code = await run(on_output, stage.log.write)
+        code = await run(on_output, context.log.write)
         output.add(keeper.finish())
         return code, output
 
-    async def _in_terminal(self, stage: _Stage, attachments: tuple[Attachment, ...]) -> RunResult:
-        active_run = stage.active_run
+    async def _in_terminal(self, context: _RunContext, attachments: tuple[Attachment, ...]) -> RunResult:
+        active_run = context.active_run
         agent = TerminalAgent(
             self._catalog.config,
             active_run.definition.workflow,
-            stage.log,
+            context.log,
             must_answer=active_run.must_answer,
         )
-        command = agent.command(attachments, stage.context.env.variables)
+        command = agent.command(attachments, context.commands.env.variables)
         ending = agent.finish(
-            await stage.run(stage.spawn(command, tty=True), agent.on_output, agent.on_errors)
+            await context.run(context.spawn(command, tty=True), agent.on_output, agent.on_errors)
         )
         active_run.answer = agent.answer
         if spent := agent.spent:
             today, now = self._budget.today(), self._clock.now()
             charge = Charge(today, active_run.definition.id, active_run.run, NO_TASK, NO_TASK, spent.cost)
             self._store.write_batched(lambda db: ledger.note_spent(db, charge, spent, now))
-        return stage.cut_short or ending
+        return context.cancelled_ending or ending
 
-    async def _precheck(self, stage: _Stage, command: Command) -> RunResult | Attachment:
+    async def _precheck(self, context: _RunContext, command: Command) -> RunResult | Attachment:
         """A command gets its output as it was printed. Only a model gets it redacted."""
-        active_run, config, printed = stage.active_run, self._catalog.config, PrecheckOutput()
+        active_run, config, printed = context.active_run, self._catalog.config, PrecheckOutput()
         spawn = replace(
-            stage.spawn(command),
+            context.spawn(command),
             is_precheck=True,
             named_files=named_files(config),
             env_files=tuple(config.env_files),
@@ -259,18 +265,18 @@ class RunExecutor:
         )
 
         def run(on_output: Listener, on_errors: Listener) -> Awaitable[int]:
-            return stage.run(spawn, *printed.listening_to(on_output, on_errors))
+            return context.run(spawn, *printed.listening_to(on_output, on_errors))
 
-        code, output = await self._captured(stage, run)
+        code, output = await self._captured(context, run)
         if active_run.cancel.ending:
             return active_run.cancel.ending
         now = self._clock.now()
         if reason := await self._store.write_batched(
             lambda db: prechecks.reason_to_skip(db, active_run, code, printed.output, now)
         ):
-            return RunResult(Outcome.SKIPPED, reason, stage.log.last_words(), code)
-        stage.files[PRECHECK_VARIABLE] = printed.for_next_command(code)
-        text = stage.log.last_words() if code and not output.text.strip() else output.text
+            return RunResult(Outcome.SKIPPED, reason, context.log.last_words(), code)
+        context.files[PRECHECK_VARIABLE] = printed.for_next_command(code)
+        text = context.log.last_words() if code and not output.text.strip() else output.text
         return Attachment(f"output of the precheck, which exited with {code}", text)
 
     async def _run_turn(self, active_run: ActiveRun, inputs: Inputs, time_used: float) -> RunResult:
