@@ -4,7 +4,7 @@ PYTHON ?= $(shell for python in python3 python3.15 python3.14 python3.13 python3
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
-PYTEST_ARGS ?= --numprocesses auto --maxprocesses 8
+PYTEST_ARGS ?= --numprocesses auto --maxprocesses 8 --dist worksteal
 
 .PHONY: run test drills lint format docs screenshots constraints
 

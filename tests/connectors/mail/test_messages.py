@@ -79,7 +79,7 @@ def test_any_mail_can_be_read_and_stored(subject, sender, date, kind, dispositio
         mail(subject, sender=sender, Date=date, Content_Type=kind, Content_Disposition=disposition)
     )
     item = read.headers.item("thread", "version", [])
-    assert json.encode(bodies.reading(item, read, []))
+    assert json.encode(bodies.fetched_item(item, read, []))
     assert not {"\n", "\r", "\x1b"} & set(item.title + item.fields["from"])
 
 

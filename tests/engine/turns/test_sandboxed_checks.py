@@ -101,7 +101,7 @@ async def test_with_no_workdir_a_precheck_keeps_your_powers_and_never_meets_the_
 async def test_where_there_is_no_sandbox_such_a_precheck_fails_its_run(
     world, agent, makefile, canary, monkeypatch
 ):
-    monkeypatch.setattr(isolation, "_find", lambda: isolation._Finding(trouble="There is no sandbox."))
+    monkeypatch.setattr(isolation, "_find", lambda: isolation._Probe(error="There is no sandbox."))
     await world.start(agent('precheck = "make -s test"'))
     run = await world.run("job")
     assert run["outcome"] == "failed"

@@ -58,7 +58,7 @@ async def ask_about(moved_paths: list[MovedPath], invocation: Invocation) -> str
         listed(moved.path for moved in moved_paths),
         protected=True,
         preview=clipped(summary + "".join(change.diff for made in changes for change in made)),
-        digest=sha256(ascii(moved_paths).encode()).hexdigest(),
+        digest=_digest(moved_paths),
     )
     taken_back = f"The command's changes to {names} need the person's yes, and were taken back."
     if not items:
@@ -78,6 +78,14 @@ async def ask_about(moved_paths: list[MovedPath], invocation: Invocation) -> str
     except RotaError as error:
         return f"[{taken_back} {error}]"
     return f"[The person allowed the command's changes to {names}.]"
+
+
+def _digest(moved_paths: list[MovedPath]) -> str:
+    """A waiting question is bound to this, so the text that it covers must never change."""
+    text = ", ".join(
+        f"Aside(path={path!a}, stored={stored!a}, link={link!a})" for path, stored, link in moved_paths
+    )
+    return sha256(f"[{text}]".encode()).hexdigest()
 
 
 def _names(items: Sequence[QuarantineItem | MovedPath], context: ToolContext) -> str:
