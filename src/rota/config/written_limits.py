@@ -7,7 +7,6 @@ their own, and the stricter of the two holds. So does the dearer of two prices.
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from difflib import get_close_matches
 from math import inf
 from typing import Any, TypeVar
 
@@ -112,6 +111,8 @@ def _table_of(path: tuple[str, ...]) -> tuple[TableKey, tuple[str, ...]]:
 
 
 def _meant(word: str, known: Any) -> str:
+    from difflib import get_close_matches
+
     return word if word in known else "".join(get_close_matches(word[:100].lower(), known, 1, 0.8))
 
 

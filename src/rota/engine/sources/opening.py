@@ -7,7 +7,6 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from difflib import SequenceMatcher
 from functools import partial
 from hashlib import sha256
 from itertools import count
@@ -87,6 +86,8 @@ def stored_table(text: str, what: str) -> SourceTable:
 
 def _likeness(use: SourceUse, watch: Watch) -> tuple[float, bool, float] | None:
     """None unless the table is that source, or could be an edit of it. The likeliest is the greatest."""
+    from difflib import SequenceMatcher
+
     if not watch.source.startswith(use.prefix):
         return None
     before = None
