@@ -66,7 +66,8 @@ def test_only_a_new_signed_delivery_starts_a_run(rota):
 def test_a_delivery_nested_900_deep_is_refused_and_cannot_slip_past_the_filter(rota):
     rota.write(config())
     deep = b'{"alert": {"state": "resolved"}, "more": ' + b"[" * 900 + b"]" * 900 + b"}"
-    assert [post(port_of(rota), each) for each in (deep, b"payload=" + deep, b"[" * 5000)] == [400] * 3
+    deeper = b"[" * 5000 + b"]" * 5000  # Past the recursion limit of older Pythons.
+    assert [post(port_of(rota), each) for each in (deep, b"payload=" + deep, deeper)] == [400] * 3
     assert rota.json("runs") == []
 
 
