@@ -68,6 +68,7 @@ def test_a_delivery_nested_900_deep_is_refused_and_cannot_slip_past_the_filter(r
     deep = b'{"alert": {"state": "resolved"}, "more": ' + b"[" * 900 + b"]" * 900 + b"}"
     deeper = b"[" * 5000 + b"]" * 5000  # Past the recursion limit of older Pythons.
     assert [post(port_of(rota), each) for each in (deep, b"payload=" + deep, deeper)] == [400] * 3
+    assert post(port_of(rota), deep.replace(b"resolved", rb"cut inside \ud83d")) == 400
     assert rota.json("runs") == []
 
 

@@ -14,9 +14,9 @@ _ESCAPE = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2}))", r
 
 def decode_object(text: str) -> dict[str, Any]:
     """An error's message continues from a subject, such as "Line 3"."""
-    check_nesting(text)
     # JavaScript prints such a half when it cuts text inside an emoji, and msgspec refuses it.
     text = _ESCAPE.sub(lambda escape: "\ufffd" if escape[1] else escape[0], text)
+    check_nesting(text)
     try:
         found = json.decode(text)
     except MsgspecError as error:

@@ -2,7 +2,6 @@
 
 import hmac
 from collections.abc import Mapping
-from contextlib import suppress
 from hashlib import sha256
 from typing import Annotated, Any
 from urllib.parse import unquote_plus
@@ -11,7 +10,7 @@ from rota.connectors.connector import Connector, Credential, key_field
 from rota.connectors.objects import as_words, decode_object
 from rota.connectors.source import FetchedItem, Item, Listing, Source, SourceContext
 from rota.core.errors import Invalid
-from rota.core.nesting import check_nesting
+from rota.core.nesting import TooDeep
 from rota.core.protocol.entries import Attachment
 
 SIGNATURE_HEADERS = ("x-hub-signature-256", "x-gitea-signature")
@@ -55,12 +54,15 @@ def is_signed(body: bytes, headers: Mapping[str, str], secret: str) -> bool:
 
 def delivered(body: bytes) -> Item:
     """Its id is the body's digest, so a replay is the same item whatever delivery id it claims."""
-    text, fields = body.decode("utf-8-sig", errors="replace"), {}
+    text = body.decode("utf-8-sig", errors="replace")
     if text.startswith("payload="):  # A forge's form encoding, which is GitHub's default.
         text = unquote_plus(text.removeprefix("payload="))
-    check_nesting(text, "The delivery")  # Taken as plain text, it would slip past an "is not" filter.
-    with suppress(Invalid):  # Any other text is an item with no fields.
+    try:
         fields = decode_object(text)
+    except TooDeep as error:  # Taken as plain text, it would slip past an "is not" filter.
+        raise TooDeep(f"The delivery {error}") from None
+    except Invalid:  # Any other text is an item with no fields.
+        fields = {}
     digest = sha256(body).hexdigest()[:32]
     return Item(
         digest, title=as_words(fields.get("title")) or f"Delivery {digest[:8]}", fields=fields, body=text
